@@ -1,0 +1,1 @@
+"""Expectations, audits, diagnosis and mutation. All return findings as data."""

@@ -1,0 +1,1 @@
+"""Dataform projects: their compiled graph, and selecting as the CLI does."""

@@ -1,0 +1,1 @@
+"""dbt projects: parsing them into a graph, and selecting as dbt does."""

@@ -1,0 +1,1 @@
+"""Renderings of the same findings: terminal, JSON, Markdown and HTML."""

@@ -1,0 +1,1 @@
+"""Spec files: their shape, reading and rewriting."""
