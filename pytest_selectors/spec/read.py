@@ -1,0 +1,98 @@
+"""Reads spec files, and the same keys when they come from Python."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Set
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import yaml
+from msgspec.structs import replace
+
+from pytest_selectors import yamlfile
+from pytest_selectors.errors import Location, SelectorsError
+from pytest_selectors.spec.grammar import QUERY, SPEC, context_of, selection_of
+from pytest_selectors.spec.model import Check, Context, Given, Selection, Spec
+from pytest_selectors.spec.shapes import YAML_TAG, Scope
+from pytest_selectors.yamlfile import Yaml
+
+# Values from Python have no line, and messages name the call in place of a file.
+_CALL = "select()"
+_NO_LINE = yaml.Mark(_CALL, 0, -1, 0, None, 0)
+
+
+def read_spec(path: Path) -> Spec:
+    """The spec in a file. Anything malformed raises SelectorsError with the line and cause."""
+    path = path.absolute()
+    return parse_spec(yamlfile.read_bytes(path), path)
+
+
+def parse_spec(data: bytes, path: Path) -> Spec:
+    """The spec that a file at this absolute path would be if it held `data`."""
+    root = yamlfile.parse(data, str(path))
+    nothing = SelectorsError("the file checks nothing. Add `checks` or `audit`.", root.at)
+    if root.is_null:
+        raise nothing
+    _refuse_repeated_keys(root, set())
+    fields = SPEC.read(root, Scope("the file", path.parent))
+    if not (fields.get("checks") or fields.get("audit")):
+        raise nothing
+    context = context_of(fields)
+    checks: dict[str, Check] = {}
+    for check in fields.get("checks", ()):
+        if first := checks.get(check.name):
+            problem = f"the check on line {first.at.line} is also named {check.name}."
+            raise SelectorsError(f"{problem} Give one of them another `name`.", check.at)
+        checks[check.name] = replace(check, context=context.overlaid(check.context))
+    return Spec(path, digest_of(data), context, tuple(checks.values()), fields.get("audit", ()))
+
+
+def digest_of(data: bytes) -> str:
+    return sha256(data).hexdigest()
+
+
+def read_selection(
+    keys: Mapping[str, Any], base: Path
+) -> tuple[Selection, Context, tuple[Given, ...]]:
+    """Selection keys, context keys and `given`, with paths from the folder `base`.
+
+    A key whose value is None counts as absent.
+    """
+    node = _as_node({key: value for key, value in keys.items() if value is not None}, 0)
+    fields = QUERY.read(Yaml(_CALL, node), Scope("the call", base))
+    return selection_of(fields), context_of(fields), fields.get("given", ())
+
+
+def _refuse_repeated_keys(value: Yaml, seen: set[int]) -> None:
+    # Done before reading, since building a value's Python data folds its merges into it.
+    for first, again in value.repeated_keys():
+        problem = f"duplicate key `{again.text}`: it would silently replace line {first.at.line}."
+        raise SelectorsError(problem, again.at)
+    nodes = [pair[1] for pair in value.node.value] if value.is_mapping else value.node.value
+    for node in nodes:
+        if node.id != "scalar" and id(node) not in seen:
+            seen.add(id(node))
+            _refuse_repeated_keys(Yaml(value.file, node), seen)
+
+
+def _as_node(value: Any, depth: int) -> yaml.Node:
+    if depth > yamlfile.MAX_DEPTH:
+        raise SelectorsError(f"nests past {yamlfile.MAX_DEPTH} levels.", Location(_CALL))
+    if isinstance(value, Mapping):
+        pairs = [(_as_node(k, depth + 1), _as_node(v, depth + 1)) for k, v in value.items()]
+        return yaml.MappingNode(YAML_TAG + "map", pairs, _NO_LINE)
+    if isinstance(value, list | tuple | Set):
+        items = sorted(value, key=str) if isinstance(value, Set) else value
+        return yaml.SequenceNode(
+            YAML_TAG + "seq", [_as_node(v, depth + 1) for v in items], _NO_LINE
+        )
+    try:
+        plain = os.fspath(value) if isinstance(value, os.PathLike) else value
+        node = yaml.representer.SafeRepresenter().represent_data(plain)
+    except yaml.YAMLError:
+        problem = f"takes strings, numbers, paths, lists and dicts, not {type(value).__name__}."
+        raise SelectorsError(problem, Location(_CALL)) from None
+    node.start_mark = _NO_LINE
+    return node
