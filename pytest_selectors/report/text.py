@@ -1,0 +1,46 @@
+"""Users' text made safe to show, and the wording that all renderings share."""
+
+from __future__ import annotations
+
+import json
+import re
+
+import msgspec
+
+from pytest_selectors.findings import Mark
+
+SIGNS: dict[Mark, str] = {"unexpected": "+", "missing": "-", "unbuilt": "!"}
+_PLURALS = {"analysis": "analyses", "saved query": "saved queries", "operations": "operations"}
+
+# Control characters, what reorders or breaks a line, and surrogates, which cannot be encoded.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text on one line, with control characters spelled out as escapes."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def lines_of(text: str) -> list[str]:
+    """The printable lines of prose, which may have several."""
+    lines = text.rstrip().split("\n") if text.strip() else []
+    return [printable(line.rstrip().expandtabs(4)) for line in lines]
+
+
+def one_line(text: str) -> str:
+    return " ".join(line.strip() for line in lines_of(text) if line)
+
+
+def clip(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun if count == 1 else _PLURALS.get(noun, noun + 's')}"
+
+
+def json_text(data: object, indent: int = 0) -> str:
+    try:
+        return msgspec.json.format(msgspec.json.encode(data), indent=indent or -1).decode()
+    except UnicodeEncodeError:  # a file name that is not UTF-8, which only `json` can escape
+        return json.dumps(msgspec.to_builtins(data), indent=indent or None)
