@@ -22,6 +22,7 @@ class Row(Struct, frozen=True):
 
 class Job(Struct, frozen=True):
     name: str
+    check: str  # the first that has it
     members: list[int]  # positions in `rows`
 
 
@@ -53,21 +54,23 @@ def matrix(run: Run) -> Matrix:
 
     # Two checks of one job must not look like two jobs that overlap.
     columns: dict[tuple[str, frozenset[str]], int] = {}
+    jobs: list[Job] = []
     views = []
     for outcome in outcomes:
-        keys = [(name, frozenset(ids)) for name, ids in outcome.jobs.items()]
-        jobs = [columns.setdefault(key, len(columns)) for key in keys]
-        if len(jobs) > 1:
+        compared = []
+        for name, ids in outcome.jobs.items():
+            column = columns.setdefault((name, frozenset(ids)), len(jobs))
+            if column == len(jobs):
+                jobs.append(Job(name, outcome.name, [position[id] for id in ids]))
+            compared.append(column)
+        if len(compared) > 1:
             own = [built[key] for key in outcome.selected if key in built] or built.values()
-            ids = set[str]().union(*own, *outcome.jobs.values())
-            views.append(View(outcome.name, jobs, sorted(map(position.__getitem__, ids))))
+            scope = set[str]().union(*own, *outcome.jobs.values())
+            views.append(View(outcome.name, compared, sorted(position[id] for id in scope)))
     if columns:
         views.append(View("All checks", list(columns.values()), list(position.values())))
-    return Matrix(
-        [Row(n.name, n.materialized or n.kind, n.tags) for n in map(nodes.__getitem__, order)],
-        [Job(name, sorted(map(position.__getitem__, ids))) for name, ids in columns],
-        views,
-    )
+    rows = [Row(n.name, n.materialized or n.kind, n.tags) for n in (nodes[id] for id in order)]
+    return Matrix(rows, jobs, views)
 
 
 def _is_built(node: NodeFacts) -> bool:
