@@ -11,7 +11,7 @@ const SMALLEST_SCALE = 0.8; // below this, scrolling reads better than shrinking
 
 function layOut(picture, labels) {
   const graph = new dagre.graphlib.Graph();
-  graph.setGraph({ rankdir: "LR", nodesep: 12, edgesep: 6, ranksep: 44, marginx: 8, marginy: 8 });
+  graph.setGraph({ rankdir: "LR", nodesep: 12, edgesep: 6, ranksep: 56, marginx: 8, marginy: 8 });
   labels.forEach((label, i) =>
     graph.setNode(`${i}`, { width: label.length * CHARACTER_WIDTH + 22, height: 28 }),
   );
@@ -20,11 +20,21 @@ function layOut(picture, labels) {
   return graph;
 }
 
-// From the parent's right side to the child's left, through dagre's bends.
+// An edge runs level through each column of boxes and bends between them, so it crosses no box.
 function curve(graph, edge) {
-  const side = (node, sign) => ({ x: node.x + (sign * node.width) / 2, y: node.y });
-  const bends = graph.edge(edge).points.slice(2, -2);
-  const points = [side(graph.node(edge.v), 1), ...bends, side(graph.node(edge.w), -1)];
+  const nodes = graph.nodes().map((id) => graph.node(id));
+  const level = ({ x, y }) => {
+    const widths = nodes.filter((node) => Math.abs(node.x - x) < 1).map((node) => node.width);
+    return widths.length
+      ? [-1, 1].map((side) => ({ x: x + (side * Math.max(...widths)) / 2, y }))
+      : [];
+  };
+  const [from, to] = [graph.node(edge.v), graph.node(edge.w)];
+  const points = [
+    { x: from.x + from.width / 2, y: from.y },
+    ...[from, ...graph.edge(edge).points.slice(1, -1), to].flatMap(level).slice(1, -1),
+    { x: to.x - to.width / 2, y: to.y },
+  ];
   return points
     .map(({ x, y }, i) => {
       if (!i) return `M${x},${y}`;
@@ -90,7 +100,14 @@ function lineage(picture, signs) {
 
   const arrow = svg(
     "marker",
-    { id: "arrow", markerUnits: "userSpaceOnUse", markerHeight: 8, markerWidth: 7, refX: 7, refY: 4 },
+    {
+      id: "arrow",
+      markerUnits: "userSpaceOnUse",
+      markerHeight: 8,
+      markerWidth: 7,
+      refX: 7,
+      refY: 4,
+    },
     svg("path", { d: "M0,0L7,4L0,8z" }),
   );
   const size = `max-width:${width}px;min-width:${width * SMALLEST_SCALE}px`;

@@ -3,6 +3,7 @@
 const coverage = (count) => (count === 0 ? "gap" : count > 1 ? "overlap" : "once");
 const COVERAGES = { all: "All", gap: "In no job", overlap: "In several" };
 const CELLS_PER_PAGE = 5000;
+const FEW_JOBS = 5; // whose names fit side by side
 
 function matrixHead(columns) {
   const heads = columns.map(({ name, check }) =>
@@ -68,12 +69,15 @@ function matrixTab({ rows, jobs, views }) {
       button.textContent = `${COVERAGES[key]} (${number(lists[key].length)})`;
       button.setAttribute("aria-pressed", key === wanted);
     }
+    // Among many jobs, a search leaves those that build a match, so they need no scrolling.
+    const builds = ({ members }) => found.some(({ index }) => members.has(index));
+    const shown = search.value && columns.length > FEW_JOBS ? columns.filter(builds) : columns;
     const body = html("tbody");
-    const size = Math.ceil(Math.min(200, CELLS_PER_PAGE / columns.length));
-    const more = paged(body, lists[wanted], size, (entry) => matrixRow(entry, columns));
+    const size = Math.ceil(Math.min(200, CELLS_PER_PAGE / shown.length));
+    const more = paged(body, lists[wanted], size, (entry) => matrixRow(entry, shown));
     const none = html("p", { class: "quiet", role: "status" }, "No model matches.");
-    const table = html("table", { class: columns.length > 5 ? "wide" : "" });
-    table.append(matrixHead(columns), body);
+    const table = html("table", { class: shown.length > FEW_JOBS ? "wide" : "" });
+    table.append(matrixHead(shown), body);
     sheet.replaceChildren(table, lists[wanted].length ? more : none);
   }
   draw();
