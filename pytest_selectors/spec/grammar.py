@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from itertools import combinations, product
 from pathlib import Path
 from typing import Any
@@ -64,12 +65,13 @@ def _dict_of(key: Shape[str], item: Shape[Any]) -> Shape[dict[str, Any]]:
 
 
 def _names(value: Yaml, scope: Scope) -> Names:
-    # Lists hold thousands of names, so one made of plain strings is accepted in bulk.
+    # Lists hold thousands of names, so one made of plain values is accepted in bulk.
     nodes = value.node.value
-    names = tuple([node.value for node in nodes if node.tag == _STRING and node.id == "scalar"])
-    if len(names) < len(nodes) or not all(map(str.strip, names)):
-        names = _NAME_LIST.convert(value, scope)
-    return Names(names, value)
+    names = tuple([node.value for node in nodes if node.tag in _NAME_TAGS])
+    with suppress(TypeError):  # from a list or mapping that is tagged as a string
+        if len(names) == len(nodes) and all(map(str.strip, names)):
+            return Names(names, value)
+    return Names(_NAME_LIST.convert(value, scope), value)
 
 
 def _misplaced(key: str, _: Yaml) -> str:
@@ -82,7 +84,7 @@ def _misplaced(key: str, _: Yaml) -> str:
     return next((f" It belongs {home}." for home, keys in homes.items() if key in keys), "")
 
 
-_STRING = YAML_TAG + "str"
+_NAME_TAGS = {YAML_TAG + kind for kind in ("str", "int", "float", "bool")}
 _NAME = text("a name")
 _NAME_LIST = list_of(text("a node's name").then(lambda _, value, __: value.text), "a list of nodes")
 _NAMES = Shape(_NAME_LIST.what, _NAME_LIST.schema, _NAME_LIST.fits, _names)
@@ -281,7 +283,7 @@ def _audits(fields: Fields, *_: object) -> tuple[SelectorsAudit | TagsAudit, ...
 
 
 FILE: Keys = {
-    "checks": list_of(_CHECK, "a list of checks").doc("One pytest item each."),
+    "checks": list_of(_CHECK, "a list of checks", each="a check").doc("One pytest item each."),
     "audit": record(AUDIT, advice=_misplaced).then(_audits).doc("Checks of the whole project."),
     **CONTEXT,
 }

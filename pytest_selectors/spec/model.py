@@ -29,6 +29,7 @@ class Context(Struct, frozen=True):
     env: dict[str, str] = {}
     state: Path | None = None
     manifest: Path | None = None
+    options: tuple[str, ...] = ()  # a Dataform command's flags that shape the graph
 
     def overlaid(self, other: Context) -> Context:
         """This context under `other`, whose values win. `vars` and `env` merge by key."""
@@ -41,6 +42,7 @@ class Context(Struct, frozen=True):
             self.env | other.env,
             other.state or self.state,
             other.manifest or self.manifest,
+            self.options + other.options,
         )
 
 

@@ -25,13 +25,12 @@ _NO_LINE = yaml.Mark(_CALL, 0, -1, 0, None, 0)
 
 def read_spec(path: Path) -> Spec:
     """The spec in a file. Anything malformed raises SelectorsError with the line and cause."""
-    path = path.absolute()
-    return parse_spec(yamlfile.read_bytes(path), path)
+    data = yamlfile.read_bytes(path)
+    return spec_of(yamlfile.parse(data, str(path.absolute())), digest_of(data))
 
 
-def parse_spec(data: bytes, path: Path) -> Spec:
-    """The spec that a file at this absolute path would be if it held `data`."""
-    root = yamlfile.parse(data, str(path))
+def spec_of(root: Yaml, digest: str) -> Spec:
+    path = Path(root.file)
     nothing = SelectorsError("the file checks nothing. Add `checks` or `audit`.", root.at)
     if root.is_null:
         raise nothing
@@ -46,7 +45,7 @@ def parse_spec(data: bytes, path: Path) -> Spec:
             problem = f"the check on line {first.at.line} is also named {check.name}."
             raise SelectorsError(f"{problem} Give one of them another `name`.", check.at)
         checks[check.name] = replace(check, context=context.overlaid(check.context))
-    return Spec(path, digest_of(data), context, tuple(checks.values()), fields.get("audit", ()))
+    return Spec(path, digest, context, tuple(checks.values()), fields.get("audit", ()))
 
 
 def digest_of(data: bytes) -> str:
@@ -65,15 +64,15 @@ def read_selection(
     return selection_of(fields), context_of(fields), fields.get("given", ())
 
 
-def _refuse_repeated_keys(value: Yaml, seen: set[int]) -> None:
+def _refuse_repeated_keys(value: Yaml, seen: set[yaml.Node]) -> None:
     # Done before reading, since building a value's Python data folds its merges into it.
     for first, again in value.repeated_keys():
         problem = f"duplicate key `{again.text}`: it would silently replace line {first.at.line}."
         raise SelectorsError(problem, again.at)
     nodes = [pair[1] for pair in value.node.value] if value.is_mapping else value.node.value
     for node in nodes:
-        if node.id != "scalar" and id(node) not in seen:
-            seen.add(id(node))
+        if type(node) is not yaml.ScalarNode and node not in seen:
+            seen.add(node)
             _refuse_repeated_keys(Yaml(value.file, node), seen)
 
 

@@ -126,12 +126,16 @@ def either(*shapes: Shape[Any]) -> Shape[Any]:
     )
 
 
-def list_of(item: Shape[T], what: str = "a list", *, empty: bool = True) -> Shape[tuple[T, ...]]:
+def list_of(
+    item: Shape[T], what: str = "a list", *, empty: bool = True, each: str = ""
+) -> Shape[tuple[T, ...]]:
+    """`each` is what messages call an item."""
+
     def convert(value: Yaml, scope: Scope) -> tuple[T, ...]:
         if not (empty or value.node.value):
             raise SelectorsError(f"{scope.label} is an empty list.", value.at)
-        inner = Scope(f"an item of {scope.label}", scope.base)
-        return tuple(item.read(each, inner) for each in value.items())
+        inner = Scope(each or f"an item of {scope.label}", scope.base)
+        return tuple(item.read(one, inner) for one in value.items())
 
     schema = {"type": "array", "items": item.schema} | ({} if empty else {"minItems": 1})
     return Shape(what, schema, lambda v: v.is_list, convert)
