@@ -52,7 +52,7 @@ class Run(Struct, frozen=True):
     def path(self, file: str) -> str:
         """Relative to the root, and the same on every system."""
         try:
-            return Path(os.path.relpath(self.root / file, self.root)).as_posix()
+            return Path(os.path.relpath(file, self.root)).as_posix()
         except ValueError:  # on another drive
             return file
 
