@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.command import Command
-from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs import shell
+from pytest_selectors.errors import Location, SelectorsError, did_you_mean
+from pytest_selectors.jobs import formats, shell
 from pytest_selectors.jobs.choose import choose
+from pytest_selectors.jobs.find import FoundJob, find_jobs
 from pytest_selectors.jobs.reading import Reading
 from pytest_selectors.jobs.state import State
 from pytest_selectors.jobs.syntax import SOFT_NEWLINE
 
 __all__ = ["FoundJob", "find_jobs", "read_job", "read_line"]
-
-
-class FoundJob(Struct, frozen=True):
-    file: Path
-    name: str | None
-    step: str | None
 
 
 def read_line(text: str, at: Location, values: Mapping[str, str] = {}) -> list[Command]:
@@ -38,8 +34,21 @@ def read_line(text: str, at: Location, values: Mapping[str, str] = {}) -> list[C
 def read_job(
     file: Path, name: str | None = None, step: str | None = None, values: Mapping[str, str] = {}
 ) -> list[Command]:
-    raise SelectorsError("job files cannot be read yet", Location(str(file)))
-
-
-def find_jobs(root: Path) -> list[FoundJob]:
-    return []
+    """The commands of one job in `file`, or of all of them. `values` fills placeholders."""
+    file = Path(os.path.abspath(file))
+    at, source = Location(str(file)), formats.open_file(file)
+    names = source.names() if name is not None else []
+    if (
+        names
+        and name is not None
+        and not any(fnmatchcase(name, n.replace("%", "*")) or name == n for n in names)
+    ):
+        hint = did_you_mean(name, names) or f" It has: {', '.join(names[:20])}"
+        raise SelectorsError(f"there is no {source.noun} named {name!r}.{hint}", at)
+    reading = Reading(values, file)
+    source.read(reading, name)
+    commands = choose(reading.calls, step, at, f"{source.noun} {name}" if names else "this file")
+    for key in sorted(set(values) - reading.asked):  # a slip would check the default instead
+        hint = did_you_mean(key, reading.asked)
+        raise SelectorsError(f"`with` gives {key}, which this job never uses.{hint}", at)
+    return commands

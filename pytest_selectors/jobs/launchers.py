@@ -79,7 +79,7 @@ def unwrap(words: list[str], state: State, reading: Reading) -> tuple[list[str],
 def _strip(
     launcher: Launcher, verbs: list[str], words: list[str], state: State, reading: Reading
 ) -> tuple[list[str], State] | None:
-    outside, rest, operands = state, words[1:], []
+    outside, rest, operands = state, words[1:], list[str]()
     if launcher.container:  # which has its own files and variables
         state = replace(state, variables={}, exported=frozenset(), folder=None)
     while rest and (verbs or rest[0].startswith("-") or len(operands) < launcher.operands):

@@ -46,13 +46,17 @@ class Call(Struct, frozen=True):
     steps: tuple[str, ...] = ()
     guards: frozenset[Guard] = frozenset()
     enabled: bool = True
+    certain: bool = True  # otherwise nothing shows that it is a dbt or Dataform call at all
 
 
 class Reading:
     """One pass over a job."""
 
-    def __init__(self, values: Mapping[str, str], root: Path | None = None) -> None:
-        self.values, self.root = values, root
+    def __init__(self, values: Mapping[str, str], file: Path | None = None) -> None:
+        self.values = values
+        folders = file.parents if file else ()
+        self.root = next((folder for folder in folders if (folder / ".git").exists()), None)
+        self.beside: Path | None = None  # a script's folder, as it may be run from anywhere
         self.asked: set[str] = set()
         self.calls: list[Call] = []
         self.aliases: dict[Path, Path] = {}  # where a job checks the repository out
@@ -74,6 +78,11 @@ class Reading:
         """A variable's value. One that is not fully known can be given by the variable's name."""
         given = self.given(name) if placeholders(value) else None
         return bounded(value if given is None else given, at)
+
+    def find(self, path: Path) -> Path | None:
+        """The file at `path`. One that is relative is sought from the root, then the script."""
+        bases = [Path()] if path.is_absolute() else filter(None, [self.root, self.beside])
+        return next(filter(is_file, (base / path for base in bases)), None)
 
     @contextmanager
     def deeper(self, at: Location) -> Iterator[None]:
@@ -128,7 +137,3 @@ def is_file(path: Path) -> bool:
         return path.is_file()
     except (OSError, ValueError):  # too long, or not a path at all
         return False
-
-
-def repository_root(file: Path) -> Path | None:
-    return next((folder for folder in file.parents if (folder / ".git").exists()), None)

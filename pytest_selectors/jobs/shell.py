@@ -18,7 +18,6 @@ from pytest_selectors.jobs.reading import (
     SELECTING,
     Call,
     Reading,
-    is_file,
     mentions_call,
     read_text,
     selects,
@@ -36,6 +35,7 @@ _DECLARATIONS = {"export", "declare", "typeset", "local", "readonly"}
 # These may quote a dbt command, and never run it.
 _INERT = {"echo", "printf", "git", "gh", "grep", "sed", "awk", "jq", "cat", "tee", "curl", "pip"}
 _INERT |= {"mkdir", "cp", "mv", "rm", "ls", "touch", "logger", "which", "type"}
+_PROVIDED = ("GITHUB_WORKSPACE", "CI_PROJECT_DIR")  # by the runner, not set by the job
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\[[^]]*\])?(\+?)=")
 
 
@@ -51,9 +51,11 @@ def process(reading: Reading, text: str, at: Location, state: State) -> State:
     return state.after(merge(reading, end, *shell.left["exit"]))
 
 
-def refuse(reading: Reading, error: SelectorsError, text: str, state: State) -> None:
+def refuse(
+    reading: Reading, error: SelectorsError, text: str, state: State, certain: bool = True
+) -> None:
     """Notes a call that cannot be read. It is raised unless `step` passes it over."""
-    reading.calls.append(Call(error, text, state.steps, state.guards, state.enabled))
+    reading.calls.append(Call(error, text, state.steps, state.guards, state.enabled, certain))
 
 
 class Shell:
@@ -67,7 +69,7 @@ class Shell:
         try:
             tree = syntax.parse(text, self.start)
         except SelectorsError as error:
-            refuse(self.reading, error, text, state)
+            refuse(self.reading, error, text, state, mentions_call(text))
             return state
         return self.join(*self.run(tree, state))
 
@@ -400,8 +402,7 @@ class Shell:
         return run(self.reading, text.replace("\n", syntax.SOFT_NEWLINE), self.at, state)
 
     def source(self, argv: list[str], state: State) -> State | None:
-        path = state.path(argv[0], self.reading)
-        if path.name.startswith("activate") or not self.found(path, argv, state):
+        if "bin/activate" in argv[0] or not (path := self.find(argv, state)):
             return state
         shell = Shell(self.reading, Location(str(path), 1))
         values: dict[str, Value] = {"BASH_SOURCE": str(path)}
@@ -409,16 +410,17 @@ class Shell:
         end = self.join(shell.script(read_text(path), state.set(values)), *shell.left["return"])
         return end and end.set({name: state.variables.get(name) for name in values})
 
-    def found(self, path: Path, argv: list[str], state: State) -> bool:
-        """Whether a script is there to read. A missing one is an error if it looks like dbt's."""
-        if path.is_absolute() and is_file(path):
-            return True
-        hinted = re.search("dbt|dataform", path.name) or SELECTING["dbt"] & {*argv[1:2]}
+    def find(self, argv: list[str], state: State) -> Path | None:
+        """A script's file. A missing one is an error if it looks like dbt's."""
+        path = state.path(argv[0], self.reading)
+        if found := self.reading.find(path):
+            return found
+        hinted = re.search("dbt|dataform", path.name) or mentions_call(" ".join(argv))
         if path.suffix == ".sh" and placeholders(str(path)):
-            self.needs(str(path), "The script's path", state)
-        elif hinted and path.suffix in ("", ".sh") and not placeholders(path.name):
+            self.needs(str(path), "The script's path", state, bool(hinted))
+        elif hinted and path.suffix in ("", ".sh"):
             self.refuse(f"the script {readable(argv[0])} was not found, so cannot be read", state)
-        return False
+        return None
 
     def prints(self, argv: list[str], state: State) -> str | None:
         """The output of the few commands with which scripts find their own folder."""
@@ -440,36 +442,43 @@ class Shell:
         name, rest = launchers.program(argv[0]), argv[1:]
         if name in SELECTING:
             if selects(name, rest):
-                command = Command(
-                    name, tuple(rest), self.at, state.env, state.folder, state.enabled
-                )
-                self.reading.calls.append(
-                    Call(command, self.text, state.steps, state.guards, state.enabled)
-                )
+                self.note(name, rest, state)
         elif name in ("make", "gmake"):
-            from pytest_selectors.jobs.makefile import call  # which reads recipes with this module
-
-            call(self.reading, rest, self.at, state)
+            self.make(rest, state)
         elif name in SHELLS:
             return self.shell(rest, stdin, state)
         elif placeholders(name):
-            words = {*rest[:1]} & SELECTING["dbt"] or {*rest} & {"--select", "--selector", "dbt"}
-            hinted = re.search("(?i)dbt|dataform", name) and selects("dbt", rest)
-            if words or hinted or (not rest and not re.match("\ue000[$`]", name)):
-                self.needs(name, "The program", state)
-        elif ("/" in argv[0] or name.endswith(".sh")) and self.is_script(argv, state):
-            return self.file(argv, state)
+            words = {*rest[:1]} & SELECTING["dbt"] or {*rest} & {"--select", "--selector"}
+            hinted = re.search("(?i)dbt|dataform", name) and selects("dbt", rest or ["run"])
+            certain = bool(hinted or mentions_call(" ".join(rest)))
+            if certain or words or not rest:
+                self.needs(name, "The program", state, certain)
+        elif ("/" in argv[0] or name.endswith(".sh")) and (path := self.find(argv, state)):
+            if is_script(path):
+                return run_file(self.reading, path, tuple(rest), state)
+            self.suspect(" ".join(argv), f"`{name}`", state)
         elif name not in _INERT:
             self.suspect(" ".join([*argv, stdin]), f"`{name}`", state)
         return None
 
-    def is_script(self, argv: list[str], state: State) -> bool:
-        path = state.path(argv[0], self.reading)
-        if not self.found(path, argv, state) or path.parts[1:2] in (("usr",), ("bin",)):
-            return False
-        with path.open("rb") as file:
-            first = file.readline(200)
-        return bool(re.match(rb"#!.*\b(ba|da|a|z|k)?sh\b", first)) or path.suffix == ".sh"
+    def note(self, tool: str, arguments: list[str], state: State) -> None:
+        for *spellings, value in state.flags if tool == "dbt" else ():
+            if not any(word.partition("=")[0] in spellings for word in arguments):
+                arguments = [*arguments, spellings[0], value]
+        env = {k: v for k, v in state.env.items() if k not in _PROVIDED}
+        command = Command(tool, tuple(arguments), self.at, env, state.folder, state.enabled)
+        self.reading.calls.append(
+            Call(command, self.text, state.steps, state.guards, state.enabled)
+        )
+
+    def make(self, words: list[str], state: State) -> None:
+        from pytest_selectors.jobs.formats.makefile import call  # which uses this module
+
+        try:
+            call(self.reading, list(words), self.at, state)
+        except SelectorsError as error:
+            hinted = bool(re.search("dbt|dataform", " ".join(words)))
+            refuse(self.reading, error, self.text, state, hinted)
 
     def shell(self, rest: list[str], stdin: str, state: State) -> State | None:
         inline = False
@@ -481,23 +490,18 @@ class Shell:
             return self.inline(rest[0], state.process().set({"@": tuple(rest[2:])}))
         if not rest:
             return self.inline(stdin, state.process())
-        if self.found(state.path(rest[0], self.reading), rest, state):
-            return self.file(rest, state)
-        self.suspect(" ".join(rest), readable(rest[0]), state)
-        return None
-
-    def file(self, argv: list[str], state: State) -> State | None:
-        return run_file(self.reading, state.path(argv[0], self.reading), tuple(argv[1:]), state)
+        path = self.find(rest, state)
+        return run_file(self.reading, path, tuple(rest[1:]), state) if path else None
 
     def suspect(self, text: str, through: str, state: State) -> None:
         if mentions_call(text):
             self.refuse(f"dbt or Dataform is called through {through}, which cannot be read", state)
 
-    def needs(self, text: str, role: str, state: State) -> None:
+    def needs(self, text: str, role: str, state: State, certain: bool) -> None:
         try:
             known(text, role, self.at)
         except SelectorsError as error:
-            refuse(self.reading, error, self.text, state)
+            refuse(self.reading, error, self.text, state, certain)
 
     def refuse(self, cause: str, state: State) -> None:
         refuse(self.reading, SelectorsError(cause, self.at), self.text, state)
@@ -512,3 +516,13 @@ def run_file(
     shell = Shell(reading, Location(str(path), 1))
     end = shell.script(read_text(path), state.process().set(values))
     return merge(reading, end, *shell.left["exit"])
+
+
+def is_script(path: Path) -> bool:
+    if path.suffix in (".sh", ".bash"):
+        return True
+    try:
+        with path.open("rb") as file:
+            return bool(re.match(rb"#!.*\b(ba|da|a|z|k)?sh\b", file.readline(200)))
+    except OSError:
+        return False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from functools import partial, reduce
 from pathlib import Path
 
 from msgspec import Struct
@@ -24,6 +25,8 @@ class State(Struct, frozen=True):
     folder: Path | None = None
     pushed: tuple[Path | None, ...] = ()
     export_all: bool = False
+    flags: tuple[tuple[str, ...], ...] = ()  # spellings and a value, for dbt calls that lack it
+    make_flags: tuple[tuple[str, str], ...] = ()
     guards: frozenset[Guard] = frozenset()
     steps: tuple[str, ...] = ()
     enabled: bool = True
@@ -76,22 +79,22 @@ class State(Struct, frozen=True):
 
 def merge(reading: Reading, *states: State | None) -> State | None:
     """Where several ways meet. Whatever they disagree on becomes unknown."""
-    first, *others = [state for state in states if state] or [None]
-    for other in others:
-        assert first is not None and other is not None  # noqa: PT018
-        variables = first.variables
-        if variables is not other.variables:
-            variables = {**other.variables, **variables}
-            for name in variables:
-                if first.variables.get(name, ...) != other.variables.get(name, ...):
-                    variables[name] = reading.unknown(name.removeprefix(LATER))
-        same_folder = first.folder == other.folder
-        first = replace(
-            first,
-            variables=variables,
-            exported=first.exported | other.exported,
-            functions=first.functions | other.functions,
-            folder=first.folder if same_folder else Path(reading.unknown("PWD")),
-            guards=first.guards & other.guards,
-        )
-    return first
+    present = [state for state in states if state]
+    return reduce(partial(_meet, reading), present) if present else None
+
+
+def _meet(reading: Reading, first: State, other: State) -> State:
+    variables = first.variables
+    if variables is not other.variables:
+        variables = other.variables | variables
+        for name in variables:
+            if first.variables.get(name, ...) != other.variables.get(name, ...):
+                variables[name] = reading.unknown(name.removeprefix(LATER))
+    return replace(
+        first,
+        variables=variables,
+        exported=first.exported | other.exported,
+        functions=first.functions | other.functions,
+        folder=first.folder if first.folder == other.folder else Path(reading.unknown("PWD")),
+        guards=first.guards & other.guards,
+    )

@@ -260,7 +260,7 @@ class _Parser:
             if not depth:
                 self.position = match.end()
                 return self.text[start : self.position]
-        self.fail(f"`{closer}` is missing")
+        return self.fail(f"`{closer}` is missing")
 
     def next_word(self) -> Word:
         self.take(_BLANK)

@@ -1,0 +1,66 @@
+"""What a format provides, and helpers for those written in YAML."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from pytest_selectors.errors import Location, SelectorsError
+from pytest_selectors.jobs.reading import MAX_MATRIX, Reading
+from pytest_selectors.yamlfile import Yaml
+
+
+class Format(ABC):
+    noun = "job"  # what `name` names
+
+    @abstractmethod
+    def names(self) -> list[str]: ...
+
+    def jobs(self) -> Sequence[str | None]:
+        """The names that are worth a check each."""
+        return [*self.names()] or [None]
+
+    @abstractmethod
+    def read(self, reading: Reading, name: str | None) -> None:
+        """Adds the calls of one of `names`, or of the whole file, to `reading`."""
+
+
+class YamlFormat(Format):
+    def __init__(self, file: Path, document: Yaml) -> None:
+        self.file, self.document = file, document
+
+    @abstractmethod
+    def fits(self) -> bool:
+        """Whether the document is of this format."""
+
+
+def fields(value: Yaml | None) -> dict[str, Yaml]:
+    return value.fields() if value else {}
+
+
+def listed(value: Yaml | None) -> list[Yaml]:
+    """A list's items, or a single value as the only one."""
+    return [] if value is None or value.is_null else value.items() if value.is_list else [value]
+
+
+def text(value: Yaml | None) -> str:
+    return value.text if value else ""
+
+
+def all_text(value: Yaml) -> str:
+    return " ".join(inner.text for _, inner in value.walk() if inner.text)
+
+
+def start(script: Yaml) -> Location:
+    """Where a scalar's text begins, which for `|` and `>` is the next line."""
+    return Location(script.file, script.at.line + (getattr(script.node, "style", "") in ("|", ">")))
+
+
+def combinations(axes: Mapping[str, list[Any]], at: Location) -> list[dict[str, Any]]:
+    if prod(map(len, axes.values())) > MAX_MATRIX:
+        raise SelectorsError(f"the matrix is over the limit of {MAX_MATRIX} combinations", at)
+    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
