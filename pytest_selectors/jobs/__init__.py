@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from pytest_selectors.command import Command
 from pytest_selectors.errors import Location, SelectorsError, did_you_mean
 from pytest_selectors.jobs import formats, shell
-from pytest_selectors.jobs.choose import choose
+from pytest_selectors.jobs.choice import choose
 from pytest_selectors.jobs.find import FoundJob, find_jobs
 from pytest_selectors.jobs.reading import Reading
 from pytest_selectors.jobs.state import State

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.jobs import choose, formats
+from pytest_selectors.jobs import choice, formats
 from pytest_selectors.jobs.reading import Call, Reading, is_file, mentions_call, read_text
 
 _SKIPPED = {".git", "node_modules", "dbt_packages", "dbt_modules", "target", "site-packages"}
@@ -69,13 +69,13 @@ def _jobs(file: Path) -> Iterator[FoundJob]:
 
 def _steps(every: list[Call]) -> list[str | None]:
     """No step if the calls run together. Otherwise, for each call, a step that reads alone."""
-    calls = choose.live(every)
-    if not choose.rivals(calls):
+    calls = choice.live(every)
+    if not choice.rivals(calls):
         return [None]
 
     def step(call: Call) -> str:
-        names = [*reversed(call.steps), choose.line(call)]
-        alone = (n for n in names if not choose.rivals(choose.live(choose.matching(every, n))))
+        names = [*reversed(call.steps), choice.line(call)]
+        alone = (n for n in names if not choice.rivals(choice.live(choice.matching(every, n))))
         return next(alone, names[-1])
 
     return list(dict.fromkeys(map(step, calls)))
