@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -38,11 +37,7 @@ def read_job(
     file = Path(os.path.abspath(file))
     at, source = Location(str(file)), formats.open_file(file)
     names = source.names() if name is not None else []
-    if (
-        names
-        and name is not None
-        and not any(fnmatchcase(name, n.replace("%", "*")) or name == n for n in names)
-    ):
+    if name is not None and names and not source.has(name):
         hint = did_you_mean(name, names) or f" It has: {', '.join(names[:20])}"
         raise SelectorsError(f"there is no {source.noun} named {name!r}.{hint}", at)
     reading = Reading(values, file)

@@ -54,7 +54,11 @@ def _jobs(file: Path) -> Iterator[FoundJob]:
         if not re.search(r"(?i)dbt|dataform|\bmake\b|\.sh\b|\./|extends:", text):
             return
         source = formats.open_file(file)
-        for name in source.jobs():
+        try:
+            names = source.jobs()
+        except SelectorsError:
+            names = [None]
+        for name in names:
             reading = Reading({}, file)
             try:
                 source.read(reading, name)

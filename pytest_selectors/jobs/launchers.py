@@ -7,7 +7,7 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_selectors.jobs.reading import SELECTING, Reading
+from pytest_selectors.jobs.reading import SELECTING, Reading, mentions_call, read_text
 from pytest_selectors.jobs.state import State
 
 
@@ -55,6 +55,7 @@ LAUNCHERS = {
     "poetry run": Launcher("-q --quiet --no-ansi -n", "-P --project", "-C --directory"),
     "pipx run": Launcher("", "--spec --python"),
     "dotenv run": Launcher("", "-f --file"),
+    "python -m": Launcher(),
     "env": Launcher("", "", "-C --chdir"),
     "nice": Launcher("", "-n"),
     "sudo": Launcher("-E -H", "-u"),
@@ -62,9 +63,35 @@ LAUNCHERS = {
 }
 
 
+_OTHER_NAMES = {"dbtf": "dbt", "dbt-ol": "dbt", "dbt.cli.main": "dbt"}
+_VERB = "|".join(sorted(SELECTING["dbt"]))
+# Calls that name dbt and keep its command line elsewhere: in an image, or a task runner's file.
+_INDIRECT = re.compile(
+    rf"(docker|podman)\S* .*?\b(run|exec|up) .*?(dbt|dataform)\S*($| (.* )?({_VERB})( |$))"
+    rf"|(just|task|poe|invoke|tox|nox|npm|yarn|pnpm) (?!i |install|add)"
+    rf".*?(dbt|dataform)\W({_VERB})\b"
+)
+_FROM_CODE = re.compile(rf"""dbtRunner|["'](dbt|dataform)(["'],\s*["']| )({_VERB})\b(?! +[a-z])""")
+
+
 def program(word: str) -> str:
-    name = word.rpartition("/")[2].removesuffix(".exe")
-    return "dataform" if re.fullmatch(r"@dataform/cli(@.*)?", word) else name
+    if re.fullmatch("@dataform/cli(@.*)?", word):
+        return "dataform"
+    name = re.split("/(?![^\ue000]*\ue001)", word)[-1].removesuffix(".exe")
+    return _OTHER_NAMES.get(name, "python" if re.fullmatch(r"python[\d.]*", name) else name)
+
+
+def hides_call(words: list[str], state: State, reading: Reading) -> bool:
+    """Whether a program that cannot be followed shows signs of calling dbt or Dataform."""
+    line = " ".join(words)
+    if mentions_call(line) or _INDIRECT.match(line[:1000]):
+        return True
+    code = (word for word in words[:3] if word.endswith((".py", ".js", ".ts", ".ps1")))
+    run = (
+        "/" in words[0] or program(words[0]) in ("python", "node", "pwsh") or words[0][-3:] == ".py"
+    )
+    files = filter(None, (reading.find(state.path(word, reading)) for word in code if run))
+    return any(_FROM_CODE.search(read_text(file)) for file in files)
 
 
 def unwrap(words: list[str], state: State, reading: Reading) -> tuple[list[str], State] | None:

@@ -28,10 +28,12 @@ _IDLE = {
     | {"system", "man", "login", "environment"},
     "dataform": {"compile", "install", "format", "init", "init-creds", "test", "help"},
 }
+# dbt takes no operands, so a word after the verb makes it prose, as in "dbt run failed".
 _CALL = re.compile(
-    r"(?<![\w.-])(dbt|dataform)\W{1,4}(?:--?[\w-]+(?:[= ][^\s-]\S*)?\s+){0,9}"
-    rf"(?:{'|'.join(sorted(SELECTING['dbt']))})(?![\w./-])"
+    r"""(?<![\w.-])(?:dbt|dataform)[\s"',]{1,9}(?:--?[\w-]+(?:[= ][^\s-]\S*)?\s+){0,9}"""
+    rf"(?:{'|'.join(sorted(SELECTING['dbt'] - {'source'}))}|source\W+freshness)(?![\w./-]| +[a-z])"
 )
+_FIELD = re.compile("(?:\ue000[^\ue001]*\ue001|[^ \t\n])+|[ \t\n]+")
 
 # A condition that cannot be decided from the file, and the answer under which a call runs.
 Guard = tuple[str, bool]
@@ -84,11 +86,14 @@ class Reading:
         bases = [Path()] if path.is_absolute() else filter(None, [self.root, self.beside])
         return next(filter(is_file, (base / path for base in bases)), None)
 
-    @contextmanager
-    def deeper(self, at: Location) -> Iterator[None]:
+    def step(self, at: Location) -> None:
         self.steps += 1
         if self.steps > MAX_STEPS:
             raise SelectorsError(f"reading this takes over the limit of {MAX_STEPS:,} steps", at)
+
+    @contextmanager
+    def deeper(self, at: Location) -> Iterator[None]:
+        self.step(at)
         if self.depth >= MAX_DEPTH:
             raise SelectorsError(f"this nests or recurs past the limit of {MAX_DEPTH} levels", at)
         self.depth += 1
@@ -126,6 +131,11 @@ def _verb_follows(tool: str, rest: Sequence[str]) -> bool:
 
 def mentions_call(text: str) -> bool:
     return bool(_CALL.search(text))
+
+
+def pieces(text: str) -> list[str]:
+    """The words of `text`, with "" for each run of blanks. A placeholder is never cut."""
+    return [piece.strip(" \t\n") for piece in _FIELD.findall(text)]
 
 
 def read_text(path: Path) -> str:

@@ -36,6 +36,7 @@ _DECLARATIONS = {"export", "declare", "typeset", "local", "readonly"}
 _INERT = {"echo", "printf", "git", "gh", "grep", "sed", "awk", "jq", "cat", "tee", "curl", "pip"}
 _INERT |= {"mkdir", "cp", "mv", "rm", "ls", "touch", "logger", "which", "type"}
 _PROVIDED = ("GITHUB_WORKSPACE", "CI_PROJECT_DIR")  # by the runner, not set by the job
+_SETUP = re.compile("\ue000[^\ue001]*(ssh-agent|conda|mamba|pyenv|mise|direnv|brew|activate).*")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\[[^]]*\])?(\+?)=")
 
 
@@ -62,7 +63,8 @@ class Shell:
     def __init__(self, reading: Reading, at: Location) -> None:
         self.reading, self.start = reading, at
         self.at, self.text = at, ""  # of the command in hand
-        self.left: dict[str, list[State]] = {"exit": [], "return": [], "break": []}
+        self.left: dict[str, list[State]] = {"exit": [], "return": [], "break": [], "continue": []}
+        self.locals: set[str] = set()
         self.printed: list[str | None] = []
 
     def script(self, text: str, state: State) -> State | None:
@@ -111,7 +113,7 @@ class Shell:
             if not (before := self.join(yes, no)):
                 break
             # What is left of a condition after `exit` matters only if the exit followed a call.
-            if extra := before.guards - state.guards:
+            if extra := before.guards - state.guards - {FAILED}:
                 held = {guard for call in self.reading.calls for guard in call.guards}
                 moot = {(text, holds) for text, holds in extra if (text, not holds) not in held}
                 before = replace(before, guards=before.guards - moot)
@@ -137,7 +139,16 @@ class Shell:
                 fallback = no and len(self.reading.calls) > count
                 passed, no = read(child, no.when(*FAILED) if no and fallback else no)
                 yes = self.join(yes, passed)
+        if no and not yes and len(self.reading.calls) > count:  # as after `dbt run && exit`
+            no = no.when(*FAILED)
         return yes, no
+
+    def _test(self, node: Node, state: State) -> Outcome:
+        return self.tested(list(map(self.expander(state).text, node.words)), state)
+
+    def tested(self, words: list[str], state: State) -> Outcome:
+        answer = decide(words)
+        return None if answer is False else state, None if answer else state
 
     def _not(self, node: Node, state: State) -> Outcome:
         return self.run(node.children[0], state)[::-1]
@@ -145,17 +156,14 @@ class Shell:
     def _pipe(self, node: Node, state: State) -> Outcome:
         """Subshells, whose variables, folder and `exit` end with them."""
         for index, child in enumerate(node.children):
-            if index and self.bare_shell(child):
-                self.suspect(node.text, "a pipe into a shell", state)
+            if index and SHELLS & {*child.text.split()[:1]} and mentions_call(node.text):
+                self.hidden("a pipe into a shell", state)
             shell = Shell(self.reading, self.start)
             state = state.after(self.join(*shell.run(child, state), *shell.left["exit"]))
         if any(self.writes_env(child.words) for child in node.children[1:]):  # through `tee`
             state = self.forget_later(node.text, state)
         self.printed.append(None)
         return state, state
-
-    def bare_shell(self, node: Node) -> bool:
-        return bool({*SHELLS, "xargs", "parallel"} & {*node.text.split()[:1]})
 
     def _if(self, node: Node, state: State) -> Outcome:
         ends: list[State | None] = []
@@ -191,34 +199,44 @@ class Shell:
         items = self.expander(state).fields(*node.words[1:])
         if any(map(has_braces, node.words)) or re.search("[*?[]", "".join(items)):
             items = [self.reading.unknown(name)]
-        if any(map(placeholders, items)) or re.search(r"\b(break|continue)\b", body.text):
-            return self.repeat(state, lambda s: self.each(name, items, body, s))
+        if any(map(placeholders, items)):
+            return self.repeat(state, lambda before: self.each(name, items, body, before))
         end = self.each(name, items, body, state)
         return end, end
 
     def each(self, name: str, items: list[str], body: Node, state: State) -> State | None:
+        breaks: list[State] = []
         end: State | None = state
         for item in items:
-            value = self.reading.settle(name, item, self.at)
-            end = self.join(*self.run(body, end and end.set({name: value})), *self.left["break"])
-        return end
+            count, value = len(self.reading.calls), self.reading.settle(name, item, self.at)
+            end, left = self.turn(body, end and end.set({name: value}))
+            breaks += left
+            if end and left and len(self.reading.calls) > count:  # later turns are fallbacks
+                end = end.when(*FAILED)
+        return self.join(end, *breaks, state if any(map(placeholders, items)) else None)
+
+    def turn(self, body: Node, state: State | None) -> tuple[State | None, list[State]]:
+        """One turn of a loop: the state for the next, and those in which it breaks."""
+        outer, self.left = self.left, self.left | {"break": [], "continue": []}
+        end = self.join(*self.run(body, state), *self.left["continue"])
+        breaks, self.left = self.left["break"], outer
+        return end, breaks
 
     def _while(self, node: Node, state: State) -> Outcome:
         def once(state: State) -> State | None:
             yes, no = self.run(node.children[0], state)
-            return self.join(no, *self.run(node.children[1], yes))
+            end, breaks = self.turn(node.children[1], yes)
+            return self.join(no, end, *breaks)
 
         return self.repeat(state, once)
 
     def repeat(self, state: State, once: Callable[[State], State | None]) -> Outcome:
         """Reads a loop's body until all that it changes is unknown, and keeps the last reading."""
-        count, outer = len(self.reading.calls), self.left["break"]
+        count = len(self.reading.calls)
         while True:
-            self.left["break"] = []
             with self.reading.deeper(self.at):
-                end = self.join(state, once(state), *self.left["break"]) or state
+                end = self.join(state, once(state)) or state
             if (end.variables, end.folder) == (state.variables, state.folder):
-                self.left["break"] = outer
                 return end, end
             del self.reading.calls[count:]
             state = end
@@ -294,23 +312,32 @@ class Shell:
                 state = state.set({LATER + line[1]: self.reading.settle(line[1], line[2], self.at)})
         if not argv:
             return state, None
-        if argv[0] in state.functions:
-            return self.function(argv, state, inner)
+        if argv[0] in state.functions or argv[0] in ("eval", "source", "."):
+            self.printed.append(None)
+            end = self.in_place(argv, inner)
+            passed = [k for k, v in inner.variables.items() if state.variables.get(k, ...) != v]
+            end = end and end.restore(passed, state)
+            return end, end
         if outcome := self.builtin(argv, state):
             return outcome
         count = len(self.reading.calls)
-        if argv[0] not in ("cd", "pushd"):
-            self.printed.append(None if node.redirects else self.prints(argv, state))
-        state = state.after(self.launch(argv, stdin, inner)) if argv[0] not in _INERT else state
+        self.printed.append(self.prints(argv, state))
+        state = state.after(self.launch(argv, stdin, inner))
         if len(self.reading.calls) > count and any(map(has_braces, words)):
             self.refuse(
                 "bash expands the braces in this call. Quote them or write them out.", state
             )
+        if argv[0] == "exec" and argv[1:]:
+            self.left["exit"].append(state)
+            return None, None
         return state, state
 
     def declare(self, words: list[Word], state: State) -> State:
-        export = words[0][0].text == "export"
+        keyword = words[0][0].text
+        export = keyword == "export"
         for word in words[1:]:
+            if keyword in ("local", "declare", "typeset"):
+                self.locals.add(re.split(r"\W", word[0].text)[0])
             if assigned := self.assign(word, state, export):
                 state = assigned
                 continue
@@ -322,25 +349,32 @@ class Shell:
                     state = state.set({name: value}, export)
                 elif export:
                     state = replace(state, exported=state.exported | {name})
-                else:
+                elif keyword == "local":
                     state = state.set({name: None})
         return state
 
-    def function(self, argv: list[str], state: State, inner: State) -> Outcome:
-        body, file, line = state.functions[argv[0]]
-        shell = Shell(self.reading, Location(file, line))
-        shell.left["exit"] = self.left["exit"]
-        self.printed.append(None)
-        ends = shell.run(body, inner.set({"@": tuple(argv[1:])}))
-        if not (end := self.join(*ends, *shell.left["return"])):
-            return None, None
-        declared = " ".join(re.findall(r"\b(?:local|declare|typeset) [^\n;]*", body.text))
-        local = {"@", *re.findall(r" (\w+)", declared)}
-        local |= {k for k, v in inner.variables.items() if state.variables.get(k) != v}
-        variables = {k: v for k, v in end.variables.items() if k not in local}
-        variables |= {k: v for k, v in state.variables.items() if k in local}
-        end = replace(end, variables=variables)
-        return end, end
+    def in_place(self, argv: list[str], state: State) -> State | None:
+        """A function, `eval` or `source`, each of which runs in this shell."""
+        name, *rest = argv
+        if name == "eval":
+            setup = _SETUP.fullmatch(" ".join(rest))
+            return state if setup else self.inline(" ".join(rest), state)
+        values: dict[str, Value] = {"@": tuple(rest)}
+        if name in state.functions:
+            body, file, line = state.functions[name]
+            shell = Shell(self.reading, Location(file, line))
+            shell.left["exit"] = self.left["exit"]
+            end = self.join(*shell.run(body, state.set(values)))
+        elif rest and "bin/activate" not in rest[0] and (path := self.find(rest, state)):
+            shell = Shell(self.reading, Location(str(path), 1))
+            values = {"BASH_SOURCE": str(path)}
+            values |= {"@": tuple(rest[1:])} if rest[1:] else {}
+            end = shell.script(read_text(path), state.set(values))
+            shell.locals.clear()
+        else:
+            return state
+        end = self.join(end, *shell.left["return"])
+        return end and end.restore([*values, *shell.locals], state)
 
     def builtin(self, argv: list[str], state: State) -> Outcome | None:
         """The commands that change the shell itself."""
@@ -351,11 +385,10 @@ class Shell:
                 return state, None
             case "false":
                 return None, state
-            case "test" | "[" | "[[":
-                answer = decide(rest if name == "test" else rest[:-1])
-                return state if answer is not False else None, None if answer else state
+            case "test" | "[":
+                return self.tested(rest if name == "test" else rest[:-1], state)
             case "exit" | "return" | "break" | "continue":
-                self.left[name.replace("continue", "break")].append(state)
+                self.left[name].append(state)
                 return None, None
             case "cd" | "pushd" if operands != ["-"]:
                 pushed = (*state.pushed, state.folder) if name == "pushd" else state.pushed
@@ -389,26 +422,11 @@ class Shell:
             case "alias" if re.search("dbt|dataform", " ".join(rest)):
                 self.refuse("an alias for dbt or Dataform cannot be followed", state)
                 return state, None
-            case "eval":
-                end = self.inline(" ".join(rest), state)
-                return end, end
-            case "source" | "." if rest:
-                end = self.source(rest, state)
-                return end, end
         return None
 
     def inline(self, text: str, state: State) -> State | None:
         """Reads a string as a script. An unknown value in it could be any words."""
         return run(self.reading, text.replace("\n", syntax.SOFT_NEWLINE), self.at, state)
-
-    def source(self, argv: list[str], state: State) -> State | None:
-        if "bin/activate" in argv[0] or not (path := self.find(argv, state)):
-            return state
-        shell = Shell(self.reading, Location(str(path), 1))
-        values: dict[str, Value] = {"BASH_SOURCE": str(path)}
-        values |= {"@": tuple(argv[1:])} if argv[1:] else {}
-        end = self.join(shell.script(read_text(path), state.set(values)), *shell.left["return"])
-        return end and end.set({name: state.variables.get(name) for name in values})
 
     def find(self, argv: list[str], state: State) -> Path | None:
         """A script's file. A missing one is an error if it looks like dbt's."""
@@ -423,13 +441,15 @@ class Shell:
         return None
 
     def prints(self, argv: list[str], state: State) -> str | None:
-        """The output of the few commands with which scripts find their own folder."""
+        """The output of the few commands with which scripts find folders and programs."""
         match argv:
-            case ["pwd"] | ["pwd", "-P"] if state.folder:
-                return str(state.folder)
+            case ["pwd"] | ["pwd", "-P"]:
+                return state.pwd
+            case ["which", name] | ["command", "-v", name]:
+                return name
             case ["dirname", path] | ["dirname", "--", path] if not placeholders(path):
                 return os.path.dirname(path.rstrip("/")) or "."
-            case ["realpath", path] | ["readlink", "-f", path] if state.folder:
+            case ["realpath", path] | ["readlink", "-f", path] if state.pwd or path[:1] == "/":
                 return str(state.path(path, self.reading))
             case ["git", "rev-parse", "--show-toplevel"] if self.reading.root:
                 return str(self.reading.root)
@@ -438,6 +458,7 @@ class Shell:
     def launch(self, argv: list[str], stdin: str, state: State) -> State | None:
         """Reads a program's call, and returns the state in which a script ended."""
         while launched := launchers.unwrap(argv, state, self.reading):
+            self.reading.step(self.at)
             argv, state = launched
         name, rest = launchers.program(argv[0]), argv[1:]
         if name in SELECTING:
@@ -453,12 +474,16 @@ class Shell:
             certain = bool(hinted or mentions_call(" ".join(rest)))
             if certain or words or not rest:
                 self.needs(name, "The program", state, certain)
-        elif ("/" in argv[0] or name.endswith(".sh")) and (path := self.find(argv, state)):
-            if is_script(path):
-                return run_file(self.reading, path, tuple(rest), state)
-            self.suspect(" ".join(argv), f"`{name}`", state)
-        elif name not in _INERT:
-            self.suspect(" ".join([*argv, stdin]), f"`{name}`", state)
+        elif (
+            ("/" in argv[0] or name.endswith(".sh"))
+            and (path := self.find(argv, state))
+            and is_script(path)
+        ):
+            return run_file(self.reading, path, tuple(rest), state)
+        elif name not in _INERT and launchers.hides_call(
+            [*argv, *stdin.split()], state, self.reading
+        ):
+            self.hidden(f"`{name}`", state)
         return None
 
     def note(self, tool: str, arguments: list[str], state: State) -> None:
@@ -483,7 +508,8 @@ class Shell:
     def shell(self, rest: list[str], stdin: str, state: State) -> State | None:
         inline = False
         while rest and rest[0].startswith(("-", "+")):
-            option = rest.pop(0)
+            if (option := rest.pop(0)) == "-n":  # only checks the syntax
+                return None
             inline |= bool(re.fullmatch("-[a-z]*c[a-z]*", option))
             rest = rest[1:] if re.fullmatch("[-+][a-z]*o", option) else rest
         if inline and rest:
@@ -493,9 +519,8 @@ class Shell:
         path = self.find(rest, state)
         return run_file(self.reading, path, tuple(rest[1:]), state) if path else None
 
-    def suspect(self, text: str, through: str, state: State) -> None:
-        if mentions_call(text):
-            self.refuse(f"dbt or Dataform is called through {through}, which cannot be read", state)
+    def hidden(self, through: str, state: State) -> None:
+        self.refuse(f"dbt or Dataform is called through {through}, which cannot be read", state)
 
     def needs(self, text: str, role: str, state: State, certain: bool) -> None:
         try:

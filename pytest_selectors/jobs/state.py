@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial, reduce
 from pathlib import Path
 
@@ -35,6 +35,18 @@ class State(Struct, frozen=True):
     def env(self) -> dict[str, str]:
         values = self.variables.items()
         return {k: v for k, v in values if k in self.exported and isinstance(v, str)}
+
+    @property
+    def pwd(self) -> str | None:
+        return str(self.folder) if self.folder and self.folder.is_absolute() else None
+
+    def restore(self, names: Iterable[str], before: State) -> State:
+        """This state with some variables back as they were."""
+        names = set(names)
+        variables = {k: v for k, v in self.variables.items() if k not in names}
+        variables |= {k: v for k, v in before.variables.items() if k in names}
+        exported = (self.exported - names) | (before.exported & names)
+        return replace(self, variables=variables, exported=exported)
 
     def set(self, values: Mapping[str, Value], export: bool = False) -> State:
         exported = self.exported.union(values) if export or self.export_all else self.exported

@@ -18,6 +18,7 @@ from pytest_selectors.errors import Location, SelectorsError
 MAX_NESTING = 30
 MAX_CHARACTERS = 1_000_000
 SOFT_NEWLINE = "\ue002"  # a line break that came from a value, so is not a line of the file
+FOLD = "\ue003"  # the reverse: a line of the file ends here, but YAML has folded the break away
 
 _T = TypeVar("_T")
 _BLANK = re.compile(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
@@ -45,7 +46,7 @@ Word = tuple[Part, ...]
 
 
 class Node(Struct):
-    """A statement. `text` is its source, or a name for `for`, `function` and a chain's links."""
+    """A statement, with `text` as its source. `Shell` has a method for each kind."""
 
     kind: str
     children: list[Node] = []
@@ -64,8 +65,11 @@ def parse(text: str, at: Location) -> Node:
 
 class _Parser:
     def __init__(self, text: str, at: Location, depth: int = 0, first_line: int = 0) -> None:
-        self.breaks = [match.start() for match in re.finditer("\n", text)]
-        self.text = text.replace(SOFT_NEWLINE, "\n")
+        self.breaks, folds = list[int](), 0
+        for match in re.finditer(f"[\n{FOLD}]", text):
+            folds += match[0] == FOLD
+            self.breaks.append(match.start() - folds)
+        self.text = text.replace(FOLD, "").replace(SOFT_NEWLINE, "\n")
         self.at, self.depth, self.first_line = at, depth, first_line
         self.position = 0
         self.documents: list[tuple[Node, Word, bool]] = []  # here-documents whose text is to come
@@ -182,9 +186,8 @@ class _Parser:
         return node
 
     def compound(self) -> Node | None:
-        if self.text.startswith("((", self.position):
-            self.balanced("(", ")")
-            return Node("arithmetic")
+        if node := self.arithmetic():
+            return node
         if self.token(r"\("):
             return Node("pipe", [self.block(")")])
         if name := self.token(r"function +[\w:.-]+(?: *\( *\))?|[\w:.-]+ *\( *\)"):
@@ -208,14 +211,19 @@ class _Parser:
                 return self.cases()
         return None
 
+    def arithmetic(self) -> Node | None:
+        self.take(_BLANK)
+        if self.text.startswith("((", self.position):
+            return Node("arithmetic", text=self.balanced("(", ")"))
+        return None
+
     def test(self) -> Node:
-        node = Node("command", words=[(Part("text", "[["),)])
+        node = Node("test")
         while not self.keyword(r"\]\]"):
             operator = self.take(r"[()<>|&\n]+")
             word = (Part("text", operator),) if operator else self.word()
             node.words.append(word or self.fail("`]]` is missing"))
-        node.words.append((Part("text", "]]"),))
-        return Node("block", [Node("command", words=node.words, line=self.line())])
+        return node
 
     def conditional(self) -> Node:
         node = Node("if", [self.block("then"), self.block()])
@@ -226,8 +234,8 @@ class _Parser:
         return node
 
     def loop(self) -> Node:
-        if self.token(r"(?=\(\()") or self.text.startswith("((", self.position):
-            node = Node("while", [Node("arithmetic", text=self.balanced("(", ")"))])
+        if header := self.arithmetic():
+            node = Node("while", [header])
         else:
             node = Node("for", words=[self.next_word()])
             every = (Part("variable", "$@", True, "@"),)

@@ -13,7 +13,8 @@ from msgspec import Struct
 from pytest_selectors.command import placeholder, placeholders
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.reading import Reading, bounded
-from pytest_selectors.jobs.syntax import SOFT_NEWLINE
+from pytest_selectors.jobs.scalars import fields, scalar, script
+from pytest_selectors.jobs.syntax import FOLD, SOFT_NEWLINE
 from pytest_selectors.yamlfile import Yaml
 
 _MAX_TOKENS = 200
@@ -47,22 +48,28 @@ class Scope(Struct, frozen=True):
     opener: str  # "${{" or "{{"
     other: Callable[[str], Any] | None = None  # values that are just as possible
 
-    def render(self, value: Yaml | None, newline: str = "\n") -> str:
-        return self.fill(value.text, value.at, newline) if value else ""
+    def render(self, value: Yaml | None) -> str:
+        return self.fill(scalar(value), value.at) if value else ""
 
     def script(self, value: Yaml) -> str:
-        return self.render(value, SOFT_NEWLINE)
+        return self.fill(script(value), value.at, SOFT_NEWLINE)
 
     def fill(self, text: str, at: Location, newline: str = "\n") -> str:
         def value(match: re.Match[str]) -> str:
             with self.reading.deeper(at):
-                return bounded(shown(self.evaluate(match[1])), at).replace("\n", newline)
+                result = shown(self.evaluate(match[1].replace(FOLD, "")))
+            lines = match[1].count("\n") + match[1].count(FOLD) if newline != "\n" else 0
+            return bounded(result, at).replace("\n", newline) + FOLD * lines
 
         return re.sub(rf"(?s){re.escape(self.opener)}(.{{0,2000}}?)\}}\}}", value, text)
 
     def variables(self, mapping: Yaml | None) -> dict[str, str]:
-        fields = mapping.fields() if mapping else {}
-        return {k: self.reading.settle(k, self.render(v), v.at) for k, v in fields.items()}
+        return {
+            name: self.reading.unknown(name)
+            if value.is_list or value.is_mapping
+            else self.reading.settle(name, self.render(value), value.at)
+            for name, value in fields(mapping).items()
+        }
 
     def value(self, value: Yaml) -> Any:
         """Data whose scalars are rendered. A lone expression keeps its type."""
@@ -144,7 +151,7 @@ class Scope(Struct, frozen=True):
             return _cause(value)
         try:
             return function(*values)
-        except (TypeError, ValueError, IndexError):
+        except (TypeError, ValueError, IndexError, RecursionError):
             return ...
 
 
@@ -194,6 +201,6 @@ def dig(value: Any, path: list[str]) -> Any:
     for key in path:
         if _open(value):
             break
-        fields = value if isinstance(value, dict) else {}
-        value = next((v for k, v in fields.items() if k.lower() == key.lower()), None)
+        inside = value if isinstance(value, dict) else {}
+        value = next((v for k, v in inside.items() if k.lower() == key.lower()), None)
     return value

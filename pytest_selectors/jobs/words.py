@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Iterator
 
@@ -10,11 +9,9 @@ from msgspec import Struct
 
 from pytest_selectors.command import placeholders
 from pytest_selectors.errors import Location
-from pytest_selectors.jobs.reading import Reading, bounded
+from pytest_selectors.jobs.reading import Reading, bounded, pieces
 from pytest_selectors.jobs.state import State, Value
 from pytest_selectors.jobs.syntax import Node, Part, Word
-
-_FIELD = re.compile("(?:\ue000[^\ue001]*\ue001|[^ \t\n])+|[ \t\n]+")
 
 
 class Expander(Struct):
@@ -40,8 +37,8 @@ class Expander(Struct):
 
     def text(self, word: Word) -> str:
         """A word where nothing is split, as in an assignment."""
-        pieces = self._pieces(word, None)
-        return bounded("".join(" " if piece is None else piece for piece in pieces), self.at)
+        found = self._pieces(word, None)
+        return bounded("".join(" " if piece is None else piece for piece in found), self.at)
 
     def _pieces(self, word: Word, split_text: bool | None) -> Iterator[str | None]:
         """Pieces of text, with None wherever a field ends."""
@@ -62,7 +59,7 @@ class Expander(Struct):
                 elif item and not self._splits_at_blanks():
                     yield self.reading.unknown(f"{part.text} split by IFS")
                 else:
-                    yield from (p if p.strip(" \t\n") else None for p in _FIELD.findall(item))
+                    yield from (piece or None for piece in pieces(item))
 
     def _splits_at_blanks(self) -> bool:
         return self.state.variables.get("IFS") in (None, " \t\n")
@@ -92,8 +89,8 @@ class Expander(Struct):
         name, _, index = written.rstrip("]").partition("[")
         if name in ("@", "*", "#") or (name.isdigit() and int(name)):
             name, index = "@", str(int(name) - 1) if name.isdigit() else name
-        if name == "PWD" and self.state.folder:
-            return os.fspath(self.state.folder)
+        if name == "PWD" and self.state.pwd:
+            return self.state.pwd
         value = self.state.variables.get(name, ...)
         if value is ...:
             given = self.reading.given(written if name == "@" else name)

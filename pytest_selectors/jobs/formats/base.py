@@ -1,4 +1,4 @@
-"""What a format provides, and helpers for those written in YAML."""
+"""What a format provides."""
 
 from __future__ import annotations
 
@@ -20,6 +20,9 @@ class Format(ABC):
     @abstractmethod
     def names(self) -> list[str]: ...
 
+    def has(self, name: str) -> bool:
+        return name in self.names()
+
     def jobs(self) -> Sequence[str | None]:
         """The names that are worth a check each."""
         return [*self.names()] or [None]
@@ -36,28 +39,6 @@ class YamlFormat(Format):
     @abstractmethod
     def fits(self) -> bool:
         """Whether the document is of this format."""
-
-
-def fields(value: Yaml | None) -> dict[str, Yaml]:
-    return value.fields() if value else {}
-
-
-def listed(value: Yaml | None) -> list[Yaml]:
-    """A list's items, or a single value as the only one."""
-    return [] if value is None or value.is_null else value.items() if value.is_list else [value]
-
-
-def text(value: Yaml | None) -> str:
-    return value.text if value else ""
-
-
-def all_text(value: Yaml) -> str:
-    return " ".join(inner.text for _, inner in value.walk() if inner.text)
-
-
-def start(script: Yaml) -> Location:
-    """Where a scalar's text begins, which for `|` and `>` is the next line."""
-    return Location(script.file, script.at.line + (getattr(script.node, "style", "") in ("|", ">")))
 
 
 def combinations(axes: Mapping[str, list[Any]], at: Location) -> list[dict[str, Any]]:

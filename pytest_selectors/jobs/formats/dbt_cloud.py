@@ -5,8 +5,9 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from pytest_selectors.jobs import shell
-from pytest_selectors.jobs.formats.base import YamlFormat, fields, listed, start, text
+from pytest_selectors.jobs.formats.base import YamlFormat
 from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs.scalars import fields, listed, start, text
 from pytest_selectors.jobs.state import State
 from pytest_selectors.jobs.template import Scope
 
@@ -30,6 +31,9 @@ class DbtCloudJobs(YamlFormat):
             target = scope.render(job.get("settings", "target_name"))
             if target not in ("", "default"):
                 state = replace(state, flags=(("--target", "-t", target),))
-            state = state.only_if(text(job.get("state")) != "2", "")  # 2 is deleted
+            triggers = [text(on).lower() for on in fields(job.get("triggers")).values()]
+            chained = fields(job.get("job_completion_trigger_condition"))
+            off = set(triggers) == {"false"} and not chained
+            state = state.only_if(not off and text(job.get("state")) != "2", "")  # 2 is deleted
             for step in listed(job.get("execute_steps")):
                 shell.process(reading, scope.script(step), start(step), state)

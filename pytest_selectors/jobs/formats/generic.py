@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs import shell
-from pytest_selectors.jobs.formats.base import YamlFormat, all_text, listed, start, text
+from pytest_selectors.jobs.formats.base import YamlFormat
 from pytest_selectors.jobs.reading import Reading, mentions_call
+from pytest_selectors.jobs.scalars import all_text, listed, start, text
 from pytest_selectors.jobs.state import State
 from pytest_selectors.jobs.template import Scope
 from pytest_selectors.yamlfile import Yaml

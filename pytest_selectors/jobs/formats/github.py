@@ -13,17 +13,10 @@ from pytest_selectors import yamlfile
 from pytest_selectors.command import known, placeholder
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs import shell
-from pytest_selectors.jobs.formats.base import (
-    YamlFormat,
-    all_text,
-    combinations,
-    fields,
-    listed,
-    start,
-    text,
-)
+from pytest_selectors.jobs.formats.base import YamlFormat, combinations
 from pytest_selectors.jobs.launchers import program
 from pytest_selectors.jobs.reading import FAILED, Reading, is_file, mentions_call
+from pytest_selectors.jobs.scalars import all_text, fields, listed, start, text
 from pytest_selectors.jobs.state import LATER, State, merge
 from pytest_selectors.jobs.template import Scope, dig, shown
 from pytest_selectors.yamlfile import Yaml
@@ -40,6 +33,8 @@ class Context(Struct, frozen=True):
     events: tuple[str, ...] = ()  # that can start the workflow, where `inputs` are its defaults
     matrix: Any = None
     env: dict[str, str] = {}
+    shell: str = "bash"
+    action: Path | None = None
 
     @property
     def scope(self) -> Scope:
@@ -52,6 +47,8 @@ class Context(Struct, frozen=True):
     def lookup(self, name: str) -> Any:
         as_text = name.startswith("github.event.inputs.")
         context, key, *rest = *name.removeprefix("github.event." * as_text).split("."), ""
+        if as_text and not self.events:  # the calling workflow's
+            return self.reading.unknown(f"inputs.{key}")
         if context == "inputs" and key:
             value = dig(self.inputs, [key])
             if self.events and (given := self.reading.given(f"inputs.{key}")) is not None:
@@ -68,7 +65,8 @@ class Context(Struct, frozen=True):
             and "workflow_call" not in self.events
         ):
             return self.events[0]
-        return str(self.root) if name == "github.workspace" else ...
+        folder = {"github.workspace": self.root, "github.action_path": self.action}.get(name)
+        return str(folder) if folder else ...
 
     def plus(self, env: Yaml | None) -> Context:
         if env and env.is_scalar:
@@ -122,7 +120,16 @@ class Workflow(YamlFormat):
         for key, job in fields(self.document.get("jobs")).items():
             for row in _matrix(context, job) if name in (None, key) else ():
                 with context.reading.deeper(job.at):
-                    self.job(replace(context, matrix=row), job, context.gate(job, state))
+                    self.job(replace(context, matrix=row), job, self.gate(context, job, state))
+
+    def gate(self, context: Context, job: Yaml, state: State) -> State:
+        """A job is also skipped when one that it needs is, unless it tests their status."""
+        if not re.search(r"(always|cancelled|failure)\(\)", text(job.get("if"))):
+            for name in listed(job.get("needs")):
+                if needed := self.document.get("jobs", name.text):
+                    with context.reading.deeper(name.at):
+                        state = self.gate(context, needed, state)
+        return context.gate(job, state)
 
     def job(self, context: Context, job: Yaml, state: State) -> None:
         if uses := text(job.get("uses")):
@@ -134,6 +141,9 @@ class Workflow(YamlFormat):
         context = context.plus(job.get("container", "env")).plus(job.get("env"))
         defaults = fields(self.document.get("defaults", "run")) | fields(job.get("defaults", "run"))
         context.reading.aliases = {}
+        runner = job.get("runs-on")
+        if runner and "windows" in context.scope.fill(all_text(runner), job.at):
+            context = replace(context, shell="pwsh")
         _steps(context, listed(job.get("steps")), defaults, state)
 
 
@@ -163,16 +173,24 @@ def _step(context: Context, step: Yaml, defaults: dict[str, Yaml], state: State)
     elif uses and (
         action := _local(context, step, [f"{uses}/action.y{a}ml" for a in ("", "a")], state)
     ):
-        inner = replace(context, inputs=context.passed(action.get("inputs"), step), events=())
+        inner = replace(
+            context,
+            inputs=context.passed(action.get("inputs"), step),
+            events=(),
+            action=Path(action.file).parent,
+        )
         return _steps(inner, listed(action.get("runs", "steps")), {}, state)
     if script is None:
         return state
     state = state.set(context.env, export=True).set({"GITHUB_WORKSPACE": str(context.root)}, True)
     state = state.cd(scope.render(folder), reading)
-    interpreter = program([*scope.render(keys.get("shell")).split(), "bash"][0])
-    if interpreter in shell.SHELLS or uses:
-        return shell.process(reading, scope.script(script), start(script), state)
-    if mentions_call(script.text):
+    interpreter = program([*scope.render(keys.get("shell")).split(), context.shell][0])
+    source = scope.script(script)
+    # Words and quotes alone mean the same in PowerShell.
+    plain = interpreter in ("pwsh", "powershell") and not re.search(r"[$`\\(){}]", source)
+    if interpreter in shell.SHELLS or uses or plain:
+        return shell.process(reading, source, start(script), state)
+    if mentions_call(source) or "dbtRunner" in source:
         error = SelectorsError(f"a step whose shell is {interpreter} cannot be read", script.at)
         shell.refuse(reading, error, script.text, state)
     return state

@@ -9,16 +9,9 @@ from functools import cached_property
 from pytest_selectors import yamlfile
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs import shell
-from pytest_selectors.jobs.formats.base import (
-    YamlFormat,
-    all_text,
-    combinations,
-    fields,
-    listed,
-    start,
-    text,
-)
+from pytest_selectors.jobs.formats.base import YamlFormat, combinations
 from pytest_selectors.jobs.reading import Reading, bounded, is_file
+from pytest_selectors.jobs.scalars import all_text, fields, listed, script, start, text
 from pytest_selectors.jobs.state import State
 from pytest_selectors.yamlfile import Yaml
 
@@ -34,9 +27,13 @@ class Pipeline(YamlFormat):
     def fits(self) -> bool:
         top = self.document.fields()
         marks = {"extends", "stage", "before_script", "rules", "variables"}
-        return "gitlab" in self.file.name + self.file.parent.name or any(
-            job.fields().keys() & marks or (job.get("script") and top.keys() & _RESERVED)
-            for job in top.values()
+        return (
+            "gitlab" in self.file.name + self.file.parent.name
+            or any(
+                job.get("script") and (job.fields().keys() & marks or top.keys() & _RESERVED)
+                for job in top.values()
+            )
+            or any(job.get("extends") for job in top.values())
         )
 
     @cached_property
@@ -96,11 +93,9 @@ class Pipeline(YamlFormat):
             current: State | None = state
             for key in keys:
                 default = _last(self.top.get("default", []), key) or self.document.get(key)
-                script = _last(job, key) or (default if _inherited(key, inherits) else None)
-                for line in self.flat(reading, script) if script else ():
-                    if line.is_mapping:
-                        raise SelectorsError("a command must be text: quote it", line.at)
-                    current = current and shell.run(reading, line.text, start(line), current)
+                lines = _last(job, key) or (default if _inherited(key, inherits) else None)
+                for line in self.flat(reading, lines) if lines else ():
+                    current = current and shell.run(reading, script(line), start(line), current)
 
     def flat(self, reading: Reading, value: Yaml) -> Iterator[Yaml]:
         """The items of nested lists, with each `!reference` followed."""
@@ -163,6 +158,5 @@ def _inherited(name: str, rule: Yaml | None) -> bool:
 
 
 def _local(pattern: str) -> bool:
-    return bool(re.fullmatch(r"[\w./*-]{1,200}\.ya?ml", pattern)) and "**" not in pattern.replace(
-        "**/", ""
-    )
+    plain = re.fullmatch(r"[\w./*-]{1,200}\.ya?ml", pattern)
+    return bool(plain) and all(part == "**" or "**" not in part for part in pattern.split("/"))

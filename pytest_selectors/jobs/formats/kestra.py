@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs import shell
-from pytest_selectors.jobs.formats.base import YamlFormat, all_text, fields, listed, start, text
+from pytest_selectors.jobs.formats.base import YamlFormat
 from pytest_selectors.jobs.reading import FAILED, Reading, mentions_call
+from pytest_selectors.jobs.scalars import all_text, fields, listed, start, text
 from pytest_selectors.jobs.state import State
 from pytest_selectors.jobs.template import Scope, dig
 from pytest_selectors.yamlfile import Yaml
@@ -50,11 +51,6 @@ class Flow(YamlFormat):
             text(item.get("id") or item.get("name")): item.get("defaults")
             for item in listed(self.document.get("inputs"))
         } | fields(trigger and trigger.get("inputs"))
-        optional = {
-            text(item.get("id"))
-            for item in listed(self.document.get("inputs"))
-            if text(item.get("required")) == "false"
-        }
 
         def lookup(name: str) -> Any:
             context, key, *rest = *name.split("."), ""
@@ -65,7 +61,7 @@ class Flow(YamlFormat):
                     return dig(scope.value(value), rest[:-1])
             if context == "vars" and (value := self.document.get("variables", key, *rest[:-1])):
                 return value.text if value.is_scalar else ...  # rendered only by render()
-            return None if context == "inputs" and trigger and key in optional else ...
+            return ...
 
         scope = Scope(reading, lookup, "{{")
         return scope
@@ -127,11 +123,16 @@ class Flow(YamlFormat):
         if cause:
             shell.refuse(reading, SelectorsError(cause, keys["type"].at), written, state)
             return
-        if folder := scope.render(keys.get("projectDir")):
-            state = replace(state, flags=(("--project-dir", folder),))
+        folder = scope.render(keys.get("projectDir"))
         current: State | None = state.set(scope.variables(keys.get("env")), export=True)
         for line in lines:
-            current = current and shell.run(reading, scope.script(line), start(line), current)
+            command = scope.script(line)
+            if "{{" in command:
+                error = SelectorsError("a variable holds a template, so needs render()", line.at)
+                shell.refuse(reading, error, command, state)
+            elif current:
+                flags = (("--project-dir", folder),) if folder and command[:3] == "dbt" else ()
+                current = shell.run(reading, command, start(line), replace(current, flags=flags))
 
 
 def _disabled(value: Yaml | None) -> bool:

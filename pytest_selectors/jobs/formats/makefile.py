@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,13 +14,14 @@ from pytest_selectors.command import known, placeholders
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs import shell
 from pytest_selectors.jobs.formats.base import Format
-from pytest_selectors.jobs.reading import Reading, bounded, is_file, read_text
+from pytest_selectors.jobs.reading import Reading, bounded, pieces, read_text
 from pytest_selectors.jobs.state import State
 
 NAMES = ("GNUmakefile", "makefile", "Makefile")
 _ASSIGNMENT = re.compile(
     r"(?s)((?:(?:export|override|private)\s+)*)([^\s:#=]+?)\s*(:{1,3}=|[?+!]?=)[ \t]*(.*)"
 )
+_FILES = re.compile("\ue000\\$\\((wildcard|shell find) ")  # as prerequisites, these run nothing
 _CONDITIONAL = "this is inside a conditional of the Makefile, which cannot be read"
 
 
@@ -51,13 +53,19 @@ class Makefile(Format):
     def __init__(self, file: Path) -> None:
         self.file = file
 
+    def parsed(self, reading: Reading) -> Make:
+        return Make(reading, self.file, State(folder=self.file.parent), {})
+
     def names(self) -> list[str]:
-        rules = Make(Reading({}), self.file, State(folder=self.file.parent), {}).rules
-        return [name for name in rules if not name.startswith(".")]
+        rules = self.parsed(Reading({})).rules
+        return [name for name in rules if not re.search("^\\.[A-Z_]+$|%|\ue000", name)]
+
+    def has(self, name: str) -> bool:
+        return bool(self.parsed(Reading({})).rule(name))
 
     def read(self, reading: Reading, name: str | None) -> None:
-        make = Make(reading, self.file, State(folder=self.file.parent), {})
-        for target in [name] if name else [n for n in self.names() if "%" not in n]:
+        make = self.parsed(reading)
+        for target in [name] if name else self.names():
             make.build(target, make.variables, make.state, Location(str(self.file)))
 
 
@@ -82,6 +90,8 @@ def call(reading: Reading, words: list[str], at: Location, state: State) -> None
     if not (file := next(filter(None, map(reading.find, paths)), None)):
         known(str(paths[-1]), "The Makefile's path", at)
         raise SelectorsError("`make` is called, but its Makefile was not found", at)
+    if not state.pwd and names == list(NAMES):
+        state = replace(state, folder=file.parent)
     make = Make(reading, file, state, given)
     default = make.expand("$(.DEFAULT_GOAL)", make.variables, at)
     first = [name for name in make.rules if name[0] != "." and "%" not in name][:1]
@@ -111,6 +121,7 @@ class Make:
         depth, rules, recipe = int(conditional), list[Rule](), list[Line]()
         lines = _lines(file)
         for raw, at in lines:
+            self.reading.step(at)
             if raw.startswith("\t") and rules:
                 recipe.append(Line(raw[1:].replace("\\\n\t", "\\\n"), at, depth > 0))
                 for rule in rules:
@@ -139,9 +150,8 @@ class Make:
                 rules, recipe = self.declare(line)
 
     def include(self, names: str, required: bool, line: Line) -> None:
-        for name in self.expand(names, self.variables, line.at).split():
-            path = self.state.path(name, self.reading)
-            if is_file(path):
+        for name in _words(self.expand(names, self.variables, line.at)):
+            if path := self.reading.find(self.state.path(name, self.reading)):
                 with self.reading.deeper(line.at):
                     self.load(path, line.conditional)
             elif required and not line.conditional and "env" not in name.lower():
@@ -155,7 +165,7 @@ class Make:
             self.expand(line.text, self.variables, line.at)  # for its `eval`
             return [], []
         rest = line.text[colon + 1 :]
-        names = self.expand(line.text[:colon], self.variables, line.at).split()
+        names = _words(self.expand(line.text[:colon], self.variables, line.at))
         rules = [self.rules.setdefault(name, Rule()) for name in names]
         if _ASSIGNMENT.fullmatch(rest.lstrip(": \t")):
             for rule in rules:
@@ -167,7 +177,9 @@ class Make:
         recipe = [*(rules[0].recipe if adds else []), *[replace(line, text=inline)] * bool(inline)]
         needs = self.expand(needs, self.variables, line.at).replace("|", " ")
         for rule in rules:
-            rule.needs += [replace(line, text=name) for name in needs.split()]
+            rule.needs += [
+                replace(line, text=name) for name in _words(needs) if not _FILES.match(name)
+            ]
             rule.recipe = recipe or rule.recipe
         return rules, recipe
 
@@ -209,6 +221,10 @@ class Make:
             function, _, arguments = inside.partition(" ")
             if function in ("info", "warning", "error") and arguments:
                 return ""
+            if found := re.fullmatch(
+                r"shell (?:which|command -v) ([\w-]+)(?: 2> ?/dev/null)?", inside
+            ):
+                return found[1]
             if inside == "shell pwd":
                 return self.reference("CURDIR", variables, at)
             if function == "eval" and (match := _ASSIGNMENT.fullmatch(arguments.strip())):
@@ -231,12 +247,8 @@ class Make:
             if name not in variables or self.reading.given(name) is not None:
                 return self.reading.unknown(name)
             value = self.expand(variables[name].text, variables, at)
-            by_function = any(key.startswith("$(") for key in placeholders(value))
-            return (
-                self.reading.unknown(name)
-                if by_function and placeholders(value.split()[0])
-                else value
-            )
+            by_function = re.match("\ue000\\$\\(", value) and not _FILES.match(value)
+            return self.reading.unknown(name) if by_function else value
 
     def rule(self, target: str) -> tuple[Rule, str] | None:
         """A target's rule, and what `%` stands for in it."""
@@ -263,6 +275,10 @@ class Make:
             with self.reading.deeper(need.at):
                 self.build(known(need.text, "A prerequisite", need.at), variables, state, need.at)
             self.check(need, count)
+            missing = not self.rule(need.text) and not re.search("[./]", need.text)
+            if missing and not os.path.exists(state.path(need.text, self.reading)):
+                error = SelectorsError(f"no rule for {need.text} can be read", need.at)
+                shell.refuse(self.reading, error, need.text, state, certain=False)
         needs = [need.text for need in rule.needs]
         stem = self.reading.unknown("*") if "%" in stem else stem
         automatic = {"@": target, "*": stem, "<": "".join(needs[:1]), "^": " ".join(needs)}
@@ -302,6 +318,10 @@ def _lines(file: Path) -> Iterator[tuple[str, Location]]:
     for text in re.split(r"(?<!\\)\n", read_text(file).replace("\r\n", "\n")):
         yield "endef" if text.strip() == "endef" else text, Location(str(file), number)
         number += text.count("\n") + 1
+
+
+def _words(text: str) -> list[str]:
+    return list(filter(None, pieces(text)))
 
 
 def _escaped(text: str) -> str:
