@@ -281,7 +281,7 @@ def test_reads(root, file, name, step, values, expected):
         ("bin/go.py", None, None, {}, 0, "is not a YAML file, a Makefile or a shell script"),
         ("missing.sh", None, None, {}, 0, "cannot be read"),
         ("Makefile", "conditional", None, {}, 31, "inside a conditional"),
-        ("Makefile", "loop", None, {}, 34, "past the limit"),
+        ("Makefile", "loop", None, {}, 3, "past the limit"),
         (".gitlab-ci.yml", "lost", None, {}, 14, ".remote is not in this file"),
         ("cloud.yml", "templated", None, {}, 8, "must be text"),
     ],

@@ -54,7 +54,8 @@ def matching(calls: list[Call], step: str) -> list[Call]:
 def live(calls: list[Call]) -> list[Call]:
     """Each call once. Disabled ones count only where there are no others."""
     unique: dict[object, Call] = {}
-    for call in [call for call in calls if call.enabled] or calls:
+    least = min(call.off for call in calls)
+    for call in (call for call in calls if call.off == least):
         key: object = call.result
         if isinstance(key, Command):
             key = key.tool, key.arguments, key.folder, frozenset(key.env.items())

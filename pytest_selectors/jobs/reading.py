@@ -47,7 +47,7 @@ class Call(Struct, frozen=True):
     text: str  # as written
     steps: tuple[str, ...] = ()
     guards: frozenset[Guard] = frozenset()
-    enabled: bool = True
+    off: int = 0
     certain: bool = True  # otherwise nothing shows that it is a dbt or Dataform call at all
 
 

@@ -56,7 +56,7 @@ def refuse(
     reading: Reading, error: SelectorsError, text: str, state: State, certain: bool = True
 ) -> None:
     """Notes a call that cannot be read. It is raised unless `step` passes it over."""
-    reading.calls.append(Call(error, text, state.steps, state.guards, state.enabled, certain))
+    reading.calls.append(Call(error, text, state.steps, state.guards, state.off, certain))
 
 
 class Shell:
@@ -491,10 +491,8 @@ class Shell:
             if not any(word.partition("=")[0] in spellings for word in arguments):
                 arguments = [*arguments, spellings[0], value]
         env = {k: v for k, v in state.env.items() if k not in _PROVIDED}
-        command = Command(tool, tuple(arguments), self.at, env, state.folder, state.enabled)
-        self.reading.calls.append(
-            Call(command, self.text, state.steps, state.guards, state.enabled)
-        )
+        command = Command(tool, tuple(arguments), self.at, env, state.folder, not state.off)
+        self.reading.calls.append(Call(command, self.text, state.steps, state.guards, state.off))
 
     def make(self, words: list[str], state: State) -> None:
         from pytest_selectors.jobs.formats.makefile import call  # which uses this module

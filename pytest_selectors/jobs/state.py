@@ -29,7 +29,7 @@ class State(Struct, frozen=True):
     make_flags: tuple[tuple[str, str], ...] = ()
     guards: frozenset[Guard] = frozenset()
     steps: tuple[str, ...] = ()
-    enabled: bool = True
+    off: int = 0  # how many false conditions stand in the way
 
     @property
     def env(self) -> dict[str, str]:
@@ -59,7 +59,7 @@ class State(Struct, frozen=True):
         """This state behind a condition that is true, false or undecided."""
         if verdict is None:
             return self.when(" ".join(condition.split()))
-        return replace(self, enabled=self.enabled and verdict)
+        return replace(self, off=self.off + (not verdict))
 
     def named(self, *steps: str) -> State:
         return replace(self, steps=(*self.steps, *filter(None, steps)))

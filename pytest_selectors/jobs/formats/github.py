@@ -157,7 +157,7 @@ def _steps(context: Context, steps: list[Yaml], defaults: dict[str, Yaml], state
         gated = inner.gate(step, state.named(*names))
         with reading.deeper(step.at):
             end = state.after(_step(inner, step, defaults, gated))
-        if gated.enabled == state.enabled:
+        if gated.off == state.off:
             state = end if gated.guards == state.guards else merge(reading, state, end) or end
     return state
 

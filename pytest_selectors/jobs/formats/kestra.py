@@ -43,7 +43,7 @@ class Flow(YamlFormat):
             trigger for key, trigger in triggers.items() if name in (None, key)
         ]
         for trigger in chosen or [None]:
-            state = State(enabled=not _disabled(trigger))
+            state = State(off=_disabled(trigger))
             self.task(self.scope(reading, trigger), self.document, state, only)
 
     def scope(self, reading: Reading, trigger: Yaml | None) -> Scope:
