@@ -39,6 +39,10 @@ def readable(text: str) -> str:
     return _PLACEHOLDER.sub(r"<\1>", text)
 
 
+def without_placeholders(text: str, replacement: str) -> str:
+    return _PLACEHOLDER.sub(replacement, text)
+
+
 def known(text: str, role: str, at: Location | None) -> str:
     """`text`, which decides the selection as `role` and so may hold no placeholder."""
     for name in placeholders(text):

@@ -1,0 +1,95 @@
+"""Opens Dataform projects."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from pytest_selectors.command import Command, known, placeholders
+from pytest_selectors.dataform import commandline, compiled
+from pytest_selectors.dataform.compiler import PROJECT_FILES, Compiler, read_files
+from pytest_selectors.dataform.project import DataformProject
+from pytest_selectors.errors import Location, ProjectError, SelectorsError
+from pytest_selectors.files import read_artifact
+from pytest_selectors.project import Opener
+from pytest_selectors.spec.model import Context
+
+_LITERAL_TAGS = re.compile(
+    r"""^[^/\n]*\btags\s*:\s*\[((?:\s*(?:"[^"]*"|'[^']*')\s*,?)*)\s*\]""", re.M
+)
+
+
+class DataformOpener(Opener):
+    def context_of(self, command: Command, base: Context, project: Path) -> Context:
+        run = commandline.read(command)
+        if run.folder:
+            bases = [command.folder or project, project, Path(command.at.file).parent]
+            found = (
+                b / run.folder
+                for b in bases
+                for name in PROJECT_FILES
+                if (b / run.folder / name).is_file()
+            )
+            if not (named := next(found, base.project)):
+                message = f"{run.folder} is not a Dataform project here. If it is one in a container, set `project`."
+                raise SelectorsError(message, command.at)
+            project = named.resolve()
+        values = {flag: v for flag, v in run.values.items() if flag in commandline.COMPILE_VALUES}
+        pairs = [pair.partition("=") for pair in values.pop("vars", "").split(",") if pair]
+        given = {known(name, "--vars", command.at): value for name, _, value in pairs}
+        given = {
+            n: value for n, value in given.items() if not (n in base.vars and placeholders(value))
+        }
+        options = [f"--{flag}={value}" for flag, value in values.items()]
+        if run.lists.get("actions"):  # names are matched after prefixes and suffixes
+            for option in options:
+                known(option, option.partition("=")[0], command.at)
+        options += ["--disable-assertions"] * ("disable-assertions" in run.switches)
+        return base.overlaid(Context(project=project, vars=given, options=tuple(options)))
+
+    def open(self, folder: Path, context: Context) -> DataformProject:
+        if context.target or context.profile or context.profiles_dir or context.state:
+            raise ProjectError("Dataform has no `target`, `profile`, `profiles_dir` or `state`")
+        compiler = cache(lambda: self._compiler(folder, context))
+        if not (path := context.manifest):
+            return DataformProject(folder, compiler().compile(), compiler().version, compiler)
+        if "--disable-assertions" in context.options:
+            raise ProjectError(
+                "--disable-assertions changes the graph, so `manifest` cannot serve it"
+            )
+        at = Location(str(path))
+        graph = compiled.read(read_artifact(path), at)
+        if problems := sorted(_disagreements(graph, folder)):
+            advice = "Write it again with `dataform compile --json`, or drop `manifest`."
+            raise ProjectError(f"this graph is stale: {', '.join(problems[:3])}\n{advice}", at)
+        caveats = [f"from {path.name} as given, which cannot prove itself fresh"]
+        return DataformProject(folder, graph, graph.core_version, compiler, caveats)
+
+    def _compiler(self, folder: Path, context: Context) -> Compiler:
+        if folder not in self.files:
+            self.files[folder] = read_files(folder)
+        return Compiler(folder, context, self.settings, self.files[folder])
+
+
+def _disagreements(graph: compiled.Compiled, folder: Path) -> Iterator[str]:
+    """What can be seen without compiling: files that came or went, and plainly written tags."""
+    if not (folder / "definitions").is_dir():
+        return
+    nodes = [node for node in graph.actions + graph.unselectable if not node.is_generated]
+    recorded = {node.file: node for node in nodes if node.file.endswith(".sqlx")}
+    paths = {p.relative_to(folder).as_posix(): p for p in folder.glob("definitions/**/*.sqlx")}
+    yield from (
+        f"{file} is gone"
+        for file in recorded.keys() - paths.keys()
+        if file.startswith("definitions")
+    )
+    for file, path in paths.items():
+        text = path.read_text(errors="replace")
+        if file not in recorded:
+            if not re.search(r"""\btype\s*:\s*['"]test['"]""", text):
+                yield f"{file} is new"
+        elif len(lists := _LITERAL_TAGS.findall(text)) == 1 and "columns" not in text:
+            if set(re.findall(r"""['"]([^'"]*)['"]""", lists[0])) != set(recorded[file].tags):
+                yield f"the tags in {file} have changed"

@@ -1,0 +1,103 @@
+"""Renders the Jinja in dbt's YAML files, in a sandboxed process with limits."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+from msgspec import Struct
+
+from pytest_selectors import cache, process
+from pytest_selectors.command import known
+from pytest_selectors.errors import Location, ProjectError, SelectorsError
+from pytest_selectors.yamlfile import Yaml
+
+MAX_SECONDS = 5
+has_jinja = re.compile(r"\{[{%#]").search
+
+
+class Rendered(Struct):
+    value: Any = None
+    unset: str | None = None  # the environment variable that it needs
+    error: str | None = None
+
+    def required(self, at: Location) -> Any:
+        if self.unset:
+            message = f"this needs the environment variable {self.unset}. Set it under `env`."
+            raise SelectorsError(message, at)
+        if self.error:
+            raise SelectorsError(f"this Jinja cannot be rendered: {self.error}", at)
+        known(msgspec.json.encode(self.value).decode(), "this Jinja", at)
+        return self.value
+
+
+class _Reply(Struct):
+    results: list[Rendered]
+    read: list[str]
+
+
+class Renderer(Struct, frozen=True):
+    env: dict[str, str]
+    vars: dict[str, Any]
+    version: str
+    target: dict[str, Any] = {}
+    unknown: dict[str, str] = {}  # fields of the target that have no value, and how to give one
+
+    def each(self, templates: Sequence[str], at: Location) -> list[Rendered]:
+        """Never cached, as a profile's results are credentials."""
+        return self._call(templates, at).results if templates else []
+
+    def document(self, root: Yaml) -> Yaml:
+        """`root` with its values rendered, each still at its own line."""
+        places = {v.text: v.at for _, v in root.walk() if has_jinja(v.text)}
+        if not places:
+            return root
+        templates = list(places)
+        material = templates, repr(self.vars), self.version, repr(self.target), self.unknown
+        variables = cache.Variables(cache.digest("jinja", *material), self.env)
+        reply = cache.get(key, _Reply) if (key := variables.key()) else None
+        if reply is None:
+            reply = self._call(templates, places[templates[0]])
+            if "" not in reply.read:
+                cache.put(variables.record(reply.read), reply)
+        results = zip(places.items(), reply.results, strict=True)
+        values = {text: result.required(at) for (text, at), result in results}
+        return Yaml(root.file, _substituted(root.node, values))
+
+    def _call(self, templates: Sequence[str], at: Location) -> _Reply:
+        request = msgspec.structs.asdict(self) | {"templates": templates}
+        worker = [sys.executable, "-m", "pytest_selectors.dbt.jinja_worker"]
+        beside_package = Path(__file__).parents[2]
+        try:
+            feed = msgspec.json.encode(request | {"env": _encodable(self.env)}, enc_hook=str)
+            result = process.run(worker, beside_package, os.environ, MAX_SECONDS, feed)
+            return msgspec.json.decode(result.stdout, type=_Reply)
+        except (ProjectError, msgspec.DecodeError):
+            message = f"this file's Jinja ran past the limit of {MAX_SECONDS} s, or of memory"
+            raise SelectorsError(message, at) from None
+
+
+def _encodable(env: dict[str, str]) -> dict[str, str]:
+    return {name: os.fsencode(value).decode(errors="replace") for name, value in env.items()}
+
+
+def _substituted(node: yaml.Node, values: dict[str, Any]) -> yaml.Node:
+    mark = node.start_mark
+    if isinstance(node, yaml.SequenceNode):
+        return yaml.SequenceNode(node.tag, [_substituted(n, values) for n in node.value], mark)
+    if isinstance(node, yaml.MappingNode):
+        pairs = [(key, _substituted(value, values)) for key, value in node.value]
+        return yaml.MappingNode(node.tag, pairs, mark)
+    if node.value not in values:
+        return node
+    result: yaml.Node = yaml.representer.SafeRepresenter().represent_data(values[node.value])
+    for _, part in Yaml("", result).walk():
+        for written in (part, *(key for key, _ in part.pairs())):
+            written.node.start_mark = mark
+    return result

@@ -1,0 +1,207 @@
+"""A dbt project: its graph, and who answers for it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from pytest_selectors import cache
+from pytest_selectors.command import Command
+from pytest_selectors.dbt import commandline, queries, traps, verbs
+from pytest_selectors.dbt.configuration import Configuration
+from pytest_selectors.dbt.engine import Engine
+from pytest_selectors.dbt.manifest import DbtNode, Document
+from pytest_selectors.dbt.methods import UNSET, Methods, lookup
+from pytest_selectors.dbt.parser import Parsed, Parser
+from pytest_selectors.dbt.provenance import Provenance
+from pytest_selectors.dbt.selectors_file import SelectorsFile
+from pytest_selectors.dbt.state import State
+from pytest_selectors.errors import Location, ProjectError, SelectorsError
+from pytest_selectors.expression import Expression, Term, terms
+from pytest_selectors.findings import Finding
+from pytest_selectors.graph import Graph, Ids
+from pytest_selectors.project import Project, Query
+from pytest_selectors.spec.model import Context, Selection
+
+if TYPE_CHECKING:
+    from pytest_selectors.dbt.oracle import Oracle
+
+
+class DbtProject(Project):
+    tool = "dbt"
+    graph: Graph[DbtNode]
+
+    def __init__(
+        self,
+        config: Configuration,
+        parsed: Parsed,
+        parser: Callable[[], Parser],
+        document: Callable[[], Document],
+        is_tested: bool,
+        caveats: Sequence[str],
+    ) -> None:
+        """`parser` reaches the installed dbt, and `document` the whole manifest."""
+        manifest = parsed.manifest
+        self.name = manifest.metadata.project_name or config.folder.name
+        self.folder = config.folder
+        self.release = config.release.version
+        self.target = parsed.target.fields.get("name")
+        self.fingerprint = parsed.fingerprint
+        self.graph = Graph(manifest.nodes, manifest.disabled)
+        self.caveats = caveats
+        if not is_tested:
+            self.answered_by = "dbt ls"
+        self._is_tested = is_tested
+        self._config = config
+        self._parsed = parsed
+        self._parser = parser
+        self._document = document
+        disk = config.folder if config.project_file.is_mapping else None
+        self._methods = Methods(self.graph, manifest, config.release, disk)
+        self._disabled = Methods(Graph(self.graph.absent.values()), manifest, config.release, disk)
+        self._engine = Engine(self.graph, config.release, self._search)
+        self._provenance = Provenance(config.folder, self.name)
+
+    def query(self, selection: Selection, context: Context) -> Query:
+        invocation = queries.listing(selection)
+        return self._query(invocation, selection, context)
+
+    def command_query(self, command: Command, context: Context) -> Query:
+        return self._query(commandline.read(command), Selection(), context)
+
+    def _query(
+        self, invocation: commandline.Invocation, form: Selection, context: Context
+    ) -> Query:
+        selectors = self._valid_selectors
+        return queries.build_query(
+            invocation, form.definition, context.state, selectors, self._config
+        )
+
+    def estimate(self, query: Query) -> Ids:
+        return self._engine.select(query)
+
+    def matches(self, term: Term, query: Query) -> Ids:
+        return self._engine.matches(term, query)
+
+    def reach(self, term: Term, query: Query) -> Ids:
+        return self._engine.reach(term, query)
+
+    def takes(self, expression: Expression, query: Query) -> Ids:
+        return self._engine.takes(expression, query)
+
+    def is_estimated(self, query: Query) -> bool:
+        return not self._is_tested or any(
+            self._state.changes(self._state.artifacts(term, query)[0]).needs_dbt
+            for term in _real_state_terms(query)
+            if term.method == "state"
+        )
+
+    def select(self, query: Query) -> Ids:
+        if not self.is_estimated(query):
+            return self.estimate(query)
+        listed = self._oracle.listed(query)
+        if unknown := listed - self.graph.nodes.keys():
+            raise SelectorsError(f"dbt lists {min(unknown)}, which its manifest lacks")
+        return self._engine.from_listing(listed, query)
+
+    def is_dead(self, term: Term, query: Query) -> bool:
+        if term.inner:
+            return False  # its own terms are looked at
+        return (
+            super().is_dead(term, query) if self._is_tested else self._oracle.is_dead(term, query)
+        )
+
+    def disagreement(self, query: Query) -> tuple[Ids, Ids]:
+        if self.is_estimated(query):
+            return frozenset(), frozenset()
+        kinds = query.kinds & verbs.listable_kinds(self._config.release)
+        ours = self.estimate(replace(query, verb="ls", kinds=kinds))
+        theirs = self._oracle.listed(query) if kinds else frozenset()
+        return ours - theirs, theirs - ours
+
+    def prefetch(self, queries: Sequence[Query], verify: bool) -> None:
+        if not self._is_tested or verify:
+            self._oracle.prefetch(queries, [] if self._is_tested else queries)
+
+    def selectors(self) -> dict[str, Location]:
+        return {name: selector.at for name, selector in self._valid_selectors.named.items()}
+
+    def traps(self, query: Query | None = None) -> list[Finding]:
+        if not query:
+            file = self._valid_selectors
+            return file.traps + [
+                trap for selector in file.named.values() for trap in selector.traps
+            ]
+        found = [*query.traps, *traps.ambiguous_names(query.expression, self._methods)]
+        if not _real_state_terms(query):
+            found += traps.cancelled_items(query.expression, lambda part: self.takes(part, query))
+        return found
+
+    def baseline(self, query: Query) -> str | None:
+        state = self._state
+        paths = {path for term in _real_state_terms(query) for path in state.artifacts(term, query)}
+        digests = sorted(map(state.fingerprint, paths))
+        return cache.digest(digests) if digests[1:] else next(iter(digests), None)
+
+    def why_dead(self, term: Term) -> str:
+        return traps.why_dead(term, self._methods, self._disabled)
+
+    def spellings(self, method: str) -> Iterable[str]:
+        return self._methods.spellings(method)
+
+    def setting(self, id: str, method: str) -> str | None:
+        node = self.graph.nodes[id]
+        value = lookup(self._methods.configs[node.config], method.split(".")[1:])
+        if isinstance(value, bool):
+            return str(value).lower()
+        return None if value is UNSET or value is None else str(value)
+
+    def origin(self, id: str, key: str, value: str) -> Location | None:
+        return self._provenance.find(self.graph.nodes[id], key, value)
+
+    def _search(self, term: Term, query: Query) -> Ids:
+        if term.needs_state:
+            given = query.given.get(term.qualified)
+            found = self._state.matches(term, query) if given is None else given
+            return self._methods.searchable(self.graph.nodes.keys() & found)
+        method, _, keys = term.method.partition(".")
+        if method == "config" and (cause := self._parsed.uncertain.get(keys.partition(".")[0])):
+            raise SelectorsError(f"{term.criterion} depends on {cause}", term.at)
+        return self._methods.search(term)
+
+    @cached_property
+    def _selectors(self) -> SelectorsFile | ProjectError:
+        """dbt refuses every command while the file is faulty, so the fault is remembered."""
+        config, target = self._config, self._parsed.target
+        renderer = replace(config.renderer, target=target.fields, unknown=target.unknown)
+        try:
+            return SelectorsFile(config.folder / "selectors.yml", config.release, renderer)
+        except SelectorsError as error:
+            return ProjectError(error.message, error.at)
+
+    @property
+    def _valid_selectors(self) -> SelectorsFile:
+        if isinstance(self._selectors, ProjectError):
+            raise self._selectors
+        return self._selectors
+
+    @cached_property
+    def _state(self) -> State:
+        packages = {node.package for node in self.graph.nodes.values()} | {self.name}
+        key = self.fingerprint if self._config.context.manifest else self._parser().key
+        return State(self._config, self._parsed.manifest.metadata, packages, key, self._document)
+
+    @cached_property
+    def _oracle(self) -> Oracle:
+        from pytest_selectors.dbt.oracle import Oracle
+
+        source = self._valid_selectors.source
+        return Oracle(self._parser(), self.graph, self._engine, self._state, source)
+
+
+def _real_state_terms(query: Query) -> list[Term]:
+    found = (term for term, _ in terms(query.expression) if term.needs_state)
+    return [term for term in found if term.qualified not in query.given]

@@ -1,0 +1,135 @@
+"""What checks may ask of a project, whichever tool it belongs to."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from pytest_selectors.command import Command
+from pytest_selectors.errors import Location
+from pytest_selectors.expression import Expression, Term
+from pytest_selectors.files import Files
+from pytest_selectors.findings import Finding
+from pytest_selectors.graph import Graph, Ids, Node
+from pytest_selectors.settings import Settings
+from pytest_selectors.spec.model import Context, Selection
+
+OURSELVES = "pytest-selectors"
+
+
+class Query(Struct, frozen=True, kw_only=True):
+    """An expression, and all else that decides what it selects."""
+
+    expression: Expression
+    verb: str  # "ls" lists; any other executes
+    kinds: frozenset[str]  # the resource types that it takes
+    indirect: str = "eager"
+    state: Path | None = None
+    target_path: Path | None = None
+    given: dict[str, Ids] = {}  # pretended matches, by term
+    arguments: tuple[str, ...] = ()  # the selection, as the real tool takes it
+    definition: str | None = None  # or as YAML for selectors.yml
+    selector: str | None = None  # the named selector that applies, if only by default
+    traps: tuple[Finding, ...] = ()  # what the tool ignores or misreads here
+    remarks: tuple[str, ...] = ()  # worth knowing if the check fails
+
+
+class Project(ABC):
+    """One project in one context."""
+
+    tool: str
+    name: str
+    folder: Path
+    release: str
+    target: str | None = None
+    fingerprint: str
+    graph: Graph[Node]
+    answered_by: str = OURSELVES
+    caveats: Sequence[str] = ()  # for the header
+
+    @abstractmethod
+    def query(self, selection: Selection, context: Context) -> Query:
+        """For `selector`, `select` and `exclude`, or `definition`."""
+
+    @abstractmethod
+    def command_query(self, command: Command, context: Context) -> Query: ...
+
+    @abstractmethod
+    def estimate(self, query: Query) -> Ids:
+        """What this package's engine selects."""
+
+    @abstractmethod
+    def matches(self, term: Term, query: Query) -> Ids:
+        """The engine's matches for a criterion, before graph operators and tests."""
+
+    @abstractmethod
+    def reach(self, term: Term, query: Query) -> Ids:
+        """The matches, after graph operators."""
+
+    @abstractmethod
+    def takes(self, expression: Expression, query: Query) -> Ids:
+        """What a part of the query selects, before the command passes over any node."""
+
+    @abstractmethod
+    def disagreement(self, query: Query) -> tuple[Ids, Ids]:
+        """What only the engine selects, and what only the installed tool does."""
+
+    def is_estimated(self, query: Query) -> bool:
+        """Whether the verdict is the installed tool's, so that the engine may differ from it."""
+        return False
+
+    def select(self, query: Query) -> Ids:
+        """The verdict."""
+        return self.estimate(query)
+
+    def is_dead(self, term: Term, query: Query) -> bool:
+        return not self.matches(term, query)
+
+    def prefetch(self, queries: Sequence[Query], verify: bool) -> None:  # noqa: B027
+        """Gets at once the answers that the installed tool will be asked for."""
+
+    def selectors(self) -> dict[str, Location]:
+        """The named selectors."""
+        return {}
+
+    def traps(self, query: Query | None = None) -> list[Finding]:
+        """What the tool ignores or misreads in a query, or else among the named selectors."""
+        return list(query.traps) if query else []
+
+    def baseline(self, query: Query) -> str | None:
+        """The fingerprint of the state that the query compares with."""
+        return None
+
+    @abstractmethod
+    def why_dead(self, term: Term) -> str:
+        """The likely cause of a term's matching nothing, and the fix."""
+
+    @abstractmethod
+    def spellings(self, method: str) -> Iterable[str]:
+        """The values for which a term of this method would match something."""
+
+    def setting(self, id: str, method: str) -> str | None:
+        """The value that a `config.*` method sees on a node."""
+        return None
+
+    def origin(self, id: str, key: str, value: str) -> Location | None:
+        """Where a node's tag or config was set, if that can be established."""
+        return None
+
+
+class Opener(ABC):
+    """Opens one tool's projects."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.files: dict[Path, Files] = {}  # by project, so that its contexts share one reading
+
+    @abstractmethod
+    def context_of(self, command: Command, base: Context, project: Path) -> Context:
+        """`base` under the command's own flags. `project` is where the command runs."""
+
+    @abstractmethod
+    def open(self, folder: Path, context: Context) -> Project: ...

@@ -1,0 +1,175 @@
+"""Resolves a selection into the queries behind it, each in its own project and context."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pytest_selectors.command import Command, readable
+from pytest_selectors.errors import Location, SelectorsError, shown
+from pytest_selectors.expression import Term, terms
+from pytest_selectors.graph import TEST_KINDS, Graph, Ids, Node
+from pytest_selectors.project import Project, Query
+from pytest_selectors.spec.model import Context, Given, Selection
+from pytest_selectors.workspace import Workspace
+
+_CARRIES_VALUES = re.compile(r"--(vars|credentials|job-labels|default-\w+|\w+-(suffix|prefix))\b")
+
+
+class Part(Struct, dict=True):
+    """One command, or one selection that the spec spells out."""
+
+    project: Project
+    query: Query
+    context: Context
+    label: str
+    at: Location | None
+    command: Command | None = None
+
+    @cached_property
+    def selected(self) -> Ids:
+        return self.project.select(self.query)
+
+    @property
+    def terms(self) -> list[Term]:
+        return [term for term, _ in terms(self.query.expression)]
+
+
+class Resolution:
+    """A selection: the union of its parts. A list of `jobs` also has one entry for each."""
+
+    def __init__(
+        self,
+        label: str,
+        at: Location | None,
+        parts: Sequence[Part],
+        entries: Sequence[Resolution] = (),
+    ) -> None:
+        self.label = label
+        self.at = at
+        self.parts = parts
+        self.entries = entries
+
+    @cached_property
+    def selected(self) -> Ids:
+        return union(self.parts)
+
+    @cached_property
+    def graph(self) -> Graph[Node]:
+        projects = {part.project.fingerprint: part.project for part in self.parts}
+        graphs = [project.graph for project in projects.values()]
+        if len(graphs) == 1:
+            return graphs[0]
+        nodes = (node for graph in reversed(graphs) for node in graph.nodes.values())
+        return Graph(nodes, (node for graph in graphs for node in graph.absent.values()))
+
+    @property
+    def is_about_tests(self) -> bool:
+        return all(part.query.kinds <= TEST_KINDS for part in self.parts)
+
+
+def union(parts: Sequence[Part]) -> Ids:
+    sets = [part.selected for part in parts]
+    return sets[0] if len(sets) == 1 else frozenset().union(*sets)
+
+
+class Resolver:
+    """For the selections of one check, whose spec lies in the folder `home`."""
+
+    def __init__(self, workspace: Workspace, home: Path, given: Sequence[Given] = ()) -> None:
+        self._workspace = workspace
+        self._home = home
+        self._given = given
+
+    def resolve(self, selection: Selection, context: Context) -> Resolution:
+        if selection.jobs:
+            entries = [self.resolve(job, context) for job in selection.jobs]
+            parts = [part for entry in entries for part in entry.parts]
+            return Resolution(
+                ", ".join(entry.label for entry in entries), selection.at, parts, entries
+            )
+        label = describe(selection)
+        if selection.command or selection.job:
+            parts = [self._command(command, context) for command in _commands(selection, context)]
+            label = label or " && ".join(part.label for part in parts)
+            return Resolution(label, selection.at, parts)
+        project = self._workspace.project(context, self._home, selection.at)
+        query = self._pretending(project.query(selection, context), project)
+        return Resolution(label, selection.at, [Part(project, query, context, label, selection.at)])
+
+    def operand_context(self, subject: Resolution, context: Context) -> Context:
+        first, *others = subject.parts
+        if not others:
+            return first.context
+        if self._workspace.folder_of(context, self._home):
+            return context
+        return replace(context, project=first.project.folder)
+
+    def _command(self, command: Command, base: Context) -> Part:
+        context = self._workspace.command_context(command, base, self._home)
+        project = self._workspace.project(context, self._home, command.at)
+        if project.tool != command.tool:
+            message = (
+                f"this runs {command.tool}, but {shown(project.folder)} is a {project.tool} project"
+            )
+            raise SelectorsError(f"{message}. Set `project`.", command.at)
+        query = self._pretending(project.command_query(command, context), project)
+        return Part(project, query, context, command_text(command), command.at, command)
+
+    def _pretending(self, query: Query, project: Project) -> Query:
+        given = {}
+        for entry in self._given:
+            if any(term.qualified == entry.term.text for term, _ in terms(query.expression)):
+                given[entry.term.text] = frozenset(_find_all(entry, project))
+        return replace(query, given=given) if given else query
+
+
+def describe(selection: Selection) -> str:
+    """A selection as one line. Empty for a command, which describes itself once it is read."""
+    if job := selection.job:
+        return " ".join(filter(None, [job.file.name, job.name, job.step and f"({job.step})"]))
+    if selection.selector:
+        return selection.selector.text
+    if selection.definition:
+        return "the definition"
+    select, exclude = (
+        " ".join(t.text for t in texts) for texts in (selection.select, selection.exclude)
+    )
+    return f"{select} --exclude {exclude}".strip() if exclude else select
+
+
+def command_text(command: Command) -> str:
+    """The line for people and reports, without the values of variables."""
+    words = [command.tool]
+    for word in command.arguments:
+        if _CARRIES_VALUES.fullmatch(words[-1]):
+            word = "..."
+        elif _CARRIES_VALUES.match(word) and "=" in word:
+            word = word.partition("=")[0] + "=..."
+        words.append(shlex.quote(readable(word)) if " " in word or not word else readable(word))
+    return " ".join(words)
+
+
+def _commands(selection: Selection, context: Context) -> list[Command]:
+    from pytest_selectors import jobs
+
+    if job := selection.job:
+        return jobs.read_job(job.file, job.name, job.step, job.values)
+    assert selection.command
+    return jobs.read_line(
+        selection.command.text, selection.command.at or Location("command"), context.env
+    )
+
+
+def _find_all(given: Given, project: Project) -> Iterator[str]:
+    for name in given.nodes.names:
+        try:
+            yield project.graph.find(name)
+        except SelectorsError as error:
+            raise SelectorsError(f"under `given`, {error}", given.nodes.line_of(name)) from None

@@ -1,0 +1,107 @@
+"""The projects of one run. Each is opened once for each distinct context."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pytest_selectors.command import Command
+from pytest_selectors.errors import Location, ProjectError, SelectorsError, shown
+from pytest_selectors.files import FilesChanged, read_artifact
+from pytest_selectors.project import Opener, Project
+from pytest_selectors.settings import Settings
+from pytest_selectors.spec.model import Context
+
+MARKERS = {
+    "dbt_project.yml": "dbt",
+    "workflow_settings.yaml": "dataform",
+    "dataform.json": "dataform",
+}
+
+
+def tool_of(folder: Path) -> str | None:
+    return next((tool for name, tool in MARKERS.items() if os.path.isfile(folder / name)), None)
+
+
+def nearest_project(start: Path, tool: str | None = None) -> Path | None:
+    for folder in (start, *start.parents):
+        if (found := tool_of(folder)) and tool in (None, found):
+            return folder.resolve()
+    return None
+
+
+class Workspace:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._openers: dict[str, Opener] = {}
+        self._projects: dict[str, Project | ProjectError] = {}
+        self._nearest: dict[Path, Path | None] = {}
+        self._served: dict[Path, str] = {}  # the context of each given manifest
+
+    @property
+    def projects(self) -> list[Project]:
+        return [found for found in self._projects.values() if isinstance(found, Project)]
+
+    def folder_of(self, context: Context, home: Path) -> Path | None:
+        """The project that a spec in the folder `home` is about."""
+        if home not in self._nearest:
+            self._nearest[home] = nearest_project(home)
+        return context.project or self._nearest[home]
+
+    def command_context(self, command: Command, base: Context, home: Path) -> Context:
+        """A command runs in its own folder if that is in a project, and else in the spec's."""
+        default = self.folder_of(base, home) or home
+        own = nearest_project(default / command.folder, command.tool) if command.folder else None
+        return self._opener(command.tool).context_of(command, base, own or default)
+
+    def project(self, context: Context, home: Path, at: Location | None) -> Project:
+        manifest = self.settings.manifest or context.manifest
+        folder = self.folder_of(context, home) or home
+        # The baseline belongs to a query, not to the graph.
+        context = replace(context, project=folder, manifest=manifest, state=None)
+        key = repr(context)
+        if manifest:
+            parse = repr((folder, context.target, context.vars, context.profile, context.options))
+            if self._served.setdefault(manifest, parse) != parse:
+                message = f"{shown(manifest)} serves one context, and this is a second one"
+                raise SelectorsError(f"{message}. Give it a `manifest` of its own.", at)
+        if key not in self._projects:
+            try:
+                self._projects[key] = self._open(folder, context)
+            except SelectorsError as error:
+                self._projects[key] = ProjectError(error.message, error.at)
+        if isinstance(found := self._projects[key], ProjectError):
+            raise found
+        return found
+
+    def _open(self, folder: Path, context: Context) -> Project:
+        tool = tool_of(folder)
+        if not tool and context.manifest:
+            tool = (
+                "dbt" if b'"dbt_schema_version"' in read_artifact(context.manifest) else "dataform"
+            )
+        if not tool:
+            raise ProjectError(
+                f"there is no dbt or Dataform project at {shown(folder)}\n"
+                f"Set `project` to the folder that holds {', '.join(MARKERS)}."
+            )
+        opener = self._opener(tool)
+        try:
+            return opener.open(folder, context)
+        except FilesChanged:
+            del opener.files[folder]
+            return opener.open(folder, context)
+
+    def _opener(self, tool: str) -> Opener:
+        if tool not in self._openers:
+            if tool == "dbt":
+                from pytest_selectors.dbt.opener import DbtOpener
+
+                self._openers[tool] = DbtOpener(self.settings)
+            else:
+                from pytest_selectors.dataform.opener import DataformOpener
+
+                self._openers[tool] = DataformOpener(self.settings)
+        return self._openers[tool]
