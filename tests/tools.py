@@ -1,0 +1,121 @@
+"""The real tools that tests compare with, and ready copies of the projects in tests/projects.
+
+`python -m tests.tools DIR [RELEASE ... | dataform]` installs the tools, all of them by default.
+Point SELECTORS_TOOLS at DIR to use them. A test that needs an absent one is skipped.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+PROJECTS = Path(__file__).parent / "projects"
+RELEASES = ("1.7", "1.8", "1.9", "1.10", "1.11", "1.12", "2.0")
+OWN_RELEASE = "1.11"  # a dependency of the tests, so it is beside the running Python
+RECORDED_GRAPH = "compiled.json"  # in each Dataform project, for `manifest`
+DATAFORM_PACKAGES = ("@dataform/cli@3.0.69", "@dataform/core@3.0.62")
+
+
+def dbt(release: str = OWN_RELEASE) -> str:
+    if release == OWN_RELEASE:
+        return str(Path(sys.executable).with_name("dbt"))
+    return _required(f"dbt-{release}/bin/dbt", release)
+
+
+def dataform() -> str:
+    return _required("dataform/node_modules/.bin/dataform", "dataform")
+
+
+def has_dataform() -> bool:
+    return _installed("dataform/node_modules/.bin/dataform") is not None
+
+
+def copy_project(name: str, into: Path) -> Path:
+    """Writes `into/name`, which is a folder of tests/projects or a name in its variants.yml."""
+    variants = yaml.safe_load((PROJECTS / "variants.yml").read_text())
+    base, *steps = variants["projects"].get(name, [name])
+    folder = into / name
+    shutil.copytree(PROJECTS / base, folder)
+    for step in steps:
+        for file, change in variants["edits"][step].items():
+            _edit(folder / file, change)
+    if (folder / "local_packages").exists():
+        shutil.copytree(folder / "local_packages", folder / "dbt_packages")
+    core = "node_modules/@dataform/core"
+    if (folder / "package.json").exists() and (source := _installed(f"dataform/{core}")):
+        shutil.copytree(source, folder / core)
+    return folder
+
+
+def _edit(path: Path, change: str | dict[str, str] | None) -> None:
+    if change is None:
+        path.unlink()
+    elif isinstance(change, str):
+        path.write_text(change)
+    else:
+        text = path.read_text()
+        for old, new in change.items():
+            assert old in text, f"{path} lacks {old!r}"
+            text = text.replace(old, new)
+        path.write_text(text)
+
+
+def _installed(relative: str) -> Path | None:
+    tools = os.environ.get("SELECTORS_TOOLS")
+    return Path(tools, relative).absolute() if tools and Path(tools, relative).exists() else None
+
+
+def _required(relative: str, tool: str) -> str:
+    if not (path := _installed(relative)):
+        pytest.skip(f"run `python -m tests.tools DIR {tool}`, and set SELECTORS_TOOLS to DIR")
+    return str(path)
+
+
+def _install_dbt(release: str, home: Path) -> None:
+    """`release` is a minor, for its latest patch, or one patch such as 1.11.15."""
+    uv = shutil.which("uv")
+    python = str(home / "bin" / "python")
+    create = [uv, "venv", "--python", sys.executable] if uv else [sys.executable, "-m", "venv"]
+    subprocess.run([*create, "--clear", str(home)], check=True)
+
+    def install(*arguments: str) -> None:
+        pip = [uv, "pip", "install", "-p", python] if uv else [python, "-m", "pip", "install"]
+        subprocess.run([*pip, "--quiet", *arguments], check=True)
+
+    minor = ".".join(release.split(".")[:2])
+    core = f"dbt-core=={release}{'.*' * (release == minor)}"
+    if minor == "2.0":  # the last release with a wheel: later ones download a binary
+        install("--only-binary", ":all:", "dbt-core==2.0.0a4")
+    elif minor == "1.12" and uv:
+        # This dependency downloads a binary as it installs, and selection never uses it.
+        override = home / "override.txt"
+        override.write_text('dbt-core-experimental-parser ; sys_platform == "never"\n')
+        install("--override", str(override), core, "dbt-duckdb")
+    else:
+        install(core, f"dbt-duckdb=={minor}.*" if minor in RELEASES[:3] else "dbt-duckdb")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m tests.tools", description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("tools", nargs="*", metavar="RELEASE | dataform")
+    arguments = parser.parse_args()
+    for tool in arguments.tools or [*RELEASES, "dataform"]:
+        if tool == "dataform":
+            home = arguments.folder / tool
+            home.mkdir(parents=True, exist_ok=True)
+            npm = ["npm", "install", "--no-audit", "--no-fund", "--prefix", str(home)]
+            subprocess.run([*npm, *DATAFORM_PACKAGES], check=True)
+        elif tool != OWN_RELEASE:
+            _install_dbt(tool, arguments.folder / f"dbt-{tool}")
+
+
+if __name__ == "__main__":
+    main()
