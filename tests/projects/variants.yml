@@ -65,10 +65,10 @@ edits:
       "    config: {tags: [src_shop]}\n": "    tags: [src_top]\n"
       ? "        identifier: raw_orders\n        config:\n          loaded_at_field: loaded_at\n          freshness:\n            warn_after: {count: 1, period: day}\n"
       : "        identifier: raw_orders\n        tags: [tbl_top]\n        loaded_at_field: loaded_at\n        freshness:\n          warn_after: {count: 1, period: day}\n"
-      ? "            warn_after: {count: 1, period: day}\n        columns:\n          - name: id\n"
+      ? "          warn_after: {count: 1, period: day}\n        columns:\n          - name: id\n"
       : "          warn_after: {count: 1, period: day}\n        columns:\n          - name: id\n            tags: [src_col]\n"
-      ? "        identifier: raw_customers\n        config:\n          loaded_at_field: loaded_at\n          freshness:\n            warn_after: {count: 1, period: day}\n"
-      : "        identifier: raw_customers\n        loaded_at_field: loaded_at\n        freshness:\n          warn_after: {count: 1, period: day}\n"
+      ? "        config:\n          loaded_at_field: loaded_at\n          freshness:\n            warn_after: {count: 1, period: day}\n"
+      : "        loaded_at_field: loaded_at\n        freshness:\n          warn_after: {count: 1, period: day}\n"
     models/staging/shop/_shop.yml:
       ? "      tags: [from_yml]\n    columns:\n      - name: id\n"
       : "      tags: [from_yml]\n    columns:\n      - name: id\n        tags: [col_top]\n"
