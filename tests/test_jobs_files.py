@@ -76,6 +76,9 @@ jobs:
   python: {steps: [{shell: python, run: "os.system('dbt run')"}]}
   code: {steps: [{run: dbt run}, {run: python ../bin/go.py}]}
   lint: {steps: [{run: dbt parse}]}
+  windows:
+    runs-on: windows-latest
+    steps: [{run: dbt run -s a}, {run: "dbt test -s $env:X"}]
 """,
     MANUAL: """\
 on:
@@ -237,6 +240,7 @@ def lines(commands):
         (CI, "follows", None, {}, "seed -s $x; run -s x; build -s tag:hourly; test -s y"),
         (CI, "reuses", None, {}, "run -s z -f"),
         (CI, "code", "dbt run", {}, "run"),
+        (CI, "windows", "dbt run", {}, "run -s a"),
         (MANUAL, None, None, {}, "run -s daily"),
         (MANUAL, "go", None, {"tag": "x", "full": "true"}, "run -s x -f"),
         ("bin/go.sh", None, "all", {}, "build -s all"),
@@ -276,6 +280,7 @@ def test_reads(root, file, name, step, values, expected):
         (CI, "remote", None, {}, 59, "through a/b/c.yml@v1"),
         (CI, "python", None, {}, 60, "whose shell is python"),
         (CI, "code", None, {}, 61, "through `python`"),
+        (CI, "windows", None, {}, 65, "whose shell is pwsh"),
         (CI, "lint", None, {}, 0, "runs no dbt or Dataform command"),
         ("bin/go.sh", None, None, {}, 6, "may exclude each other"),
         ("bin/go.py", None, None, {}, 0, "is not a YAML file, a Makefile or a shell script"),
@@ -313,7 +318,8 @@ def test_refuses(root, file, name, step, values, line, cause):
 )
 def test_places(root, file, name, places):
     assert places == [
-        f"{Path(c.at.file).relative_to(root).as_posix()}:{c.at.line} in {c.folder.relative_to(root)}"
+        f"{Path(c.at.file).relative_to(root).as_posix()}:{c.at.line} "
+        f"in {c.folder.relative_to(root)}"
         for c in read_job(root / file, name)
     ]
 
@@ -364,7 +370,7 @@ def test_finds(root):
     assert {file: ", ".join(labels) for file, labels in found.items()} == {
         CI: "plain, inputs, matrix, branches/slim, branches/full, fallback/dbt run, "
         "fallback/dbt retry, later, paused, after_paused, follows, reuses, moved, remote, python, "
-        "code",
+        "code, windows",
         MANUAL: "go",
         "bin/go.sh": "dbt build -s tag:hourly, dbt build -s all",
         "Makefile": "all, run, seed, own, calls, unknown, conditional",
@@ -381,7 +387,9 @@ def test_only_our_own_error_escapes(root, tmp_path):
     rng = random.Random(3)
     soup = ["", "[]", "{}", "~", "[[a]]", "{a: b}", "$(", "${{", "}}", "{{ 1 }}", "%", ":", "\0"]
     for attempt in range(300):
-        name = rng.choice([CI, MANUAL, "Makefile", ".gitlab-ci.yml", *list(FILES)[-8:-5]])
+        name = rng.choice(
+            [CI, MANUAL, "Makefile", ".gitlab-ci.yml", "flow.yml", "cloud.yml", "other.yml"]
+        )
         words = FILES[name].split(" ")
         for _ in range(2):
             words[rng.randrange(len(words))] = rng.choice(rng.choice([soup, words]))

@@ -83,6 +83,7 @@ def test_reads(text, expected):
         ("dbt run; echo dbt test | sh", "a pipe into a shell"),
         ("dbt run; docker run --entrypoint dbt image test", "through `docker`"),
         ("dbt run; docker compose up dbt", "through `docker`"),
+        ("dbt run; python <<E\nrun(['dbt', *words])\nE", "through `python`"),
         ("dbt run; just dbt-test", "through `just`"),
         ("env -u DBT_TARGET dbt run", "through `env`"),
         ("dbt run; ./run_dbt.sh", "was not found"),

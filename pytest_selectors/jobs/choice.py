@@ -35,15 +35,19 @@ def choose(calls: list[Call], step: str | None, at: Location, what: str) -> list
 
 
 def line(call: Call) -> str:
-    if isinstance(call.result, Command):
-        return readable(" ".join([call.result.tool, *call.result.arguments]))
-    return " ".join(readable(call.text).split())
+    result = call.result
+    return _tidy(
+        " ".join([result.tool, *result.arguments]) if isinstance(result, Command) else call.text
+    )
+
+
+def _tidy(text: str) -> str:
+    return " ".join(readable(text).replace("\\\n", "").split())
 
 
 def matching(calls: list[Call], step: str) -> list[Call]:
     """By a step's name, else by a whole command, else by a piece of one."""
-    piece = " ".join(step.split())
-    texts = [(line(c), " ".join(readable(c.text).replace("\\\n", "").split())) for c in calls]
+    piece, texts = _tidy(step), [(line(call), _tidy(call.text)) for call in calls]
     return (
         [call for call in calls if step in call.steps]
         or [call for call, both in zip(calls, texts, strict=True) if piece in both]
@@ -54,7 +58,7 @@ def matching(calls: list[Call], step: str) -> list[Call]:
 def live(calls: list[Call]) -> list[Call]:
     """Each call once. Disabled ones count only where there are no others."""
     unique: dict[object, Call] = {}
-    least = min(call.off for call in calls)
+    least = min((call.off for call in calls), default=0)
     for call in (call for call in calls if call.off == least):
         key: object = call.result
         if isinstance(key, Command):
@@ -67,8 +71,8 @@ def live(calls: list[Call]) -> list[Call]:
 
 def rivals(calls: list[Call]) -> tuple[Call, Call] | None:
     """Two calls that may never run together: neither one's conditions imply the other's."""
-    by_guards = {call.guards: call for call in reversed(calls)}
-    for second, first in combinations(by_guards, 2):
+    by_guards = {call.guards: call for call in calls}
+    for first, second in combinations(by_guards, 2):
         if not (first < second or second < first) or (FAILED in first) != (FAILED in second):
             return by_guards[first], by_guards[second]
     return None

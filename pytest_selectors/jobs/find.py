@@ -46,7 +46,7 @@ def _files(root: Path) -> Iterator[Path]:
 
 
 def _jobs(file: Path) -> Iterator[FoundJob]:
-    with suppress(SelectorsError, RecursionError):
+    with suppress(SelectorsError):
         text = read_text(file)
         # Most YAML in a dbt project describes models, and is not worth parsing.
         if file.suffix in formats.YAML_SUFFIXES and not _JOB_KEY.search(text):

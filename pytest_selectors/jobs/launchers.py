@@ -71,7 +71,10 @@ _INDIRECT = re.compile(
     rf"|(just|task|poe|invoke|tox|nox|npm|yarn|pnpm) (?!i |install|add)"
     rf".*?(dbt|dataform)\W({_VERB})\b"
 )
-_FROM_CODE = re.compile(rf"""dbtRunner|["'](dbt|dataform)(["'],\s*["']| )({_VERB})\b(?! +[a-z])""")
+_FROM_CODE = re.compile(
+    rf"""dbtRunner|\[\s*["'](dbt|dataform)["'],\s*(\*|[a-z]|["'](-|({_VERB})["']))"""
+    rf"""|["'](dbt|dataform) ({_VERB})(?![\w-]| +[a-z])"""
+)
 
 
 def program(word: str) -> str:
@@ -84,7 +87,7 @@ def program(word: str) -> str:
 def hides_call(words: list[str], state: State, reading: Reading) -> bool:
     """Whether a program that cannot be followed shows signs of calling dbt or Dataform."""
     line = " ".join(words)
-    if mentions_call(line) or _INDIRECT.match(line[:1000]):
+    if mentions_call(line) or _FROM_CODE.search(line) or _INDIRECT.match(line[:1000]):
         return True
     code = (word for word in words[:3] if word.endswith((".py", ".js", ".ts", ".ps1")))
     run = (

@@ -99,6 +99,8 @@ class Reading:
         self.depth += 1
         try:
             yield
+        except RecursionError:  # each kind of nesting is within its limit, but not their product
+            raise SelectorsError("this nests too deeply", at) from None
         finally:
             self.depth -= 1
 

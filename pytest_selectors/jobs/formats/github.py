@@ -22,6 +22,10 @@ from pytest_selectors.jobs.template import Scope, dig, shown
 from pytest_selectors.yamlfile import Yaml
 
 _WITH_INPUTS = ("workflow_dispatch", "workflow_call")
+# Without these, a script means the same to PowerShell and cmd as to bash.
+_WINDOWS_SYNTAX = re.compile(
+    r"(?im)[$`'%^@(){}]|^\s*(set|if|for|goto|call|\w+-location)\b|(cd|dbt|dataform) .*\\"
+)
 
 
 class Context(Struct, frozen=True):
@@ -186,8 +190,7 @@ def _step(context: Context, step: Yaml, defaults: dict[str, Yaml], state: State)
     state = state.cd(scope.render(folder), reading)
     interpreter = program([*scope.render(keys.get("shell")).split(), context.shell][0])
     source = scope.script(script)
-    # Words and quotes alone mean the same in PowerShell.
-    plain = interpreter in ("pwsh", "powershell") and not re.search(r"[$`\\(){}]", source)
+    plain = interpreter in ("pwsh", "powershell", "cmd") and not _WINDOWS_SYNTAX.search(source)
     if interpreter in shell.SHELLS or uses or plain:
         return shell.process(reading, source, start(script), state)
     if mentions_call(source) or "dbtRunner" in source:

@@ -127,7 +127,7 @@ class Make:
                 for rule in rules:
                     rule.recipe = recipe  # a later recipe replaces an earlier one
                 continue
-            text = re.sub(r"[ \t]*(\\\n[ \t]*)+", " ", raw)
+            text = _joined(raw)
             text = re.sub(r"(?<!\\)#.*", "", text).replace("\\#", "#").lstrip()
             word, rest = [*text.split(None, 1), "", ""][:2]
             if re.match(r"ifn?(eq|def)\b|else\b|endif\b|$", text):
@@ -225,6 +225,8 @@ class Make:
                 r"shell (?:which|command -v) ([\w-]+)(?: 2> ?/dev/null)?", inside
             ):
                 return found[1]
+            if inside == "shell git rev-parse --show-toplevel" and self.reading.root:
+                return str(self.reading.root)
             if inside == "shell pwd":
                 return self.reference("CURDIR", variables, at)
             if function == "eval" and (match := _ASSIGNMENT.fullmatch(arguments.strip())):
@@ -318,6 +320,12 @@ def _lines(file: Path) -> Iterator[tuple[str, Location]]:
     for text in re.split(r"(?<!\\)\n", read_text(file).replace("\r\n", "\n")):
         yield "endef" if text.strip() == "endef" else text, Location(str(file), number)
         number += text.count("\n") + 1
+
+
+def _joined(text: str) -> str:
+    """Outside a recipe, a continuation and the blanks around it are one space."""
+    *heads, last = text.split("\\\n")
+    return " ".join([*filter(None, map(str.strip, heads)), last.lstrip()])
 
 
 def _words(text: str) -> list[str]:
