@@ -73,7 +73,7 @@ _INDIRECT = re.compile(
 )
 _FROM_CODE = re.compile(
     rf"""dbtRunner|\[\s*["'](dbt|dataform)["'],\s*(\*|[a-z]|["'](-|({_VERB})["']))"""
-    rf"""|["'](dbt|dataform) ({_VERB})(?![\w-]| +[a-z])"""
+    rf"""|["'](dbt|dataform) ({_VERB})(?![\w-]| +[a-z])|["']--profiles-dir["']"""
 )
 
 
