@@ -1,0 +1,1 @@
+"""Compares the engine with the real tools, on random projects and selections."""
