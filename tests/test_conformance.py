@@ -25,7 +25,9 @@ def recorded(file: Path, tool: str, project: Path) -> Iterator[tuple[Case, Answe
     for arguments, mask, *definition in rows:
         case = Case((tool, *arguments))
         if definition:
-            probe = yaml.safe_dump([{"name": "probe", "definition": definition[0]}], sort_keys=False)
+            probe = yaml.safe_dump(
+                [{"name": "probe", "definition": definition[0]}], sort_keys=False
+            )
             added = "".join(f"  {line}\n" for line in probe.splitlines())
             text = (project / "selectors.yml").read_text() + added
             case = Case((*case.words, "--selector", "probe"), selectors=text)

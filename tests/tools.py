@@ -37,6 +37,10 @@ def has_dataform() -> bool:
     return _installed("dataform/node_modules/.bin/dataform") is not None
 
 
+def minor_of(release: str) -> str:
+    return ".".join(release.split(".")[:2])
+
+
 def copy_project(name: str, into: Path) -> Path:
     """Writes `into/name`, which is a folder of tests/projects or a name in its variants.yml."""
     variants = yaml.safe_load((PROJECTS / "variants.yml").read_text())
@@ -89,7 +93,7 @@ def _install_dbt(release: str, home: Path) -> None:
         pip = [uv, "pip", "install", "-p", python] if uv else [python, "-m", "pip", "install"]
         subprocess.run([*pip, "--quiet", *arguments], check=True)
 
-    minor = ".".join(release.split(".")[:2])
+    minor = minor_of(release)
     core = f"dbt-core=={release}{'.*' * (release == minor)}"
     if minor == "2.0":  # the last release with a wheel: later ones download a binary
         install("--only-binary", ":all:", "dbt-core==2.0.0a4")

@@ -3,8 +3,11 @@
 Other verbs than `ls` are stopped once dbt has planned them, so no warehouse is needed.
 """
 
+import gc
+import inspect
 import json
 import os
+import pkgutil
 import sys
 from unittest import mock
 
@@ -56,7 +59,16 @@ def plan_of(task):
     return [*(queued - ephemeral), *riders]
 
 
+def skip_slow_introspection():
+    """Most of a call goes on scanning for plugins, and on noting where flags were declared."""
+    modules, iter_modules = list(pkgutil.iter_modules()), pkgutil.iter_modules
+    pkgutil.iter_modules = lambda *a, **k: iter_modules(*a, **k) if a or k else modules
+    inspect.getframeinfo = lambda frame, context=1: inspect.Traceback("", 0, "", None, None)
+    gc.freeze()
+
+
 def main():
+    skip_slow_introspection()
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # `ls` prints, whatever the log level
     worker = Worker()
