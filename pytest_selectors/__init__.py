@@ -1,0 +1,31 @@
+"""A pytest plugin that guards dbt and Dataform selectors."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pytest_selectors.api import Selected, SelectorProject
+    from pytest_selectors.errors import SelectorsError
+
+__all__ = ["Selected", "SelectorProject", "SelectorsError", "load"]
+
+
+def load(path: str | os.PathLike[str] = ".", **context: Any) -> SelectorProject:
+    """The project at or above `path`. `context` takes a spec's context keys, such as `target`."""
+    from pathlib import Path
+
+    from pytest_selectors.api import SelectorProject
+    from pytest_selectors.ini import settings_near
+
+    folder = Path(path).resolve()
+    return SelectorProject(folder, settings_near(folder), **context)
+
+
+def __getattr__(name: str) -> Any:
+    # Every pytest run imports this package, so its exports load on first use.
+    if name not in __all__:
+        raise AttributeError(name)
+    return getattr(importlib.import_module("pytest_selectors.api"), name)

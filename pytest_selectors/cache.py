@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
@@ -39,8 +38,14 @@ def home() -> Path:
     return Path(base, "pytest-selectors")
 
 
-def clear() -> None:
-    shutil.rmtree(_folder(), ignore_errors=True)
+def clear(run_id: str) -> None:
+    """Forgets everything, but only once for the processes of one run."""
+    key = digest("cleared", run_id)
+    with filling(key), suppress(OSError):
+        if not run_id or get(key, bool) is None:
+            for entry in _entries():
+                os.unlink(entry)
+            put(key, True)
 
 
 def get(key: str, kind: type[T]) -> T | None:
@@ -81,8 +86,7 @@ def filling(key: str) -> Iterator[None]:
         yield
     with suppress(OSError):
         kept = 0
-        entries = [entry for entry in os.scandir(_folder()) if not entry.name.endswith(".lock")]
-        for entry in sorted(entries, key=lambda entry: -entry.stat().st_mtime):
+        for entry in sorted(_entries(), key=lambda entry: -entry.stat().st_mtime):
             kept += max(entry.stat().st_size, 2**16)  # bounds the number of files too
             if kept > MAX_BYTES:
                 os.unlink(entry)
@@ -114,6 +118,10 @@ class Variables:
 
 def _folder() -> Path:
     return home() / "entries"
+
+
+def _entries() -> list[os.DirEntry[str]]:
+    return [entry for entry in os.scandir(_folder()) if not entry.name.endswith(".lock")]
 
 
 def _entry(key: str) -> tuple[Path, AESGCM]:

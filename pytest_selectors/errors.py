@@ -9,10 +9,10 @@ from difflib import get_close_matches
 from msgspec import Struct
 
 
-def shown(path: str | os.PathLike[str]) -> str:
-    """A path as the user would type it from the current folder."""
+def shown(path: str | os.PathLike[str], start: str | os.PathLike[str] = os.curdir) -> str:
+    """A path as the user would type it from `start`."""
     try:
-        return os.path.relpath(path)
+        return os.path.relpath(path, start)
     except ValueError:  # on another drive
         return os.fspath(path)
 
@@ -24,6 +24,8 @@ class Location(Struct, frozen=True, order=True):
     line: int = 0
 
     def __str__(self) -> str:
+        if self.file.startswith("<"):  # not a file, such as <command line>
+            return self.file
         return f"{shown(self.file)}:{self.line}" if self.line else shown(self.file)
 
 
@@ -38,6 +40,10 @@ class SelectorsError(Exception):
 
 class ProjectError(SelectorsError):
     """A project has no graph, which fails all its checks for one cause."""
+
+
+class Refusal(SelectorsError):
+    """The tool itself would refuse this, wherever it ran."""
 
 
 def nearest(word: str, choices: Iterable[str], limit: int = 1) -> list[str]:

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from pytest_selectors.errors import Location, ProjectError
+from pytest_selectors.names import SPEC_SUFFIXES
 
-SPEC_SUFFIXES = (".selectors.yml", ".selectors.yaml")
 _NEVER_READ = (".git", "__pycache__", "node_modules")
 
 T = TypeVar("T")
@@ -88,11 +88,17 @@ def relocated(path: str | Path, into: Path) -> Path:
 
 
 @contextmanager
-def scratch() -> Iterator[Path]:
-    """A private folder for a tool's output. Trouble with the disk becomes a plain error."""
+def scratch(name: str = "") -> Iterator[Path]:
+    """A private folder, with this name if it is free. Trouble with the disk is a plain error."""
     try:
-        with tempfile.TemporaryDirectory(prefix="selectors-", ignore_cleanup_errors=True) as name:
-            yield Path(name).resolve()
+        folder = Path(tempfile.gettempdir(), f"selectors-{name or os.urandom(8).hex()}").resolve()
+        if folder.exists():
+            folder = folder.with_suffix(f".{os.urandom(8).hex()}")
+        folder.mkdir(mode=0o700)
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
     except OSError as error:
         raise ProjectError(f"a file could not be read or written: {error}") from None
 

@@ -10,6 +10,7 @@ from pytest_selectors.errors import Location
 
 # How a node offends: selected but not expected, the reverse, or read but not built.
 Mark = Literal["unexpected", "missing", "unbuilt"]
+NO_GRAPH = "no-graph"  # the rule of a finding that all checks of a project share
 
 
 class Offender(Struct, frozen=True):
@@ -75,6 +76,14 @@ class Outcome(Struct, frozen=True, kw_only=True):
     # Likewise, the members of each job: the entries of `jobs`, or else the one selection.
     jobs: dict[str, tuple[str, ...]] = {}
     updates: tuple[Update, ...] = ()
+
+
+class Payload(Struct, frozen=True):
+    """What the process that ran a check hands to the one that reports."""
+
+    outcome: Outcome
+    header: list[str]
+    graphs: list[GraphFacts]  # those that it has not handed over yet
 
 
 class Change(Struct, frozen=True):

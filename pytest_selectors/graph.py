@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
+from operator import attrgetter
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from msgspec import Struct
@@ -53,11 +54,11 @@ class Graph(Generic[N_co]):
 
     @cached_property
     def by_kind(self) -> dict[str, Ids]:
-        return {kind: frozenset(ids) for kind, ids in self.index(lambda n: (n.kind,)).items()}
+        return {kind: frozenset(ids) for kind, ids in self.index(_kind).items()}
 
     @cached_property
     def by_tag(self) -> dict[str, list[str]]:
-        return self.index(lambda node: node.tags)
+        return self.index(attrgetter("tags"))
 
     def of_kinds(self, kinds: Iterable[str]) -> Ids:
         return frozenset().union(*(self.by_kind.get(kind, ()) for kind in kinds))
@@ -81,13 +82,18 @@ class Graph(Generic[N_co]):
 
     @cached_property
     def children(self) -> dict[str, list[str]]:
-        return {id: [] for id in self.nodes} | self.index(lambda node: node.parents)
+        childless: dict[str, list[str]] = {id: [] for id in self.nodes}
+        return childless | self.index(attrgetter("parents"))
 
     def ancestors(self, ids: Collection[str], depth: float = UNLIMITED) -> set[str]:
         return _spread(self.parents, ids, depth) if depth else set()
 
     def descendants(self, ids: Collection[str], depth: float = UNLIMITED) -> set[str]:
         return _spread(self.children, ids, depth) if depth else set()
+
+    def tests_of(self, ids: Ids) -> Ids:
+        """The tests that have one of these nodes as a parent."""
+        return self.tests.intersection(chain.from_iterable(map(self.children.__getitem__, ids)))
 
     def path(self, start: str, goals: Collection[str], upstream: bool) -> list[str]:
         """A shortest chain of refs from `start` to one of `goals`, or nothing."""
@@ -111,7 +117,7 @@ class Graph(Generic[N_co]):
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
-        return self.index(lambda node: node.names)
+        return self.index(attrgetter("names"))
 
     def name(self, id: str) -> str:
         """The shortest name that means this node alone."""
@@ -146,6 +152,10 @@ class Graph(Generic[N_co]):
         if any(mark in name for mark in "+@*,") or name.startswith(("tag:", "path:", "config.")):
             return "is selector syntax, but a list names nodes one by one"
         return f"is not in the project.{did_you_mean(name, self._by_name, 3)}"
+
+
+def _kind(node: Node) -> tuple[str]:
+    return (node.kind,)
 
 
 def _spread(edges: Mapping[str, Sequence[str]], ids: Collection[str], depth: float) -> set[str]:

@@ -1,0 +1,114 @@
+"""The entry point that every pytest run loads. The rest is imported once a spec file is met."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+from pytest_selectors.names import PAYLOAD, SPEC_FOLDER, SPEC_SUFFIXES, is_generated
+
+if TYPE_CHECKING:
+    from pytest_selectors.api import SelectorProject
+    from pytest_selectors.summary import Summary
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("selectors", "dbt and Dataform selectors")
+    for name, text in {
+        "update": "rewrite the `exactly` and `tests` lists that differ",
+        "verify": "also ask the installed tool for every selection, and fail where it differs",
+        "mutate": "fail a check that a plausible slip in its selector would get past",
+    }.items():
+        group.addoption(f"--selectors-{name}", action="store_true", help=text)
+    text = "check this manifest.json or compiled Dataform graph instead of parsing"
+    group.addoption("--selectors-manifest", metavar="PATH", help=text)
+    text = "write a .json, .md or .html report (repeatable)"
+    group.addoption("--selectors-report", metavar="PATH", action="append", default=[], help=text)
+    for tool in ("dbt", "dataform"):
+        parser.addini(
+            f"selectors_{tool}", f"the {tool} executable (default: beside Python, else on PATH)"
+        )
+    parser.addini(
+        "selectors_timeout", "seconds allowed for one call of dbt or Dataform (default: 1800)"
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "selectors: a check or audit from a *.selectors.yml file")
+    if not hasattr(config, "workerinput"):
+        _refuse_dropped_specs(config)
+        # Under xdist this process collects nothing, so the first outcome is what wakes it.
+        config.pluginmanager.register(_Alarm(config))
+        if config.getoption("selectors_report"):
+            _Alarm(config).wake()
+
+
+def pytest_ignore_collect(collection_path: Path) -> bool | None:
+    return is_generated(os.path.dirname(collection_path), collection_path.name) or None
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    name = file_path.name
+    is_in_home = file_path.parent.name == SPEC_FOLDER and name.endswith((".yml", ".yaml"))
+    if not name.endswith(SPEC_SUFFIXES) and not (is_in_home and _looks_like_spec(file_path)):
+        return None
+    from pytest_selectors.collect import SpecFile
+
+    return SpecFile.from_parent(parent, path=file_path)
+
+
+@pytest.fixture
+def selector_project(request: pytest.FixtureRequest) -> SelectorProject:
+    """The dbt or Dataform project at or above the test's file, as its files are now."""
+    from pytest_selectors.api import SelectorProject
+    from pytest_selectors.collect import settings_of
+
+    return SelectorProject(request.path.parent, settings_of(request.config))
+
+
+class _Alarm:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
+        if hasattr(report, PAYLOAD):
+            self.wake().receive(report)
+        return (yield)
+
+    def wake(self) -> Summary:
+        from pytest_selectors.summary import Summary
+
+        return Summary.of(self._config)
+
+
+def _looks_like_spec(path: Path) -> bool:
+    """A misnamed spec would otherwise check nothing, in silence."""
+    lines = path.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines()
+    return any(line.startswith((b"checks:", b"audit:")) for line in lines)
+
+
+def _refuse_dropped_specs(config: pytest.Config) -> None:
+    if config.args_source != config.ArgsSource.TESTPATHS:
+        return
+    root = config.rootpath
+    wanted = [(config.invocation_params.dir / argument).resolve() for argument in config.args]
+    for pattern in (SPEC_FOLDER, f"[!.]*/{SPEC_FOLDER}", f"[!.]*/[!.]*/{SPEC_FOLDER}"):
+        for home in root.glob(pattern):
+            place = home.relative_to(root)
+            is_foreign = {"dbt_packages", "target", "node_modules"}.intersection(place.parts)
+            specs = (
+                []
+                if is_foreign
+                else [p.resolve() for p in home.rglob("*") if p.name.endswith(SPEC_SUFFIXES)]
+            )
+            for spec in specs:
+                if not any(spec.is_relative_to(path) for path in wanted):
+                    raise pytest.UsageError(
+                        f"testpaths leaves out {os.path.relpath(spec, root)}, so its checks would not run. "
+                        f'Add "{place.as_posix()}" to testpaths in {config.inipath and config.inipath.name}.'
+                    )

@@ -21,7 +21,7 @@ QUIET_SECONDS = 2
 def find_executable(tool: str, configured: str, install: str, beside: Sequence[Path] = ()) -> str:
     """The configured program, else the one beside this Python or in `beside`, else on PATH."""
     folders = [os.path.dirname(sys.executable), *map(str, beside), os.environ.get("PATH", "")]
-    found = shutil.which(os.path.expanduser(configured) or tool, path=os.pathsep.join(folders))
+    found = shutil.which(configured or tool, path=os.pathsep.join(folders))
     if found:
         return os.path.abspath(found)
     if configured:

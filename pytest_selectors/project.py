@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from pytest_selectors.command import Command
 from pytest_selectors.errors import Location
-from pytest_selectors.expression import Expression, Term
+from pytest_selectors.expression import Expression, Term, terms
 from pytest_selectors.files import Files
 from pytest_selectors.findings import Finding
 from pytest_selectors.graph import Graph, Ids, Node
@@ -35,6 +35,12 @@ class Query(Struct, frozen=True, kw_only=True):
     selector: str | None = None  # the named selector that applies, if only by default
     traps: tuple[Finding, ...] = ()  # what the tool ignores or misreads here
     remarks: tuple[str, ...] = ()  # worth knowing if the check fails
+
+    @property
+    def state_terms(self) -> list[Term]:
+        """The terms that need a baseline."""
+        found = (term for term, _ in terms(self.expression) if term.needs_state)
+        return [term for term in found if term.qualified not in self.given]
 
 
 class Project(ABC):
@@ -88,15 +94,17 @@ class Project(ABC):
     def is_dead(self, term: Term, query: Query) -> bool:
         return not self.matches(term, query)
 
-    def prefetch(self, queries: Sequence[Query], verify: bool) -> None:  # noqa: B027
-        """Gets at once the answers that the installed tool will be asked for."""
+    def prefetch(  # noqa: B027
+        self, queries: Sequence[Query], terms_of: Sequence[Query], verify: bool = False
+    ) -> None:
+        """Gets at once what the installed tool will be asked: selections, and dead terms."""
 
     def selectors(self) -> dict[str, Location]:
         """The named selectors."""
         return {}
 
     def traps(self, query: Query | None = None) -> list[Finding]:
-        """What the tool ignores or misreads in a query, or else among the named selectors."""
+        """What the tool ignores or misreads in a query, or else in the selectors file as a whole."""
         return list(query.traps) if query else []
 
     def baseline(self, query: Query) -> str | None:
@@ -110,6 +118,10 @@ class Project(ABC):
     @abstractmethod
     def spellings(self, method: str) -> Iterable[str]:
         """The values for which a term of this method would match something."""
+
+    def is_own(self, id: str) -> bool:
+        """Whether a node is the project's own, and not a package's."""
+        return True
 
     def setting(self, id: str, method: str) -> str | None:
         """The value that a `config.*` method sees on a node."""

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,7 +15,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.command import Command, readable
 from pytest_selectors.errors import Location, SelectorsError, shown
-from pytest_selectors.expression import Term, terms
+from pytest_selectors.expression import Term, combine, terms
 from pytest_selectors.graph import TEST_KINDS, Graph, Ids, Node
 from pytest_selectors.project import Project, Query
 from pytest_selectors.spec.model import Context, Given, Selection
@@ -41,20 +43,14 @@ class Part(Struct, dict=True):
         return [term for term, _ in terms(self.query.expression)]
 
 
-class Resolution:
+class Resolution(Struct, dict=True):
     """A selection: the union of its parts. A list of `jobs` also has one entry for each."""
 
-    def __init__(
-        self,
-        label: str,
-        at: Location | None,
-        parts: Sequence[Part],
-        entries: Sequence[Resolution] = (),
-    ) -> None:
-        self.label = label
-        self.at = at
-        self.parts = parts
-        self.entries = entries
+    label: str
+    at: Location | None
+    parts: Sequence[Part]
+    entries: Sequence[Resolution] = ()
+    aliases: Sequence[str] = ()  # other ways in which the spec may refer to it
 
     @cached_property
     def selected(self) -> Ids:
@@ -70,13 +66,30 @@ class Resolution:
         return Graph(nodes, (node for graph in graphs for node in graph.absent.values()))
 
     @property
+    def kinds(self) -> frozenset[str]:
+        """The resource types that it takes."""
+        return frozenset().union(*(part.query.kinds for part in self.parts))
+
+    @property
     def is_about_tests(self) -> bool:
-        return all(part.query.kinds <= TEST_KINDS for part in self.parts)
+        return self.kinds <= TEST_KINDS
 
 
-def union(parts: Sequence[Part]) -> Ids:
-    sets = [part.selected for part in parts]
-    return sets[0] if len(sets) == 1 else frozenset().union(*sets)
+# Stands in for what each part selects, so that an edit to one can be tried.
+Selected = Callable[[Part], Ids]
+as_resolved: Selected = attrgetter("selected")
+
+
+def union(parts: Sequence[Part], selected_by: Selected = as_resolved) -> Ids:
+    return combine("union", list(map(selected_by, parts)))
+
+
+def prefetch(parts: Sequence[Part], verify: bool = False) -> None:
+    """Lets each project ask its tool about all these parts at once."""
+    for project in dict.fromkeys(part.project for part in parts):
+        queries = [part.query for part in parts if part.project is project]
+        with suppress(SelectorsError):  # it comes up again for the part that it concerns
+            project.prefetch(queries, queries, verify)
 
 
 class Resolver:
@@ -96,9 +109,11 @@ class Resolver:
             )
         label = describe(selection)
         if selection.command or selection.job:
-            parts = [self._command(command, context) for command in _commands(selection, context)]
+            parts = [self.part_of(command, context) for command in _commands(selection, context)]
             label = label or " && ".join(part.label for part in parts)
-            return Resolution(label, selection.at, parts)
+            job, line = selection.job, selection.command
+            aliases = [job.name or job.file.name] if job else [line.text] if line else []
+            return Resolution(label, selection.at, parts, aliases=aliases)
         project = self._workspace.project(context, self._home, selection.at)
         query = self._pretending(project.query(selection, context), project)
         return Resolution(label, selection.at, [Part(project, query, context, label, selection.at)])
@@ -111,7 +126,7 @@ class Resolver:
             return context
         return replace(context, project=first.project.folder)
 
-    def _command(self, command: Command, base: Context) -> Part:
+    def part_of(self, command: Command, base: Context) -> Part:
         context = self._workspace.command_context(command, base, self._home)
         project = self._workspace.project(context, self._home, command.at)
         if project.tool != command.tool:

@@ -10,19 +10,16 @@ from msgspec.structs import replace
 from pytest_selectors.command import Command
 from pytest_selectors.errors import Location, ProjectError, SelectorsError, shown
 from pytest_selectors.files import FilesChanged, read_artifact
+from pytest_selectors.names import PROJECT_FILES
 from pytest_selectors.project import Opener, Project
 from pytest_selectors.settings import Settings
 from pytest_selectors.spec.model import Context
 
-MARKERS = {
-    "dbt_project.yml": "dbt",
-    "workflow_settings.yaml": "dataform",
-    "dataform.json": "dataform",
-}
-
 
 def tool_of(folder: Path) -> str | None:
-    return next((tool for name, tool in MARKERS.items() if os.path.isfile(folder / name)), None)
+    return next(
+        (tool for name, tool in PROJECT_FILES.items() if os.path.isfile(folder / name)), None
+    )
 
 
 def nearest_project(start: Path, tool: str | None = None) -> Path | None:
@@ -85,7 +82,7 @@ class Workspace:
         if not tool:
             raise ProjectError(
                 f"there is no dbt or Dataform project at {shown(folder)}\n"
-                f"Set `project` to the folder that holds {', '.join(MARKERS)}."
+                f"Set `project` to the folder that holds {', '.join(PROJECT_FILES)}."
             )
         opener = self._opener(tool)
         try:

@@ -54,9 +54,7 @@ def read(command: Command) -> Run:
             positional.append(known(word, "the command", at))
             continue
         written, equals, attached = word.partition("=")
-        name = re.sub(
-            "[A-Z]", lambda m: f"-{m[0].lower()}", known(written, "a flag", at).lstrip("-")
-        )
+        name = re.sub("([A-Z])", r"-\1", known(written, "a flag", at).lstrip("-")).lower()
         if name in LISTS:
             values = [attached] * bool(attached)
             while words and not words[0].startswith("-"):

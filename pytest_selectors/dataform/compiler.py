@@ -19,7 +19,6 @@ from pytest_selectors.files import Files, undisturbed
 from pytest_selectors.settings import Settings
 from pytest_selectors.spec.model import Context
 
-PROJECT_FILES = ("workflow_settings.yaml", "dataform.json")
 _SUFFIXES = (".sqlx", ".sql", ".js", ".cjs", ".ts", ".json", ".yaml", ".yml", ".ipynb", ".md")
 
 

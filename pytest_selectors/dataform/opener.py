@@ -9,10 +9,11 @@ from pathlib import Path
 
 from pytest_selectors.command import Command, known, placeholders
 from pytest_selectors.dataform import commandline, compiled
-from pytest_selectors.dataform.compiler import PROJECT_FILES, Compiler, read_files
+from pytest_selectors.dataform.compiler import Compiler, read_files
 from pytest_selectors.dataform.project import DataformProject
 from pytest_selectors.errors import Location, ProjectError, SelectorsError
 from pytest_selectors.files import read_artifact
+from pytest_selectors.names import PROJECT_FILES
 from pytest_selectors.project import Opener
 from pytest_selectors.spec.model import Context
 

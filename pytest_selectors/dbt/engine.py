@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from itertools import chain
 
 from msgspec.structs import replace
 
@@ -102,9 +101,7 @@ class Engine:
 
     def _attach_tests(self, selected: Ids, mode: str, query: Query) -> Picked:
         graph = self._graph_for(query)
-        touched = graph.tests.intersection(
-            chain.from_iterable(map(graph.children.__getitem__, selected - graph.tests))
-        )
+        touched = graph.tests_of(selected)
         if mode == "eager":
             return selected | touched, NOTHING
         available = selected

@@ -52,7 +52,7 @@ class Oracle:
         return not self._answers[key].ids
 
     def prefetch(self, queries: Sequence[Query], with_terms: Sequence[Query]) -> None:
-        wanted = {}
+        wanted: dict[str, Question] = {}
         for query in queries:
             try:
                 wanted |= dict([self._about_query(query)])
@@ -119,7 +119,7 @@ class Oracle:
 
     def _about_query(self, query: Query) -> tuple[str, Question]:
         used = [term for term, _ in terms(query.expression)]
-        real = [term for term in used if term.needs_state and term.qualified not in query.given]
+        real = query.state_terms
         given = {t.qualified: query.given[t.qualified] for t in used if t.qualified in query.given}
         pretended = [id for ids in given.values() for id in ids]
         if given and (

@@ -27,7 +27,7 @@ from pytest_selectors.settings import Settings
 # dbt's own variables that can change what a parse gives.
 _PARSER_VARIABLES = re.compile(
     r"DBT_(ENGINE_)?(.*PARSER|.*SEED_SIZE.*|WARN_ERROR.*|FULL_REFRESH|EMPTY|VERSION_CHECK|"
-    r"PACKAGES_INSTALL_PATH|STATE_MODIFIED.*|REQUIRE_.*|TARGET|PROFILE)"
+    r"PACKAGES_INSTALL_PATH|STATE_MODIFIED.*|REQUIRE_.*)"
 )
 _ENV_VAR = re.compile(r"""env_var(?:\s*\(\s*\\?['"]+(\w+)\\?['"]+\s*[,)])?""")
 
@@ -239,7 +239,8 @@ class Parser:
 
     def _trace_unknowns(self, data: bytes, manifest: Manifest) -> tuple[dict[str, str], bool]:
         """The uncertain config keys, and whether the same inputs will give the same graph."""
-        from pytest_selectors.dbt.unknowns import CLOCK, COMMAND, Unknowns, trace
+        from pytest_selectors.dbt.jinja_flow import Unknowns
+        from pytest_selectors.dbt.unknowns import CLOCK, COMMAND, trace
 
         def causes(advice: dict[str, str], prefix: str = "") -> dict[str, str]:
             return {n: f"{prefix}{n}, which has no value here. {fix}" for n, fix in advice.items()}

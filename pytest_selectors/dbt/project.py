@@ -20,7 +20,7 @@ from pytest_selectors.dbt.provenance import Provenance
 from pytest_selectors.dbt.selectors_file import SelectorsFile
 from pytest_selectors.dbt.state import State
 from pytest_selectors.errors import Location, ProjectError, SelectorsError
-from pytest_selectors.expression import Expression, Term, terms
+from pytest_selectors.expression import Expression, Term
 from pytest_selectors.findings import Finding
 from pytest_selectors.graph import Graph, Ids
 from pytest_selectors.project import Project, Query
@@ -95,7 +95,7 @@ class DbtProject(Project):
     def is_estimated(self, query: Query) -> bool:
         return not self._is_tested or any(
             self._state.changes(self._state.artifacts(term, query)[0]).needs_dbt
-            for term in _real_state_terms(query)
+            for term in query.state_terms
             if term.method == "state"
         )
 
@@ -122,29 +122,29 @@ class DbtProject(Project):
         theirs = self._oracle.listed(query) if kinds else frozenset()
         return ours - theirs, theirs - ours
 
-    def prefetch(self, queries: Sequence[Query], verify: bool) -> None:
+    def prefetch(self, queries: Sequence[Query], terms_of: Sequence[Query], verify: bool = False) -> None:
         if not self._is_tested or verify:
-            self._oracle.prefetch(queries, [] if self._is_tested else queries)
+            self._oracle.prefetch(queries, [] if self._is_tested else terms_of)
 
     def selectors(self) -> dict[str, Location]:
         return {name: selector.at for name, selector in self._valid_selectors.named.items()}
 
     def traps(self, query: Query | None = None) -> list[Finding]:
         if not query:
-            file = self._valid_selectors
-            return file.traps + [
-                trap for selector in file.named.values() for trap in selector.traps
-            ]
+            return list(self._valid_selectors.traps)
         found = [*query.traps, *traps.ambiguous_names(query.expression, self._methods)]
-        if not _real_state_terms(query):
+        if not query.state_terms:
             found += traps.cancelled_items(query.expression, lambda part: self.takes(part, query))
         return found
 
     def baseline(self, query: Query) -> str | None:
         state = self._state
-        paths = {path for term in _real_state_terms(query) for path in state.artifacts(term, query)}
+        paths = {path for term in query.state_terms for path in state.artifacts(term, query)}
         digests = sorted(map(state.fingerprint, paths))
         return cache.digest(digests) if digests[1:] else next(iter(digests), None)
+
+    def is_own(self, id: str) -> bool:
+        return self.graph.nodes[id].package == self.name
 
     def why_dead(self, term: Term) -> str:
         return traps.why_dead(term, self._methods, self._disabled)
@@ -200,8 +200,3 @@ class DbtProject(Project):
 
         source = self._valid_selectors.source
         return Oracle(self._parser(), self.graph, self._engine, self._state, source)
-
-
-def _real_state_terms(query: Query) -> list[Term]:
-    found = (term for term, _ in terms(query.expression) if term.needs_state)
-    return [term for term in found if term.qualified not in query.given]

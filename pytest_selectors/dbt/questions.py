@@ -56,7 +56,7 @@ def ask(
     for flag, off in (("warn_error", "false"), ("warn_error_options", "{}")):
         if launcher.config.flag(flag):
             launcher.env[f"DBT_{flag.upper()}"] = off
-    answers = {}
+    answers: dict[Question, Answer] = {}
     for given in dict.fromkeys(question.given for question in questions):
         alike = [question for question in questions if question.given == given]
         (launcher.folder / "selectors.yml").write_bytes(_selectors(selectors, alike, given))
@@ -132,8 +132,8 @@ def _selectors(source: bytes, questions: list[Question], given: Given) -> bytes:
     entries = root.get("selectors") or yamlfile.parse(b"[]", "")
     for index, question in enumerate(questions):
         if question.definition:
-            entry = yaml.compose(f"name: pytest_selectors_{index}\ndefinition:")
-            entry.value[1] = entry.value[1][0], yaml.compose(question.definition)
+            entry = _node(f"name: pytest_selectors_{index}\ndefinition:")
+            entry.value[1] = entry.value[1][0], _node(question.definition)
             entries.node.value.append(entry)
     replacements = {term: status for (term, _), status in zip(given, STATUSES, strict=False)}
     for _, value in list(entries.walk()):
@@ -145,9 +145,13 @@ def _selectors(source: bytes, questions: list[Question], given: Given) -> bytes:
                 method.node.value, argument.node.value = "result", status
         elif value.is_scalar:
             value.node.value = _substituted(value.text, given)
-    document = yaml.compose("selectors:")
+    document = _node("selectors:")
     document.value[0] = document.value[0][0], entries.node
     return str(yaml.serialize(document)).encode()
+
+
+def _node(text: str) -> yaml.Node:
+    return yamlfile.parse(text.encode(), "selectors.yml").node
 
 
 def _substituted(text: str, given: Given) -> str:

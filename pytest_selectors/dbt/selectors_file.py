@@ -13,7 +13,7 @@ from pytest_selectors import yamlfile
 from pytest_selectors.dbt.definitions import DefinitionReader, value_of
 from pytest_selectors.dbt.jinja import Renderer, has_jinja
 from pytest_selectors.dbt.releases import Release
-from pytest_selectors.errors import Location, SelectorsError, did_you_mean
+from pytest_selectors.errors import Location, Refusal, SelectorsError, did_you_mean
 from pytest_selectors.expression import Expression, Group
 from pytest_selectors.findings import Finding
 from pytest_selectors.yamlfile import Yaml
@@ -49,7 +49,7 @@ class SelectorsFile:
         if name not in self.named:
             absent = "" if self.source else " The project has no selectors.yml."
             hint = absent or did_you_mean(name, self.named)
-            raise SelectorsError(f"there is no selector named {name}.{hint}", at)
+            raise Refusal(f"there is no selector named {name}.{hint}", at)
         return self.named[name]
 
     def define(self, definition: Yaml) -> Selector:

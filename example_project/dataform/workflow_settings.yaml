@@ -1,0 +1,4 @@
+defaultProject: library
+defaultLocation: EU
+defaultDataset: analytics
+defaultAssertionDataset: assertions

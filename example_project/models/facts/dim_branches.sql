@@ -1,0 +1,2 @@
+select branch_id, branch_name, opened_on
+from {{ ref('branches') }}

@@ -1,0 +1,4 @@
+models:
+  - name: member_balances
+    config:
+      tags: [pii]

@@ -1,0 +1,7 @@
+sources:
+  - name: desk
+    description: The lending desk's own database.
+    tables:
+      - name: loans
+      - name: members
+      - name: holds

@@ -1,0 +1,1 @@
+select * from {{ ref('monthly_fines') }} where cents < 0

@@ -1,0 +1,3 @@
+from pytest_selectors.cli import main
+
+raise SystemExit(main())

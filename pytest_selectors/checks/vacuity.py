@@ -1,0 +1,115 @@
+"""The failures that nobody asks for: whatever would let a check pass without checking."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from pytest_selectors.checks.case import Case
+from pytest_selectors.checks.rules import Rules
+from pytest_selectors.expression import Term
+from pytest_selectors.findings import Finding
+from pytest_selectors.graph import Ids
+from pytest_selectors.resolution import Part, Resolution
+from pytest_selectors.spec.model import Check
+
+IF_INTENDED = "If that is intended, list it under `may_match_nothing`."
+
+
+def dead_terms(parts: Iterable[Part], is_excused: Callable[[Term], bool]) -> Iterator[Finding]:
+    seen = set()
+    for part in parts:
+        for term in part.terms:
+            if term.needs_state or is_excused(term) or (term.criterion, term.at) in seen:
+                continue
+            if part.project.is_dead(term, part.query):
+                seen.add((term.criterion, term.at))
+                notes = tuple(filter(None, [part.project.why_dead(term)]))
+                name = term.criterion if term.value != "" else "an empty term"
+                yield Finding("dead-term", f"{name} matches no node", term.at, notes=notes)
+
+
+def excuses(check: Check, *spellings: str) -> bool:
+    allowed = check.may_match_nothing
+    return allowed is True or any(text.text in spellings for text in allowed)
+
+
+def excuses_term(check: Check, term: Term) -> bool:
+    bare = [str(term.value)] if term.method == "fqn" else []
+    return excuses(check, term.criterion, term.qualified, str(term), *bare)
+
+
+def findings(case: Case, rules: Rules) -> Iterator[Finding]:
+    check, subject = case.check, case.subject
+    others = [*subject.entries, *case.operands.values()]
+    waved_through = {id(p) for other in others if _is_named(check, other) for p in other.parts}
+    parts = [part for part in case.parts if id(part) not in waved_through]
+    dead = list(dead_terms(parts, lambda term: excuses_term(check, term)))
+    for finding in dead:
+        yield Finding(
+            finding.rule, finding.summary, finding.at, notes=finding.notes or (IF_INTENDED,)
+        )
+    if not check.expect.empty and not case.members(subject.selected):
+        notes = [
+            _other_kind(case, subject.selected) or "If that is intended, expect `empty: REASON`."
+        ]
+        yield Finding(
+            "empty-selection", _nothing(case, subject.selected), notes=tuple(notes * (not dead))
+        )
+    sized = [(f"the job {job.label}", job, case.members(job.selected)) for job in subject.entries]
+    for rule, operand in case.operands.items():
+        members = rules.to_cover if rule == "covers" else case.operand(rule)
+        sized.append((f"`{rule}: {operand.label}`", operand, members))
+    for name, resolution, members in sized:
+        if not members and not _may_be_empty(check, resolution):
+            note = _other_kind(case, resolution.selected) or IF_INTENDED
+            yield Finding("empty-operand", f"{name} has no members", resolution.at, notes=(note,))
+    for given in check.given:
+        if not any(given.term.text in part.query.given for part in case.parts):
+            yield Finding(
+                "given",
+                f"`given` has {given.term.text}, which no selection here uses",
+                given.term.at,
+            )
+
+
+def needless_waivers(case: Case, rules: Rules) -> Iterator[Finding]:
+    """To be asked after the rules were run."""
+    for waiver, waived in case.waivers:
+        if waived.selected.isdisjoint(rules.waived[waiver.rule]):
+            dead = [
+                note
+                for found in dead_terms(waived.parts, lambda _: False)
+                for note in (f"{found.summary}.", *found.notes)
+            ]
+            notes = (*dead, f"None of its nodes breaks `{waiver.rule}`. Remove it from `except`.")
+            yield Finding(
+                "except",
+                f"the waiver for {waiver.select.text} is not needed",
+                waiver.select.at,
+                notes=notes,
+            )
+
+
+def _is_named(check: Check, resolution: Resolution) -> bool:
+    return excuses(check, resolution.label, *resolution.aliases)
+
+
+def _may_be_empty(check: Check, resolution: Resolution) -> bool:
+    return _is_named(check, resolution) or any(
+        part.query.state_terms
+        or (excuses_term(check, term) and part.project.is_dead(term, part.query))
+        for part in resolution.parts
+        for term in part.terms
+    )
+
+
+def _nothing(case: Case, selected: Ids) -> str:
+    if not selected:
+        return "selects nothing"
+    return "selects no tests" if case.is_about_tests else "selects only tests"
+
+
+def _other_kind(case: Case, selected: Ids) -> str:
+    if selected and not case.is_about_tests and selected <= case.graph.tests:
+        return "It selects only tests. To check those, add `members: tests` beside `expect`."
+    return ""

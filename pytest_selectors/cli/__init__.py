@@ -1,0 +1,82 @@
+"""The `pytest-selectors` command. Exit status: 0 fine, 1 findings, 2 could not run."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from pytest_selectors.errors import SelectorsError
+from pytest_selectors.report.text import printable
+
+_SELECTION_FLAGS = (
+    "Other flags are the tool's own: --select, --exclude, --selector, --resource-type, --state and "
+    "the rest of `dbt ls`, or --tags, --actions and the rest of `dataform run`."
+)
+_COMMANDS = {
+    "ls": "list a selection",
+    "why": "explain why a node is in or out of a selection, or of each selector",
+    "lint": "find dead terms, empty selectors, traps and tag clashes, with no spec file",
+    "init": "write a passing spec for the selectors and jobs that have none",
+    "diff": "show what entered and left each selector and job since a git ref",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    options, flags = parser.parse_known_args(arguments)
+    options.flags = flags
+    if options.flags and options.name not in ("ls", "why"):
+        parser.error(f"unrecognized arguments: {' '.join(options.flags)}")
+    if arguments is None:
+        gc.disable()  # the process is short, and makes little garbage
+    try:
+        status: int = importlib.import_module(f"{__name__}.{options.name}").run(options)
+        sys.stdout.flush()
+    except SelectorsError as error:
+        print("\n".join(map(printable, f"error: {error}".split("\n"))), file=sys.stderr)
+        return 2
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    shared = argparse.ArgumentParser(add_help=False)
+    shared.add_argument(
+        "--project-dir", default=".", metavar="DIR", help="default: at or above here"
+    )
+    shared.add_argument("-t", "--target", help="as dbt's flag")
+    for flag in ("--vars", "--profile", "--profiles-dir"):
+        shared.add_argument(flag, help="as dbt's flag")
+    shared.add_argument("-v", "--verbose", action="store_true", help="cut no list short")
+    parser = argparse.ArgumentParser(prog="pytest-selectors", description=__doc__)
+    subparsers = parser.add_subparsers(dest="name", required=True, metavar="COMMAND")
+    commands = {
+        name: subparsers.add_parser(
+            name, help=text, description=text, parents=[shared], allow_abbrev=False
+        )
+        for name, text in _COMMANDS.items()
+    }
+    for name in ("ls", "why", "lint"):
+        commands[name].add_argument(
+            "--manifest", metavar="PATH", help="use this graph instead of parsing"
+        )
+    for name in ("ls", "why"):
+        commands[name].epilog = _SELECTION_FLAGS
+        commands[name].add_argument(
+            "--command", metavar="LINE", help="take what this whole line would execute"
+        )
+    commands["why"].usage = "pytest-selectors why NODE [flags]"
+    commands["ls"].add_argument(
+        "-o", "--output", "--format", choices=["name", "unique_id", "json"], default="name"
+    )
+    commands["diff"].add_argument("ref", metavar="REF")
+    commands["diff"].add_argument(
+        "--format", "--output", choices=["text", "markdown", "json"], default="text"
+    )
+    return parser

@@ -1,0 +1,185 @@
+"""`pytest-selectors init`."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import re
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pytest_selectors.checks.verdict import Options
+from pytest_selectors.cli import draft
+from pytest_selectors.cli.site import Site, Subject
+from pytest_selectors.dbt.configuration import optional_yaml
+from pytest_selectors.errors import Location, Refusal, SelectorsError, shown
+from pytest_selectors.ini import find_ini
+from pytest_selectors.names import SPEC_FOLDER
+from pytest_selectors.report.terminal import failure_text
+from pytest_selectors.report.text import one_line
+from pytest_selectors.resolution import Resolution
+from pytest_selectors.runner import Runner
+from pytest_selectors.spec.model import Selection, SelectorsAudit, Spec, TagsAudit
+from pytest_selectors.spec.read import read_spec
+from pytest_selectors.spec.splice import quoted
+
+HEADING = "# Run with `pytest`. After an intended change, run `pytest --selectors-update`."
+
+
+def run(options: Namespace) -> int:
+    site = _with_profiles(Site.of(options))
+    home = site.folder / SPEC_FOLDER
+    runner = Runner(site.workspace, Options(verbose=options.verbose))
+    specs = runner.specs_under([site.repository], strict=True)
+    covered = set(_covered(specs, site))
+    subjects = [
+        s
+        for s in (*site.selectors(), *site.jobs(site.repository))
+        if _key(s.selection) not in covered
+    ]
+    checks, left_out = _checks(site, subjects, home)
+    audits = {"selectors": SelectorsAudit, "tags": TagsAudit}
+    own = [
+        audit
+        for spec in specs
+        if site.workspace.folder_of(spec.context, spec.path.parent) == site.folder
+        for audit in spec.audits
+    ]
+    missing = [
+        f"  {key}: true"
+        for key, kind in audits.items()
+        if not any(isinstance(a, kind) for a in own)
+    ]
+    faults = []
+    if checks or missing:
+        sections = [
+            [HEADING, *_context(site, home)],
+            ["checks:", *checks[1:]] * bool(checks),
+            ["audit:", *missing] * bool(missing),
+        ]
+        path = _create(home, "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n")
+        spec = read_spec(path)
+        tasks = [*spec.checks, *spec.audits]
+        runner.prepare((spec, task) for task in tasks)
+        faults = [outcome for task in tasks if (outcome := runner.run(spec, task)).findings]
+        print(f"Wrote {shown(path)} (checks: {len(spec.checks)}, audits: {len(spec.audits)}).")
+    else:
+        print("Nothing to add: the spec files cover every selector and job that can be checked.")
+    if left_out:
+        print("\nLeft out, to be added by hand:", *left_out, sep="\n  ")
+    if faults:
+        print("\nThese will fail until the project is fixed:")
+        print(*(f"\n{failure_text(outcome, options.verbose)}" for outcome in faults), sep="\n")
+    for advice in _testpaths_advice(home):
+        print(f"\n{advice}")
+    return int(bool(faults))
+
+
+def _checks(site: Site, subjects: Sequence[Subject], home: Path) -> tuple[list[str], list[str]]:
+    """The lines of the checks, each after a blank one, and the jobs that need more to go on."""
+    lines, left_out = [], []
+    names = {subject.name for subject in subjects if subject.selection.selector}
+    resolved = site.resolve_all(subjects)
+    for subject in subjects:
+        try:
+            found: Resolution | SelectorsError = resolved[subject.name]
+            if isinstance(found, SelectorsError):
+                raise found
+            body = list(draft.body(found))
+        except SelectorsError as error:
+            if subject.selection.job and not isinstance(error, Refusal):
+                left_out.append(one_line(f"{subject.name}: {str(error).splitlines()[0]}"))
+                continue
+            body = ["expect:", "  exactly:"]
+        first, *rest = [*_selection(subject, home, names), *body]
+        lines += ["", f"  - {first}", *(f"    {line}" for line in rest)]
+    return lines, left_out
+
+
+def _selection(subject: Subject, home: Path, taken: set[str]) -> Iterator[str]:
+    if not (job := subject.selection.job):
+        yield f"selector: {quoted(subject.name)}"
+        return
+    stem = (
+        re.sub(r"\W+", "_", " ".join(filter(None, [job.file.stem, job.name, job.step])))
+        .strip("_")
+        .lower()
+    )
+    numbered = (f"{stem}_{number}" for number in itertools.count(2))
+    name = next(name for name in itertools.chain([stem], numbered) if name not in taken)
+    taken.add(name)
+    yield f"name: {quoted(name)}"
+    yield "job:"
+    fields = {"file": Path(shown(job.file, home)).as_posix(), "name": job.name, "step": job.step}
+    yield from (f"  {key}: {quoted(value)}" for key, value in fields.items() if value)
+
+
+def _context(site: Site, home: Path) -> Iterator[str]:
+    context = site.context
+    profiles = context.profiles_dir and Path(shown(context.profiles_dir, home)).as_posix()
+    fields = {"target": context.target, "profile": context.profile, "profiles_dir": profiles}
+    yield from (f"{key}: {quoted(value)}" for key, value in fields.items() if value)
+    yield from [f"vars: {json.dumps(context.vars, default=str)}"] * bool(context.vars)
+
+
+def _with_profiles(site: Site) -> Site:
+    """Many repositories keep profiles.yml where only their jobs know to look."""
+    profile = optional_yaml(site.folder / "dbt_project.yml").get("profile")
+    if not profile or site.context.profiles_dir or (site.folder / "profiles.yml").exists():
+        return site
+    for base in dict.fromkeys([site.folder, site.repository]):
+        for path in (
+            path for depth in range(4) for path in sorted(base.glob("*/" * depth + "profiles.yml"))
+        ):
+            with suppress(SelectorsError):
+                if "dbt_packages" not in path.parts and optional_yaml(path).get(
+                    site.context.profile or profile.text
+                ):
+                    return replace(site, context=replace(site.context, profiles_dir=path.parent))
+    return site
+
+
+def _key(selection: Selection) -> object:
+    if job := selection.job:
+        return job.file.resolve(), job.name, job.step
+    return selection.selector and selection.selector.text
+
+
+def _covered(specs: Sequence[Spec], site: Site) -> Iterator[object]:
+    for spec in specs:
+        for check in spec.checks:
+            is_here = site.workspace.folder_of(check.context, spec.path.parent) == site.folder
+            yield from (
+                _key(s) for s in (check.selection, *check.selection.jobs) if is_here or s.job
+            )
+        for audit in spec.audits:
+            if isinstance(audit, SelectorsAudit):
+                yield from (name.text for name, _ in audit.excepted)
+
+
+def _create(home: Path, text: str) -> Path:
+    """Always a new file."""
+    paths = (home / f"project{f'_{n}' * (n > 1)}.selectors.yml" for n in itertools.count(1))
+    path = next(path for path in paths if not path.exists())
+    try:
+        home.mkdir(exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise SelectorsError(f"cannot be written: {error.strerror}", Location(str(path))) from None
+    return path
+
+
+def _testpaths_advice(home: Path) -> Iterator[str]:
+    ini, options = find_ini(home.parent)
+    patterns = options.get("testpaths") or []
+    patterns = patterns.split() if isinstance(patterns, str) else patterns
+    if ini and patterns and not {".", "./"}.intersection(patterns):
+        if not any(
+            home.is_relative_to(path) for pattern in patterns for path in ini.parent.glob(pattern)
+        ):
+            yield f'Add "{Path(shown(home, ini.parent)).as_posix()}" to testpaths in {shown(ini)}, or pytest will not collect it.'

@@ -1,0 +1,47 @@
+"""`pytest-selectors lint`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from pytest_selectors.checks import lint, tags
+from pytest_selectors.cli.site import Site, warn
+from pytest_selectors.errors import Refusal, SelectorsError
+from pytest_selectors.findings import Finding
+from pytest_selectors.report.terminal import findings_text
+from pytest_selectors.report.text import one_line
+
+
+def run(options: Namespace) -> int:
+    site = Site.of(options)
+    selectors, jobs = site.selectors(), list(site.jobs(site.repository))
+    findings = site.project.traps()
+    resolved = site.resolve_all([*selectors, *jobs])
+    unread = 0
+    for subject in (*selectors, *jobs):
+        try:
+            if isinstance(found := resolved[subject.name], SelectorsError):
+                raise found
+            findings += [finding for part in found.parts for finding in lint.findings(part)]
+        except SelectorsError as error:
+            if subject.selection.job and not isinstance(error, Refusal):
+                unread += 1
+                warn(one_line(f"not linted: {subject.name}: {str(error).splitlines()[0]}"))
+            else:
+                findings.append(Finding("error", error.message, error.at or subject.selection.at))
+    findings = list(lint.distinct([*findings, *tags.findings(site.project)]))
+    if findings:
+        print(
+            findings_text(
+                sorted(findings, key=lambda f: (f.at.file, f.at.line) if f.at else ("", 0)),
+                options.verbose,
+            ),
+            end="\n\n",
+        )
+    scope = f"{_count(len(selectors), 'selector')}, {_count(len(jobs) - unread, 'job')} and {_count(len(site.project.graph.by_tag), 'tag')}"
+    print(f"{_count(len(findings), 'finding') if findings else 'No findings'} in {scope}.")
+    return int(bool(findings))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,138 @@
+"""The project that a command works on, and the selectors and jobs that it has."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pytest_selectors import yamlfile
+from pytest_selectors.command import Command
+from pytest_selectors.errors import Location, SelectorsError, shown
+from pytest_selectors.ini import settings_near
+from pytest_selectors.project import Project
+from pytest_selectors.resolution import Resolution, Resolver, prefetch
+from pytest_selectors.spec.model import Context, Given, Job, Selection, Text
+from pytest_selectors.workspace import Workspace, nearest_project, tool_of
+
+COMMAND_LINE = Location("<command line>")
+
+
+class Subject(Struct, frozen=True):
+    """A named selector, or a job."""
+
+    name: str
+    selection: Selection
+
+
+class Site(Struct, frozen=True):
+    folder: Path
+    context: Context
+    workspace: Workspace
+
+    @classmethod
+    def of(cls, options: Namespace) -> Site:
+        start = Path(options.project_dir).resolve()
+        manifest = getattr(options, "manifest", None)
+        if not start.is_dir() or not (nearest_project(start) or manifest):
+            raise SelectorsError(
+                f"there is no dbt or Dataform project at or above {shown(start)}. Use --project-dir."
+            )
+        folder = nearest_project(start) or start
+        context = Context(
+            target=options.target,
+            vars=_vars(options.vars or "", folder),
+            profile=options.profile,
+            profiles_dir=Path(options.profiles_dir).resolve() if options.profiles_dir else None,
+            manifest=Path(manifest).resolve() if manifest else None,
+        )
+        return cls(folder, context, Workspace(replace(settings_near(folder), notify=warn)))
+
+    @property
+    def project(self) -> Project:
+        return self.workspace.project(self.context, self.folder, None)
+
+    @property
+    def repository(self) -> Path:
+        """Jobs are often written above the project."""
+        above = (self.folder, *self.folder.parents)
+        return next((folder for folder in above if (folder / ".git").exists()), self.folder)
+
+    def resolve(self, selection: Selection, given: Sequence[Given] = ()) -> Resolution:
+        return Resolver(self.workspace, self.folder, given).resolve(selection, self.context)
+
+    def from_flags(self, flags: Sequence[str], line: str | None) -> Resolution:
+        if line:
+            if flags:
+                raise SelectorsError(f"put {flags[0]} inside --command")
+            return self.resolve(Selection(command=Text(line, COMMAND_LINE)))
+        tool = self.project.tool
+        if tool == "dataform" and flags[:1] in (["-s"], ["--select"]):
+            return self.resolve(Selection(select=tuple(map(Text, flags[1:]))))
+        command = Command(tool, ("ls" if tool == "dbt" else "run", *flags), COMMAND_LINE)
+        part = Resolver(self.workspace, self.folder).part_of(command, self.context)
+        return Resolution(" ".join(flags) or "the whole project", None, [part])
+
+    def selectors(self) -> list[Subject]:
+        named = self.project.selectors().items()
+        return [Subject(name, Selection(at=at, selector=Text(name, at))) for name, at in named]
+
+    def jobs(self, root: Path) -> Iterator[Subject]:
+        """Those under `root` that are this project's, or cannot be told from them."""
+        from pytest_selectors.jobs import find_jobs, read_job
+
+        for found in find_jobs(root):
+            with suppress(SelectorsError):
+                commands = read_job(found.file, found.name, found.step)
+                if not any(self._runs_here(command) for command in commands):
+                    continue
+            name = " ".join(
+                filter(
+                    None, [shown(found.file, root), found.name, found.step and f"({found.step})"]
+                )
+            )
+            yield Subject(
+                name,
+                Selection(
+                    at=Location(str(found.file)), job=Job(found.file, found.name, found.step)
+                ),
+            )
+
+    def resolve_all(self, subjects: Sequence[Subject]) -> dict[str, Resolution | SelectorsError]:
+        found: dict[str, Resolution | SelectorsError] = {}
+        for subject in subjects:
+            try:
+                found[subject.name] = self.resolve(subject.selection)
+            except SelectorsError as error:
+                found[subject.name] = error
+        prefetch([part for r in found.values() if isinstance(r, Resolution) for part in r.parts])
+        return found
+
+    def _runs_here(self, command: Command) -> bool:
+        if command.tool != self.project.tool:
+            return False
+        return (
+            self.workspace.command_context(command, self.context, self.folder).project
+            == self.folder
+        )
+
+
+def warn(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def _vars(text: str, folder: Path) -> dict[str, object]:
+    if tool_of(folder) == "dataform":
+        return {
+            name: value
+            for name, _, value in (pair.partition("=") for pair in text.split(",") if pair)
+        }
+    value = yamlfile.parse(text.encode(), "<--vars>").plain() or {}
+    if not isinstance(value, dict):
+        raise SelectorsError("--vars must be a YAML mapping")
+    return value
