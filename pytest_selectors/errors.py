@@ -8,6 +8,8 @@ from difflib import get_close_matches
 
 from msgspec import Struct
 
+MISSPELT = 0.8  # a likeness at which two names that both exist are probably meant as one
+
 
 def shown(path: str | os.PathLike[str], start: str | os.PathLike[str] = os.curdir) -> str:
     """A path as the user would type it from `start`."""
@@ -46,7 +48,7 @@ class Refusal(SelectorsError):
     """The tool itself would refuse this, wherever it ran."""
 
 
-def nearest(word: str, choices: Iterable[str], limit: int = 1) -> list[str]:
+def nearest(word: str, choices: Iterable[str], limit: int = 1, cutoff: float = 0.6) -> list[str]:
     """The choices that `word` may be a misspelling of, best first."""
     by_folded: dict[str, list[str]] = {}
     for choice in sorted(set(choices) - {word}):
@@ -55,7 +57,7 @@ def nearest(word: str, choices: Iterable[str], limit: int = 1) -> list[str]:
     # difflib is slow on thousands of names, so it ranks only those that share the most pairs.
     pairs = {folded[i : i + 2] for i in range(len(folded) - 1)}
     likely = sorted(by_folded, key=lambda c: (-sum(map(c.__contains__, pairs)), len(c)))[:50]
-    found = get_close_matches(folded, likely, limit)
+    found = get_close_matches(folded, likely, limit, cutoff)
     return [choice for match in found for choice in by_folded[match]][:limit]
 
 

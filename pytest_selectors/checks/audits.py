@@ -95,9 +95,10 @@ def _names(
     home = Path(check.at.file).parent
     for job in selection.jobs:
         yield from _names(job, check, project, workspace)
-    if selection.selector and workspace.folder_of(check.context, home) == project.folder:
+    folder = workspace.folder_of(check.context, home)
+    if selection.selector and folder == project.folder:
         yield selection.selector.text
-    if selection.command or selection.job:
+    if (selection.command or selection.job) and folder in (project.folder, None):
         with suppress(SelectorsError):
             for part in Resolver(workspace, home).resolve(selection, check.context).parts:
                 if part.query.selector and part.project.folder == project.folder:

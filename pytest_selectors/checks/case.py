@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_selectors.graph import Ids
-from pytest_selectors.resolution import Part, Resolution, Resolver
+from pytest_selectors.resolution import Part, Resolver
 from pytest_selectors.spec.model import Check, Selection
 from pytest_selectors.workspace import Workspace
 

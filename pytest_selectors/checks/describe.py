@@ -93,7 +93,7 @@ class Describer:
                 reader = "a member" if brief else case.graph.name(self._readers[id])
                 return f"is read by {reader}; {subject(id, brief)}"
             if rule == "covers" and other:
-                return f"{other(id, brief)}; {self._why_uncovered(id, brief)}"
+                return f"{other(id, brief, False)}; {self._why_uncovered(id, brief)}"
             if (
                 rule in ("exactly", "tests")
                 and id in case.subject.selected
@@ -101,7 +101,9 @@ class Describer:
             ):
                 is_test = id in case.graph.tests
                 return f"is {'a test' if is_test else 'not a test'}, so it does not belong under `{rule}`"
-            return subject(id, brief) + (f"; {other(id, brief)}" if other else "")
+            if other:
+                return f"{subject(id, brief, False)}; {other(id, brief, False)}"
+            return subject(id, brief)
 
         return explain
 

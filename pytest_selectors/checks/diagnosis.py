@@ -3,62 +3,60 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, product
 
 from pytest_selectors.checks.case import Case
 from pytest_selectors.checks.edits import Editor, Goal, Kind, Note
 from pytest_selectors.checks.rules import Breach, Rules
 from pytest_selectors.errors import SelectorsError
+from pytest_selectors.expression import combine
 from pytest_selectors.graph import Ids
 from pytest_selectors.project import Query
 from pytest_selectors.resolution import Part, Selected
 from pytest_selectors.spec.model import Names
 
-MAX_EDITS = 600
+MAX_EDITS = 400  # of each kind
 SLIPS = tuple(kind for kind in Kind if kind < Kind.OTHER_VALUE)
-GUESSES = (Kind.OTHER_VALUE, Kind.ADDITION)
+TELLING = (Kind.SET_OPERATION, Kind.SPELLING)  # these seldom fit by chance
+FEW = 3
+EXACT = "selects exactly the expected nodes"
 
 
 def diagnose(case: Case, rules: Rules, breaches: Sequence[Breach]) -> Iterator[str]:
     """An edit is named only once it has been seen to make every expectation hold."""
-    is_exact = case.expect.exactly or isinstance(case.expect.tests, Names)
-    if any(
-        breach.unknown or (breach.rule in ("exactly", "tests") and breach.summary)
-        for breach in breaches
-    ):
-        return  # no selection satisfies a blank list or an unknown name
+    if any(breach.unknown or breach.is_blank for breach in breaches):
+        return  # no selection can satisfy those
     tests = case.graph.tests
-    gain = (
-        frozenset().union(*(breach.missing for breach in breaches if breach.rule != "tests"))
-        - tests
-    )
-    lose = (
-        frozenset().union(*(breach.unexpected for breach in breaches if breach.rule != "tests"))
-        - tests
-    )
+    gain = combine("union", [breach.missing for breach in breaches]) - tests
+    lose = combine("union", [breach.unexpected for breach in breaches]) - tests
     goal = Goal(gain, lose, case.subject.selected - tests - lose)
-    effect = "selects exactly the expected nodes" if is_exact else "passes this check"
-    # Many edits happen to satisfy a loose rule, so only the likeliest are offered for one.
-    if fix := find_fix(
-        case, rules, goal, SLIPS if is_exact else (Kind.SET_OPERATION, Kind.SPELLING)
-    ):
-        yield sentence(*fix, effect)
+    if not case.expect.exactly and not isinstance(case.expect.tests, Names):
+        # Many edits happen to satisfy a loose rule, and any that widens satisfies `covers`.
+        is_gap = any(breach.rule == "covers" for breach in breaches)
+        if fix := find_fix(case, rules, goal, [Kind.SPELLING] if is_gap else TELLING):
+            yield sentence(*fix, "passes this check")
         return
-    if is_exact:
-        yield from _moved_configs(case, gain | lose)
-        if fix := find_fix(case, rules, goal, GUESSES):
-            yield sentence(*fix, effect)
+    fix = find_fix(case, rules, goal, list(Kind))
+    is_slip = fix and fix[1].kind in SLIPS
+    if fix and is_slip:
+        yield sentence(*fix, EXACT)
+    if not fix or fix[1].kind not in TELLING:
+        yield from _moved_configs(case, gain | lose, is_doubted=bool(is_slip))
+    if fix and not is_slip:
+        yield sentence(*fix, EXACT)
 
 
 def find_fix(
     case: Case, rules: Rules, goal: Goal, kinds: Sequence[Kind]
 ) -> tuple[Part, Note] | None:
-    for part in filter(is_reproduced, case.subject.parts):
-        for query, note in islice(Editor(part).edits(goal, kinds), MAX_EDITS):
+    parts = list(filter(is_reproduced, case.subject.parts))
+    for kind, part in product(kinds, parts):
+        for query, note in islice(Editor(part).edits(goal, [kind]), MAX_EDITS):
             selected = try_edit(part, query)
-            if selected and goal.gain <= selected and rules.hold(with_edit(part, selected)):
-                if case.members(selected):
-                    return part, note
+            if not selected or not goal.gain <= selected or not goal.lose.isdisjoint(selected):
+                continue
+            if case.members(selected) and rules.hold(with_edit(part, selected)):
+                return part, note
     return None
 
 
@@ -79,26 +77,22 @@ def with_edit(edited: Part, selected: Ids) -> Selected:
 
 
 def sentence(part: Part, note: Note, effect: str) -> str:
-    caveat = f" (an estimate: {part.project.tool} was not asked)" * part.project.is_estimated(
-        part.query
-    )
-    return (
-        f"{note.at or part.at or 'The selection'} {note.fact}. {note.change} it {effect}{caveat}."
-    )
+    if part.project.is_estimated(part.query):
+        effect += f" (an estimate: {part.project.tool} was not asked)"
+    return f"{note.at or part.at} {note.fact}. {note.change} it {effect}."
 
 
-def _moved_configs(case: Case, drifted: Ids) -> Iterator[str]:
+def _moved_configs(case: Case, drifted: Ids, is_doubted: bool) -> Iterator[str]:
+    """`is_doubted` where a slip fits too, as one may by chance when few nodes have drifted."""
     configs = {
         "tags" if term.method == "tag" else term.method
         for part in case.subject.parts
         for term in part.terms
         if term.method == "tag" or term.method.startswith("config.")
-        if not (term.parents or term.children or term.at_sign) or len(drifted) == 1
     }
-    if configs and drifted:
-        names = sorted(map(case.graph.name, drifted))
-        who = ", ".join(names) if len(names) <= 3 else "these nodes"
-        yield (
-            f"No slip in the selector accounts for this. More likely the config of {who} has moved "
-            f"({' or '.join(sorted(configs))}), or the project has."
-        )
+    if not configs or not drifted or (is_doubted and len(drifted) > FEW):
+        return
+    who = ", ".join(sorted(map(case.graph.name, drifted))) if len(drifted) <= FEW else "these nodes"
+    lead = "If the selector is right," if is_doubted else "The selector looks innocent:"
+    what = " or ".join(sorted(configs))
+    yield f"{lead} the config of {who} has moved ({what}), or the models around it have."

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_selectors.errors import Location, nearest
+from pytest_selectors.errors import MISSPELT, Location, nearest
 from pytest_selectors.expression import (
     INDIRECT_MODES,
     UNLIMITED,
@@ -27,6 +27,10 @@ NOTHING: Ids = frozenset()
 MAX_CANDIDATES = 30
 _OPPOSITE: dict[Operator, Operator] = {"union": "intersection", "intersection": "union"}
 _ARTICLE = {"union": "a union", "intersection": "an intersection"}
+_SEPARATORS = {
+    " ": (",", "has a space, which makes a union", "As an intersection, with a comma"),
+    ",": (" ", "has a comma, which makes an intersection", "As a union, with a space"),
+}
 
 
 class Kind(IntEnum):
@@ -76,12 +80,7 @@ class Editor:
             if kind == Kind.GRAPH_OPERATOR and not self._is_dbt:
                 yield from self._include_flags()
             if kind == Kind.INDIRECT_MODE and self._is_dbt and not (goal.gain or goal.lose):
-                for mode in (mode for mode in INDIRECT_MODES if mode != query.indirect):
-                    fact = f"selects tests in the {query.indirect} mode"
-                    yield (
-                        replace(query, indirect=mode),
-                        Note(kind, self._part.at, fact, f"With indirect selection {mode}"),
-                    )
+                yield from self._indirect_flags()
 
     def _anywhere(self, expression: Expression, goal: Goal, kind: Kind) -> Rewrites:
         if goal.gain or goal.lose:  # only a part that is wrong about every one of them can help
@@ -130,12 +129,17 @@ class Editor:
             yield from _spaces_and_commas(group)
 
     def _spellings(self, term: Expression, goal: Goal) -> Rewrites:
-        if isinstance(term, Term) and _has_plain_value(term):
-            if term.method == "tag" or not self._project.matches(term, self._query):
-                near = nearest(term.value, self._project.spellings(term.method), 3)
-                yield from (
-                    _changed(Kind.SPELLING, term, _with_value(term, value)) for value in near
-                )
+        if not isinstance(term, Term) or not _has_plain_value(term):
+            return
+        is_dead = not self._project.matches(term, self._query)
+        if is_dead or term.method == "tag":
+            known = self._project.spellings(term.method)
+            near = (
+                nearest(term.value, known, 5)
+                if is_dead
+                else nearest(term.value, known, 3, MISSPELT)
+            )
+            yield from (_changed(Kind.SPELLING, term, _with_value(term, value)) for value in near)
 
     def _other_values(self, term: Expression, goal: Goal) -> Rewrites:
         if not isinstance(term, Term) or not _has_plain_value(term):
@@ -197,6 +201,14 @@ class Editor:
                     replace(self._query, expression=replace(group, parts=parts)),
                     Note(Kind.GRAPH_OPERATOR, group.at, fact, change),
                 )
+
+    def _indirect_flags(self) -> Iterator[tuple[Query, Note]]:
+        query = self._query
+        fact = f"selects tests in the {query.indirect} mode"
+        for mode in INDIRECT_MODES if self._part.command else ():
+            if mode != query.indirect:
+                change = f"With --indirect-selection {mode}"
+                yield replace(query, indirect=mode), Note(Kind.INDIRECT_MODE, None, fact, change)
 
     def _indirect_modes(self, term: Expression, goal: Goal) -> Rewrites:
         is_in_yaml = isinstance(term, Term) and (self._query.selector or self._query.definition)
@@ -306,56 +318,34 @@ def is_implicit(expression: Expression) -> bool:
 
 
 def _spaces_and_commas(union: Group) -> Rewrites:
-    """A command line's list with one separator swapped, or all of one kind."""
+    """A command line's list with all separators of one kind swapped, or just one of them."""
     words = [word.parts for word in union.parts if isinstance(word, Group)]
     pieces = [piece for word in words for piece in word]
-    separators = [separator for word in words for separator in [*"," * (len(word) - 1), " "]][:-1]
-    swap = {",": " ", " ": ","}
-    options = [
-        ([swap[old] if s == old else s for s in separators], old)
-        for old in " ,"
-        if old in separators
-    ]
-    if separators[1:]:
-        options += [
-            ([*separators[:i], swap[old], *separators[i + 1 :]], old)
-            for i, old in enumerate(separators)
-        ]
-    for new, old in options:
-        grouped = [[pieces[0]]]
-        for separator, piece in zip(new, pieces[1:], strict=True):
-            if separator == " ":
-                grouped.append([])
-            grouped[-1].append(piece)
-        edited = replace(
-            union, parts=tuple(Group("intersection", tuple(g), union.at, True) for g in grouped)
-        )
-        fact = (
-            "has a space, which makes a union"
-            if old == " "
-            else "has a comma, which makes an intersection"
-        )
-        change = f"As {'an intersection, with a comma' if old == ' ' else 'a union, with a space'} ({_text(edited)}),"
-        yield edited, Note(Kind.SET_OPERATION, union.at, fact, change)
-    # A comma and then a space, as in a list.
-    if any(isinstance(piece, Term) and not piece.criterion for piece in pieces):
-        real = tuple(piece for piece in pieces if isinstance(piece, Term) and piece.criterion)
-        united = replace(
-            union, parts=tuple(Group("intersection", (piece,), union.at, True) for piece in real)
-        )
-        for edited in (
-            united,
-            replace(union, parts=(Group("intersection", real, union.at, True),)),
-        ):
-            yield (
-                edited,
-                Note(
-                    Kind.SET_OPERATION,
-                    union.at,
-                    "has a stray comma or space",
-                    f"As {_text(edited)}",
-                ),
-            )
+    real = [piece for piece in pieces if isinstance(piece, Term) and piece.criterion]
+    if real and real != pieces:  # as after a comma and then a space
+        for separator in " ,":
+            edited = _joined(real, separator * (len(real) - 1), union)
+            fact = "has a stray comma or space"
+            yield edited, Note(Kind.SET_OPERATION, union.at, fact, f"As {_text(edited)}")
+        return
+    written = " ".join("," * (len(word) - 1) for word in words)
+    swaps = [(written.replace(old, _SEPARATORS[old][0]), old) for old in " ," if old in written]
+    for index, old in enumerate(written if written[1:] else ""):
+        swaps.append((written[:index] + _SEPARATORS[old][0] + written[index + 1 :], old))
+    for separators, old in swaps:
+        edited = _joined(pieces, separators, union)
+        _, fact, change = _SEPARATORS[old]
+        yield edited, Note(Kind.SET_OPERATION, union.at, fact, f"{change} ({_text(edited)}),")
+
+
+def _joined(pieces: Sequence[Expression], separators: str, union: Group) -> Group:
+    words = [[pieces[0]]]
+    for separator, piece in zip(separators, pieces[1:], strict=True):
+        if separator == " ":
+            words.append([])
+        words[-1].append(piece)
+    parts = (Group("intersection", tuple(word), union.at, on_command_line=True) for word in words)
+    return replace(union, parts=tuple(parts))
 
 
 def _depths(depth: float, is_search: bool) -> list[float]:

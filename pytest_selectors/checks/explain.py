@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from pytest_selectors.errors import shown
+from pytest_selectors.errors import MISSPELT, nearest, shown
 from pytest_selectors.expression import Term, terms
 from pytest_selectors.graph import Ids
 from pytest_selectors.resolution import Part, Resolution
@@ -33,7 +33,7 @@ class Explainer:
         """Sets such that nodes on the same side of each share a brief reason."""
         yield self.part.selected
         yield self._estimate
-        yield self._project.takes(self._query.expression, self._query)
+        yield self._before_passing_over
         yield self._graph.tests
         for term, _, taken in self._taken:
             yield taken
@@ -43,34 +43,34 @@ class Explainer:
     def _estimate(self) -> Ids:
         return self._project.estimate(self._query)
 
-    def reason(self, id: str, brief: bool = False) -> str:
+    @cached_property
+    def _before_passing_over(self) -> Ids:
+        return self._project.takes(self._query.expression, self._query)
+
+    def reason(self, id: str, brief: bool = False, with_misses: bool = True) -> str:
+        project = self._project
         if id not in self._graph.nodes:
             return "does not exist in this context" if brief else self._graph.why_unknown(id)
         is_selected = id in self.part.selected
         if (id in self._estimate) != is_selected:
             verdict = "selects" if is_selected else "does not select"
-            return f"{self._project.tool} {self._project.release} {verdict} it, for a reason that could not be traced"
-        hits: list[Term] = []
-        misses: list[Term] = []
-        exclusions: list[Term] = []
-        for term, is_exclusion, taken in self._taken:
-            if id not in taken:
-                misses += [] if is_exclusion else [term]
-            else:
-                (exclusions if is_exclusion else hits).append(term)
+            return f"{project.tool} {project.release} {verdict} it, for a cause that was not traced"
+        hits = [term for term, out, taken in self._taken if id in taken and not out]
+        exclusions = [term for term, out, taken in self._taken if id in taken and out]
+        misses = [term for term, out, taken in self._taken if id not in taken and not out]
         pro = [self._hit(term, id, brief) for term in hits[: self._most]]
         contra = [f"it is excluded, as {self._hit(t, id, brief)}" for t in exclusions[: self._most]]
-        if not is_selected and id in self._project.takes(self._query.expression, self._query):
+        if not is_selected and id in self._before_passing_over:
             contra = [self._passed_over(id, brief)]
+        elif is_selected and not with_misses:
+            contra = []
         elif self._most and len(misses) > self._most:
-            contra.append(f"it matches none of {len(misses)} {'other ' * bool(hits)}terms")
+            contra.append(f"it matches none of {len(misses)} {'other terms' if hits else 'terms'}")
         else:
             contra += [self._miss(term, id, brief) for term in misses]
-        if not pro and not misses:
-            pro = (
-                ["nothing narrows the selection"] if is_selected or contra else ["no term takes it"]
-            )
-        return ", but ".join(" and ".join(c) for c in (pro, contra) if c).removeprefix("it ")
+        clauses = (" and ".join(dict.fromkeys(side)) for side in (pro, contra) if side)
+        fallback = "nothing narrows the selection" if is_selected else "no term takes it"
+        return ", but ".join(clauses).removeprefix("it ") or fallback
 
     def _passed_over(self, id: str, brief: bool) -> str:
         node, verb = self._graph.nodes[id], self._query.verb
@@ -90,70 +90,72 @@ class Explainer:
             return self._match(term, id, brief)
         reach = self._project.reach(term, self._query)
         if id in reach:
-            return f"{self._name(term)} reaches it" + (
-                "" if brief else self._route(term, id, matches)
-            )
+            route = "" if brief else f" ({self._route(term, id, matches)})"
+            return f"{self._name(term)} reaches it{route}"
         parent = next((p for p in self._graph.parents[id] if p in reach), None)
         if brief or not parent:
             return f"it tests a node that {self._name(term)} takes"
-        return f"it tests {self._graph.name(parent)} ({self._hit(term, parent, brief).removeprefix('it ')})"
+        cause = self._hit(term, parent, brief).removeprefix("it ")
+        return f"it tests {self._graph.name(parent)} ({cause})"
 
     def _match(self, term: Term, id: str, brief: bool) -> str:
-        if term.method.startswith("config."):
-            return f"{term.method} is {term.value}" + (
-                "" if brief else self._origin(id, term.method[7:], str(term.value))
-            )
-        if term.method != "tag":
-            return f"it matches {term.criterion}" + " (given)" * (
-                term.qualified in self._query.given
-            )
-        return f"it has {term.criterion}" + ("" if brief else self._origin(id, "tags", term.value))
+        if term.method == "tag":
+            clause = f"it has {term.criterion}"
+        elif term.method.startswith("config."):
+            clause = f"{term.method} is {term.value}"
+        else:
+            is_given = term.qualified in self._query.given
+            return f"it {'is given as' if is_given else 'matches'} {term.criterion}"
+        return clause if brief else clause + self._origin(id, term.method, str(term.value))
 
     def _miss(self, term: Term, id: str, brief: bool) -> str:
-        reach = self._project.reach(term, self._query)
-        if not brief and id in self._graph.tests and not reach.isdisjoint(self._graph.parents[id]):
-            if self._project.tool == "dataform":
+        project, graph = self._project, self._graph
+        is_test = id in graph.tests and not brief
+        if is_test and not project.reach(term, self._query).isdisjoint(graph.parents[id]):
+            if project.tool == "dataform":
                 return f"{term.criterion} takes only what it asserts on"
-            return f"indirect selection is {term.indirect or self._query.indirect}, so {term} leaves it out"
+            mode = term.indirect or self._query.indirect
+            return f"indirect selection is {mode}, so {term} leaves it out"
         if term.parents or term.children or term.at_sign:
             return f"{self._name(term)} does not reach it"
         if term.method == "tag":
-            return f"it has no {term.criterion}"
+            alike = [] if brief else nearest(term.value, graph.nodes[id].tags, cutoff=MISSPELT)
+            instead = "".join(f", only {tag}{self._origin(id, 'tag', tag)}" for tag in alike)
+            return f"it has no {term.criterion}{instead}"
         if not term.method.startswith("config."):
-            return f"it does not match {term.criterion}"
+            return f"it does not match {term.criterion or 'the empty term'}"
         if brief:
             return f"{term.method} is not {term.value}"
-        value = self._project.setting(id, term.method)
-        return (
-            f"{term.method} is {value}{self._origin(id, term.method[7:], value)}"
-            if value
-            else f"{term.method} is not set"
-        )
+        if value := project.setting(id, term.method):
+            return f"{term.method} is {value}{self._origin(id, term.method, value)}"
+        return f"{term.method} is not set"
 
     def _name(self, term: Term) -> str:
         if self._project.tool == "dbt":
             return str(term)
-        flags = ["--include-deps"] * bool(term.parents) + ["--include-dependents"] * bool(
-            term.children
-        )
-        return " ".join([term.criterion, *flags])
+        flags = {"--include-deps": term.parents, "--include-dependents": term.children}
+        return " ".join([term.criterion, *filter(flags.get, flags)])
 
     def _route(self, term: Term, id: str, matches: Ids) -> str:
         """The shortest chain of refs between a node and a match, from upstream to downstream."""
         graph = self._graph
-        up = graph.path(id, matches, upstream=True)[::-1] if term.children or term.at_sign else []
-        down = graph.path(id, matches, upstream=False) if term.parents or term.at_sign else []
-        if not up and not down:  # a relative of a relative
-            relatives = graph.descendants(matches) if term.at_sign else graph.ancestors(matches)
-            down = graph.path(id, relatives, upstream=not term.at_sign)[
-                :: 1 if term.at_sign else -1
-            ]
-        names = list(map(graph.name, min(up or down, down or up, key=len)))
+        routes = []
+        if term.children or term.at_sign:
+            routes.append(graph.path(id, matches, upstream=True)[::-1])
+        if term.parents or term.at_sign:
+            routes.append(graph.path(id, matches, upstream=False))
+        if not any(routes) and term.at_sign:  # a parent of a child
+            routes.append(graph.path(id, graph.descendants(matches), upstream=False))
+        elif not any(routes):  # in Dataform, a child of a parent
+            routes.append(graph.path(id, graph.ancestors(matches), upstream=True)[::-1])
+        routes.sort(key=lambda route: (not route, len(route)))
+        names = list(map(graph.name, routes[0]))
         if self._most and len(names) > MAX_PATH:
             names[3:-3] = [f"({len(names) - 6} more)"]
-        return f" ({' -> '.join(names)})"
+        return " -> ".join(names)
 
-    def _origin(self, id: str, key: str, value: str) -> str:
+    def _origin(self, id: str, method: str, value: str) -> str:
+        key = "tags" if method == "tag" else method.removeprefix("config.")
         at = self._project.origin(id, key, value)
         return f" (from {shown(at.file, self._project.folder)}:{at.line})" if at else ""
 
@@ -170,10 +172,14 @@ class Reasons:
         for explainer in self._explainers:
             yield from explainer.dividers()
 
-    def __call__(self, id: str, brief: bool = False) -> str:
-        if len(self._explainers) == 1:
-            return self._explainers[0].reason(id, brief)
-        telling = [e for e in self._explainers if id in e.part.selected] or self._explainers
-        reasons = [f"{e.part.label}: {e.reason(id, brief)}" for e in telling[: self._most]]
-        others = len(telling) - len(reasons)
-        return "; ".join([*reasons, *[f"and {others} more"] * bool(others)])
+    def __call__(self, id: str, brief: bool = False, with_misses: bool = True) -> str:
+        explainers = self._explainers
+        if len(explainers) == 1:
+            return explainers[0].reason(id, brief, with_misses)
+        node = self._resolution.graph.nodes.get(id)
+        able = [e for e in explainers if node and node.kind in e.part.query.kinds and not brief]
+        telling = [e for e in explainers if id in e.part.selected] or able or explainers
+        reasons = [f"{e.part.label}: {e.reason(id, brief, False)}" for e in telling[: self._most]]
+        if others := len(telling) - len(reasons):
+            reasons.append(f"and {others} more")
+        return "; ".join(reasons)

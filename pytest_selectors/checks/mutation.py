@@ -10,60 +10,59 @@ from pytest_selectors.checks.edits import Editor, Goal, Kind
 from pytest_selectors.checks.rules import Rules
 from pytest_selectors.findings import Finding
 from pytest_selectors.graph import Ids
-from pytest_selectors.resolution import union
+from pytest_selectors.resolution import Part, union
 
 MAX_SHOWN = 5
 
 
 def findings(case: Case, rules: Rules, verbose: bool) -> Iterator[Finding]:
-    before = case.subject.selected
-    # A word for the tests, such as `attached`, is a choice not to pin each of them.
-    ignored = case.graph.tests if rules.tests and not case.is_about_tests else frozenset()
-    is_pinned = case.expect.exactly and (
-        case.is_about_tests or rules.tests or before.isdisjoint(case.graph.tests)
-    )
-    survivors, blind_spots = {}, []
+    survivors: dict[str, str] = {}  # for each remedy, the first slip that it would catch
+    blind_spots = []
+    kinds = [Kind.SET_OPERATION] if _is_pinned(case, rules) else SLIPS
     for part in case.subject.parts:
         if not is_reproduced(part):
-            summary = f"slips cannot be tried, as {part.project.tool} {part.project.release} reads this selection in its own way"
+            tool = f"{part.project.tool} {part.project.release}"
+            summary = f"slips cannot be tried, as {tool} reads this selection in its own way"
             yield Finding("mutation", summary, part.at)
             continue
-        for query, note in Editor(part).edits(Goal(), [Kind.SET_OPERATION] if is_pinned else SLIPS):
+        members = case.members(part.selected)
+        for query, note in Editor(part).edits(Goal(), kinds):
             selected = try_edit(part, query)
             if selected is None:
                 continue
-            if note.kind == Kind.SET_OPERATION and case.members(selected) == case.members(
-                part.selected
-            ):
-                blind_spots.append(
-                    sentence(part, note, "selects the same, as no node matches only one side")
-                )
-                continue
-            after = union(case.subject.parts, with_edit(part, selected))
-            changed = (after ^ before) - ignored
-            if case.is_about_tests:
-                changed = case.members(changed)
-            is_noticed = not case.members(selected) and not case.expect.empty
-            if changed and not is_noticed and rules.hold(with_edit(part, selected)):
-                survivors[sentence(part, note, "still passes")] = _witness(case, changed, before)
+            if note.kind == Kind.SET_OPERATION and members and case.members(selected) == members:
+                effect = "selects the same, as no node here matches only one side"
+                blind_spots.append(sentence(part, note, effect))
+            elif remedy := _remedy(case, rules, part, selected):
+                survivors.setdefault(remedy, sentence(part, note, "still passes"))
     if survivors:
-        notes = [f"{slip} {remedy}" for slip, remedy in survivors.items()]
+        notes = [f"{slip} {remedy}" for remedy, slip in survivors.items()]
         if not verbose and notes[MAX_SHOWN:]:
             notes[MAX_SHOWN:] = [f"... and {len(notes) - MAX_SHOWN} more (-v lists all)"]
-        yield Finding(
-            "mutation",
-            f"{len(survivors)} slip{'s' * (len(survivors) > 1)} would pass",
-            notes=tuple(notes),
-        )
-    if blind_spots and not case.expect.empty:
-        notes = [
-            *dict.fromkeys(blind_spots),
-            "No check can catch that slip. Drop a term that adds nothing.",
-        ]
-        yield Finding("mutation", "union and intersection cannot be told apart", notes=tuple(notes))
+        yield Finding("mutation", "a slip in the selection would pass", notes=tuple(notes))
+    if blind_spots:
+        advice = "No check can catch that slip. Drop a term that adds nothing."
+        summary = "union and intersection cannot be told apart"
+        yield Finding("mutation", summary, notes=(*dict.fromkeys(blind_spots), advice))
 
 
-def _witness(case: Case, changed: Ids, before: Ids) -> str:
-    graph = case.graph
+def _is_pinned(case: Case, rules: Rules) -> bool:
+    """An exact list notices any change, so only the blind spots are left to find."""
+    has_tests = not case.subject.selected.isdisjoint(case.graph.tests)
+    return bool(case.expect.exactly and (case.is_about_tests or rules.tests or not has_tests))
+
+
+def _remedy(case: Case, rules: Rules, part: Part, selected: Ids) -> str | None:
+    """What would catch the slip after which `part` selects `selected`, if nothing does yet."""
+    if selected == part.selected or not (case.members(selected) or case.expect.empty):
+        return None
+    graph, before = case.graph, case.subject.selected
+    changed = union(case.subject.parts, with_edit(part, selected)) ^ before
+    # A word for the tests, such as `attached`, is a choice not to pin each of them.
+    if case.is_about_tests or rules.tests:
+        changed = case.members(changed)
+    if not changed or not rules.hold(with_edit(part, selected)):
+        return None
     id = min(changed - graph.tests or changed)
-    return f"Add {graph.name(id)} to `{'includes' if id in before else 'excludes'}`."
+    remedy = f"Add {graph.name(id)} to `{'includes' if id in before else 'excludes'}`"
+    return remedy + ("." if id in case.members(changed) else ", or say what `tests` should be.")

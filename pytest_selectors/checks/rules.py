@@ -28,6 +28,7 @@ class Breach(Struct, frozen=True):
     unbuilt: Ids = NOTHING
     unknown: tuple[str, ...] = ()  # names in a list that no node has
     at: Location | None = None
+    is_blank: bool = False  # a list that is still to be filled
 
 
 class Listed(Struct, frozen=True):
@@ -106,7 +107,7 @@ class Rules:
     def _exact(self, rule: str, names: Names, actual: Ids) -> Iterator[Breach]:
         listed = self.listed(names)
         if names.is_blank:
-            yield Breach(rule, f"`{rule}` is blank", at=names.source.at)
+            yield Breach(rule, f"`{rule}` is blank", at=names.source.at, is_blank=True)
         elif actual != listed.ids or listed.unknown:
             yield Breach(rule, "", actual - listed.ids, listed.ids - actual, unknown=listed.unknown)
 

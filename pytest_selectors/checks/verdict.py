@@ -36,11 +36,11 @@ def judge(case: Case, options: Options, digest: str = "") -> Outcome:
     if options.update and not vacuous and not disagreements:
         updates = [_update(case, breach, digest) for breach in breaches if _is_list(case, breach)]
         breaches = [breach for breach in breaches if not _is_list(case, breach)]
-    findings = [*disagreements, *vacuous, *_described(case, rules, breaches, options, not vacuous)]
-    findings += vacuity.needless_waivers(case, rules)
+    findings = [*vacuous, *_described(case, rules, breaches, options, not vacuous)]
     if findings:
         findings[-1] = replace(findings[-1], notes=(*_context(case), *findings[-1].notes))
-    elif options.mutate and not updates:
+    findings = [*disagreements, *findings, *vacuity.needless_waivers(case, rules)]
+    if options.mutate and not findings and not updates:
         from pytest_selectors.checks import mutation
 
         findings += mutation.findings(case, rules, options.verbose)
@@ -72,7 +72,7 @@ def _described(
     findings = list(map(describer.finding, told))
     notes = list(diagnose(case, rules, breaches))
     if can_update and any(_is_list(case, breach) for breach in breaches):
-        is_blank = any(_is_list(case, breach) and breach.summary for breach in breaches)
+        is_blank = any(breach.is_blank for breach in breaches)
         notes.append("To fill it: pytest --selectors-update" if is_blank else UPDATE_HINT)
     findings[-1] = replace(findings[-1], notes=(*findings[-1].notes, *notes))
     return findings

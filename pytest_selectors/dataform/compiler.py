@@ -14,7 +14,7 @@ from pytest_selectors import cache, process
 from pytest_selectors.command import known, placeholders
 from pytest_selectors.dataform import compiled
 from pytest_selectors.dataform.commandline import COMPILE_VALUES
-from pytest_selectors.errors import Location, ProjectError, shown
+from pytest_selectors.errors import Location, ProjectError
 from pytest_selectors.files import Files, undisturbed
 from pytest_selectors.settings import Settings
 from pytest_selectors.spec.model import Context
@@ -61,7 +61,7 @@ class Compiler:
         key = cache.digest(self.version, str(self._folder), self._files.digests, arguments)
         if found := cache.get(key, compiled.Compiled):
             return found
-        activity = f"Dataform is compiling {shown(self._folder)}"
+        activity = f"Dataform is compiling {self._folder.name}"
         with cache.filling(key), process.announced(activity, self._settings):
             if not (found := cache.get(key, compiled.Compiled)):
                 found = undisturbed(

@@ -155,7 +155,7 @@ class Parser:
     def _parse(self) -> Parsed:
         previous_key = self._variables.key()
         previous = cache.get(previous_key, partial.Snapshot) if previous_key else None
-        with process.announced(f"dbt is parsing {shown(self.config.folder)}", self.settings):
+        with process.announced(f"dbt is parsing {self.config.folder.name}", self.settings):
             data, manifest, saved = undisturbed(
                 self.files, lambda: read_files(self.config), lambda: self._run_soundly(previous)
             )
