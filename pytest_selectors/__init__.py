@@ -1,9 +1,14 @@
-"""A pytest plugin that guards dbt and Dataform selectors."""
+"""A pytest plugin that guards dbt and Dataform selectors.
+
+PYTEST_DONT_REWRITE
+"""
 
 from __future__ import annotations
 
 import importlib
 import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -29,3 +34,17 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(name)
     return getattr(importlib.import_module("pytest_selectors.api"), name)
+
+
+class _PlainImports:
+    """Keeps pytest from rewriting this package, as it does a plugin's, for asserts that it lacks.
+
+    Where pytest cannot save the result, that would add a quarter of a second to every run.
+    """
+
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith(f"{__name__}.") else None
+
+
+sys.meta_path.insert(0, _PlainImports)

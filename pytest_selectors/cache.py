@@ -49,6 +49,8 @@ def clear(run_id: str) -> None:
 
 
 def get(key: str, kind: type[T]) -> T | None:
+    if not key:
+        return None
     path, cipher = _entry(key)
     try:
         sealed = memoryview(path.read_bytes())
@@ -99,10 +101,10 @@ class Variables:
         self._key = digest(key, "variables")
         self._env = env
 
-    def key(self) -> str | None:
-        """A key that covers their values. None until a computation has reported its reads."""
+    def key(self) -> str:
+        """A key that covers their values. Empty until a computation has reported its reads."""
         names = get(self._key, list[str])
-        return None if names is None else self._key_for(names)
+        return "" if names is None else self._key_for(names)
 
     def record(self, names: Iterable[str]) -> str:
         known = sorted({*names, *(get(self._key, list[str]) or ())})

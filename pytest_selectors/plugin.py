@@ -53,7 +53,7 @@ def pytest_ignore_collect(collection_path: Path) -> bool | None:
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     name = file_path.name
-    is_in_home = file_path.parent.name == SPEC_FOLDER and name.endswith((".yml", ".yaml"))
+    is_in_home = name.endswith((".yml", ".yaml")) and file_path.parent.name == SPEC_FOLDER
     if not name.endswith(SPEC_SUFFIXES) and not (is_in_home and _looks_like_spec(file_path)):
         return None
     from pytest_selectors.collect import SpecFile

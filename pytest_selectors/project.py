@@ -18,6 +18,7 @@ from pytest_selectors.settings import Settings
 from pytest_selectors.spec.model import Context, Selection
 
 OURSELVES = "pytest-selectors"
+AS_GIVEN = "from {} as given, which cannot prove itself fresh"
 
 
 class Query(Struct, frozen=True, kw_only=True):

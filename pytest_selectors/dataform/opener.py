@@ -14,7 +14,7 @@ from pytest_selectors.dataform.project import DataformProject
 from pytest_selectors.errors import Location, ProjectError, SelectorsError
 from pytest_selectors.files import read_artifact
 from pytest_selectors.names import PROJECT_FILES
-from pytest_selectors.project import Opener
+from pytest_selectors.project import AS_GIVEN, Opener
 from pytest_selectors.spec.model import Context
 
 _LITERAL_TAGS = re.compile(
@@ -65,7 +65,7 @@ class DataformOpener(Opener):
         if problems := sorted(_disagreements(graph, folder)):
             advice = "Write it again with `dataform compile --json`, or drop `manifest`."
             raise ProjectError(f"this graph is stale: {', '.join(problems[:3])}\n{advice}", at)
-        caveats = [f"from {path.name} as given, which cannot prove itself fresh"]
+        caveats = [AS_GIVEN.format(path.name)]
         return DataformProject(folder, graph, graph.core_version, compiler, caveats)
 
     def _compiler(self, folder: Path, context: Context) -> Compiler:

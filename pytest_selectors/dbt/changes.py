@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Raw, Struct, json
 
 from pytest_selectors.dbt.manifest import CODE_KINDS, Document, Macro
-from pytest_selectors.dbt.profile import MARKER
+from pytest_selectors.dbt.parsed import MARKER
 from pytest_selectors.dbt.releases import Release
 
 ASPECTS = ("body", "configs", "persisted_descriptions", "relation", "macros", "contract")

@@ -46,6 +46,18 @@ class Configuration:
     def project_file(self) -> Yaml:
         return optional_yaml(self.folder / "dbt_project.yml")
 
+    @property
+    def has_project(self) -> bool:
+        """False where only a manifest was given."""
+        return self.project_file.is_mapping
+
+    @property
+    def selection_variables(self) -> dict[str, str]:
+        """The context's variables that can bear on a selection, though not on the graph."""
+        path = self.folder / "selectors.yml"
+        reads_any = path.is_file() and b"env_var" in yamlfile.read_bytes(path)
+        return {n: v for n, v in self.context.env.items() if reads_any or n.startswith("DBT_")}
+
     @cached_property
     def profiles_path(self) -> Path | None:
         if chosen := self.context.profiles_dir:

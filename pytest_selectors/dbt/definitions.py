@@ -94,7 +94,7 @@ class DefinitionReader:
             if len(fields) > 1:
                 self._trap(
                     item,
-                    f"dbt drops this item's own criterion, because the item has `exclude`",
+                    "dbt drops this item's own criterion, because the item has `exclude`",
                     f"It selects nothing, and its exclusion applies to the whole {operator}. Wrap "
                     "it in a union of its own, with the criterion and `exclude` as separate items.",
                 )

@@ -30,7 +30,7 @@ class Engine:
         self._eligible: dict[Hashable, Ids] = {}
 
     def select(self, query: Query) -> Ids:
-        if query.verb != "build" or "unit_test" not in query.kinds:
+        if not self._has_riders(query):
             return self.executed(self._filtered(query.expression, query), query)
         # dbt plans a build without unit tests, and then hangs them on their models.
         planned = self._filtered(
@@ -50,7 +50,7 @@ class Engine:
         if query.verb == "ls":
             return listed
         listed &= self._eligible_for(query)
-        riders = listed & self._graph.of_kinds(["unit_test"] * (query.verb == "build"))
+        riders = listed & self._graph.of_kinds(["unit_test"] * self._has_riders(query))
         return self.executed(listed - riders, query, riders)
 
     def matches(self, term: Term, query: Query) -> Ids:
@@ -82,6 +82,10 @@ class Engine:
 
     def takes(self, expression: Expression, query: Query) -> Ids:
         return self._pick(expression, query)[0]
+
+    def _has_riders(self, query: Query) -> bool:
+        is_bound = query.verb == "build" and not self._release.builds_unit_tests_alone
+        return is_bound and "unit_test" in query.kinds
 
     def _filtered(self, expression: Expression, query: Query) -> Ids:
         return self.takes(expression, query) & self._eligible_for(query)

@@ -61,7 +61,7 @@ class Renderer(Struct, frozen=True):
         templates = list(places)
         material = templates, repr(self.vars), self.version, repr(self.target), self.unknown
         variables = cache.Variables(cache.digest("jinja", *material), self.env)
-        reply = cache.get(key, _Reply) if (key := variables.key()) else None
+        reply = cache.get(variables.key(), _Reply)
         if reply is None:
             reply = self._call(templates, places[templates[0]])
             if "" not in reply.read:

@@ -13,9 +13,9 @@ from pytest_selectors import process
 from pytest_selectors.command import without_placeholders
 from pytest_selectors.dbt.configuration import Configuration
 from pytest_selectors.dbt.installation import Installation
-from pytest_selectors.dbt.profile import MARKER, Profile
+from pytest_selectors.dbt.parsed import MARKER
+from pytest_selectors.dbt.profile import Profile
 from pytest_selectors.files import Files, relocated
-from pytest_selectors.settings import Settings
 
 MAX_CAUSE_LINES = 30
 _NOISE = re.compile(
@@ -31,7 +31,7 @@ class Launcher:
         self,
         config: Configuration,
         installation: Installation,
-        settings: Settings,
+        timeout: float,
         profile: Profile,
         env: Mapping[str, str],
         scratch: Path,
@@ -41,7 +41,7 @@ class Launcher:
         self.scratch = scratch
         self.folder = config.folder
         self.env = {**env, "DBT_DISABLE_VERSION_CHECK": "1", "NO_COLOR": "1"}
-        self._timeout = settings.timeout
+        self._timeout = timeout
         self._context = ["--profiles-dir", str(profile.folder(config, scratch))]
         if config.target or profile.replacement:
             self._context += ["--target", config.target or profile.target_name]

@@ -7,24 +7,30 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from pytest_selectors.command import Command
-from pytest_selectors.dbt import commandline, installation
+from pytest_selectors.dbt import installation
 from pytest_selectors.dbt.configuration import Configuration
 from pytest_selectors.dbt.inputs import read_files
 from pytest_selectors.dbt.manifest import Document, decode, reduce
-from pytest_selectors.dbt.parser import Parsed, Parser
-from pytest_selectors.dbt.profile import Target, prepare
+from pytest_selectors.dbt.parsed import Parsed, Target
 from pytest_selectors.dbt.project import DbtProject
 from pytest_selectors.dbt.releases import Release
-from pytest_selectors.dbt.staleness import refuse_if_stale
+from pytest_selectors.dbt.store import Store
 from pytest_selectors.errors import ProjectError, SelectorsError
 from pytest_selectors.files import read_artifact
-from pytest_selectors.project import Opener
+from pytest_selectors.project import AS_GIVEN, Opener
+from pytest_selectors.settings import Settings
 from pytest_selectors.spec.model import Context
 
 
 class DbtOpener(Opener):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._opened: dict[str, DbtProject] = {}
+
     def context_of(self, command: Command, base: Context, project: Path) -> Context:
-        return commandline.context_of(command, base, project)
+        from pytest_selectors.dbt.command_context import context_of
+
+        return context_of(command, base, project)
 
     def open(self, folder: Path, context: Context) -> DbtProject:
         if context.manifest:
@@ -35,58 +41,64 @@ class DbtOpener(Opener):
     def _installation(self) -> installation.Installation:
         return installation.find(self.settings)
 
-    def _parser(self, folder: Path, context: Context) -> Parser:
-        config = Configuration(folder, context, Release(self._installation.version))
-        # Jinja can make the list of folders depend on the context.
-        if folder not in self.files or config.paths_may_vary:
-            self.files[folder] = read_files(config)
-        return Parser(config, self._installation, self.settings, self.files[folder])
+    def _configuration(self, folder: Path, context: Context) -> Configuration:
+        return Configuration(folder, context, Release(self._installation.version))
+
+    def _store(self, config: Configuration) -> Store:
+        if config.folder not in self.files or config.paths_may_vary:
+            self.files[config.folder] = read_files(config)
+        return Store(config, self._installation, self.settings, self.files[config.folder])
 
     def _from_parse(self, folder: Path, context: Context, caveats: list[str]) -> DbtProject:
-        parser = self._parser(folder, context)
-        parsed = parser.parsed
-        release = Release(parsed.manifest.metadata.dbt_version)
-        config = Configuration(folder, context, release)
-        is_tested = release.is_tested(self._installation.sources)
-        caveats = [*caveats, *filter(None, [parsed.target.caveat])]
-        return DbtProject(config, parsed, lambda: parser, parser.document, is_tested, caveats)
+        config = self._configuration(folder, context)
+        store = self._store(config)
+        # Jobs often differ only in variables that dbt never reads.
+        rest = repr([config.selection_variables, caveats])
+        if store.key + rest not in self._opened:
+            parsed = store.parsed
+            release = Release(parsed.manifest.metadata.dbt_version)
+            if release.version != config.release.version:
+                config = Configuration(folder, context, release)
+            is_tested = release.is_tested(self._installation.sources)
+            caveats = [*caveats, *filter(None, [parsed.target.caveat])]
+            project = DbtProject(config, parsed, lambda: store, store.document, is_tested, caveats)
+            self._opened[store.key + rest] = project
+        return self._opened[store.key + rest]
 
     def _from_manifest(self, folder: Path, context: Context, path: Path) -> DbtProject:
+        from pytest_selectors.dbt.staleness import refuse_if_stale
+
         data = read_artifact(path)
         document = decode(data, Document, str(path))
-        release = Release(document.metadata.dbt_version)
-        config = Configuration(folder, context, release)
-        has_project = config.project_file.is_mapping
-        if has_project:
+        config = Configuration(folder, context, Release(document.metadata.dbt_version))
+        if config.has_project:
             refuse_if_stale(document, path, config)
-        if not release.is_tested(None):
-            return self._for_untested(folder, context, release, has_project)
-        target = _target(config)
-        parsed = Parsed(reduce(document), hashlib.sha256(data).hexdigest(), target)
-        caveats = [f"from {path.name} as given, which cannot prove itself fresh"]
-        parser = cache(lambda: self._parser(folder, context))
-        return DbtProject(config, parsed, parser, lambda: document, True, caveats)
+        if not config.release.is_tested(None):
+            return self._for_untested(config)
+        parsed = Parsed(reduce(document), hashlib.sha256(data).hexdigest(), _target(config))
+        store = cache(lambda: self._store(self._configuration(folder, context)))
+        caveats = [AS_GIVEN.format(path.name)]
+        return DbtProject(config, parsed, store, lambda: document, True, caveats)
 
-    def _for_untested(
-        self, folder: Path, context: Context, release: Release, has_project: bool
-    ) -> DbtProject:
+    def _for_untested(self, config: Configuration) -> DbtProject:
         """Only that release can say what it selects, and it reads the project itself."""
-        problem = f"only dbt {release.version} itself can answer for a manifest that it wrote"
-        if not has_project:
+        problem = f"only dbt {config.release.version} can answer for a manifest that it wrote"
+        if not config.has_project:
             raise ProjectError(f"{problem}. Set `project` to the project's folder.")
         try:
             installed = Release(self._installation.version)
         except ProjectError as error:
             raise ProjectError(f"{problem}, and {error}") from None
-        if installed.number != release.number:
-            raise ProjectError(
-                f"{problem}, and {installed.version} is installed. Set selectors_dbt."
-            )
-        return self._from_parse(folder, context, ["parsed afresh, as `manifest` cannot be asked"])
+        if installed.number != config.release.number:
+            raise ProjectError(f"{problem}, but this is {installed.version}. Set selectors_dbt.")
+        caveat = "from a new parse, as dbt cannot be asked about a given manifest"
+        return self._from_parse(config.folder, config.context, [caveat])
 
 
 def _target(config: Configuration) -> Target:
     """A manifest does not record its target, so selectors.yml sees the profile's, or the spec's."""
+    from pytest_selectors.dbt.profile import prepare
+
     try:
         return prepare(config, ()).target
     except SelectorsError:

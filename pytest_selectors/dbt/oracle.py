@@ -12,9 +12,9 @@ from pytest_selectors.dbt.engine import Engine
 from pytest_selectors.dbt.inputs import read_files
 from pytest_selectors.dbt.launcher import headline
 from pytest_selectors.dbt.manifest import DbtNode
-from pytest_selectors.dbt.parser import Parser
 from pytest_selectors.dbt.questions import Answer, Question, ask
 from pytest_selectors.dbt.state import State
+from pytest_selectors.dbt.store import Store
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.expression import Term, terms
 from pytest_selectors.files import undisturbed
@@ -26,15 +26,15 @@ _TERMS_AT_ONCE = 200
 
 class Oracle:
     def __init__(
-        self, parser: Parser, graph: Graph[DbtNode], engine: Engine, state: State, selectors: bytes
+        self, store: Store, graph: Graph[DbtNode], engine: Engine, state: State, selectors: bytes
     ) -> None:
-        self._parser = parser
+        self._parser = store.parser
         self._graph = graph
         self._engine = engine
         self._state = state
         self._selectors = selectors
-        self._release = parser.config.release
-        self._base = cache.digest(parser.parsed.fingerprint, parser.key, selectors)
+        self._release = store.parser.config.release
+        self._base = cache.digest(store.parsed.fingerprint, store.key, selectors)
         self._answers: dict[str, Answer] = {}
 
     def listed(self, query: Query) -> Ids:

@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_selectors.dbt.manifest import DbtNode, Document, Manifest, decode
+from pytest_selectors.dbt.manifest import DbtNode, Document, Manifest
 
 
 class Snapshot(Struct):
@@ -35,7 +35,7 @@ def edited_models(previous: Snapshot, code: dict[str, bytes], folder: Path) -> d
 
 
 def is_sound(
-    previous: Snapshot, edited: dict[str, DbtNode], now: Manifest, data: bytes, folder: Path
+    previous: Snapshot, edited: dict[str, DbtNode], now: Manifest, document: Document, folder: Path
 ) -> bool:
     def comparable(manifest: Manifest) -> dict[str, Any]:
         return {
@@ -48,7 +48,7 @@ def is_sound(
     if comparable(previous.manifest) != comparable(now):
         return False
     # dbt 1.12 does not notice an edit to white space alone.
-    code = decode(data, Document, "manifest.json").section("nodes", _Code)
+    code = document.section("nodes", _Code)
     return all(
         code[id].raw_code.strip()
         == (folder / node.file).read_bytes().decode(errors="replace").strip()

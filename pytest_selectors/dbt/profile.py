@@ -12,10 +12,10 @@ from msgspec import Struct
 from pytest_selectors.command import placeholders
 from pytest_selectors.dbt.configuration import Configuration
 from pytest_selectors.dbt.jinja import has_jinja
+from pytest_selectors.dbt.parsed import MARKER, Target
 from pytest_selectors.errors import ProjectError, did_you_mean
 from pytest_selectors.yamlfile import Yaml
 
-MARKER = "selectors_placeholder"
 _SYNONYMS = (("database", "dbname", "project", "catalog", "path"), ("schema", "dataset"))
 _SHOWN_TO_JINJA = ("type", "threads", "user", "host", "port", "account", "role", "warehouse")
 _NUMBERS = ("port", "threads", "retries", "timeout", "seconds", "bytes")
@@ -37,14 +37,6 @@ _CONNECTIONS: dict[str, dict[str, Any]] = {
 }
 # An adapter that is only installed because another is built on it.
 _BASES = {"redshift": "postgres", "databricks": "spark", "sqlserver": "fabric"}
-
-
-class Target(Struct, frozen=True):
-    """What Jinja sees as `target`, without credentials."""
-
-    fields: dict[str, Any]
-    unknown: dict[str, str]  # fields that hold a placeholder, and how to give them a value
-    caveat: str = ""
 
 
 class Profile(Struct, frozen=True):

@@ -15,10 +15,9 @@ from pytest_selectors.dbt.configuration import Configuration
 from pytest_selectors.dbt.engine import Engine
 from pytest_selectors.dbt.manifest import DbtNode, Document
 from pytest_selectors.dbt.methods import UNSET, Methods, lookup
-from pytest_selectors.dbt.parser import Parsed, Parser
-from pytest_selectors.dbt.provenance import Provenance
+from pytest_selectors.dbt.parsed import FULL_REFRESH, Parsed
 from pytest_selectors.dbt.selectors_file import SelectorsFile
-from pytest_selectors.dbt.state import State
+from pytest_selectors.dbt.store import Store
 from pytest_selectors.errors import Location, ProjectError, SelectorsError
 from pytest_selectors.expression import Expression, Term
 from pytest_selectors.findings import Finding
@@ -28,6 +27,8 @@ from pytest_selectors.spec.model import Context, Selection
 
 if TYPE_CHECKING:
     from pytest_selectors.dbt.oracle import Oracle
+    from pytest_selectors.dbt.provenance import Provenance
+    from pytest_selectors.dbt.state import State
 
 
 class DbtProject(Project):
@@ -38,12 +39,12 @@ class DbtProject(Project):
         self,
         config: Configuration,
         parsed: Parsed,
-        parser: Callable[[], Parser],
+        store: Callable[[], Store],
         document: Callable[[], Document],
         is_tested: bool,
         caveats: Sequence[str],
     ) -> None:
-        """`parser` reaches the installed dbt, and `document` the whole manifest."""
+        """`store` reaches the installed dbt, and `document` the whole manifest."""
         manifest = parsed.manifest
         self.name = manifest.metadata.project_name or config.folder.name
         self.folder = config.folder
@@ -57,13 +58,12 @@ class DbtProject(Project):
         self._is_tested = is_tested
         self._config = config
         self._parsed = parsed
-        self._parser = parser
+        self._store = store
         self._document = document
-        disk = config.folder if config.project_file.is_mapping else None
+        disk = config.folder if config.has_project else None
         self._methods = Methods(self.graph, manifest, config.release, disk)
         self._disabled = Methods(Graph(self.graph.absent.values()), manifest, config.release, disk)
         self._engine = Engine(self.graph, config.release, self._search)
-        self._provenance = Provenance(config.folder, self.name)
 
     def query(self, selection: Selection, context: Context) -> Query:
         invocation = queries.listing(selection)
@@ -75,6 +75,8 @@ class DbtProject(Project):
     def _query(
         self, invocation: commandline.Invocation, form: Selection, context: Context
     ) -> Query:
+        if invocation.texts(FULL_REFRESH) and FULL_REFRESH in self._parsed.uncertain:
+            raise SelectorsError(self._parsed.uncertain[FULL_REFRESH], invocation.at)
         selectors = self._valid_selectors
         return queries.build_query(
             invocation, form.definition, context.state, selectors, self._config
@@ -122,7 +124,9 @@ class DbtProject(Project):
         theirs = self._oracle.listed(query) if kinds else frozenset()
         return ours - theirs, theirs - ours
 
-    def prefetch(self, queries: Sequence[Query], terms_of: Sequence[Query], verify: bool = False) -> None:
+    def prefetch(
+        self, queries: Sequence[Query], terms_of: Sequence[Query], verify: bool = False
+    ) -> None:
         if not self._is_tested or verify:
             self._oracle.prefetch(queries, [] if self._is_tested else terms_of)
 
@@ -138,10 +142,12 @@ class DbtProject(Project):
         return found
 
     def baseline(self, query: Query) -> str | None:
+        if not query.state_terms:
+            return None
         state = self._state
         paths = {path for term in query.state_terms for path in state.artifacts(term, query)}
         digests = sorted(map(state.fingerprint, paths))
-        return cache.digest(digests) if digests[1:] else next(iter(digests), None)
+        return cache.digest(digests) if digests[1:] else digests[0]
 
     def is_own(self, id: str) -> bool:
         return self.graph.nodes[id].package == self.name
@@ -189,9 +195,17 @@ class DbtProject(Project):
         return self._selectors
 
     @cached_property
+    def _provenance(self) -> Provenance:
+        from pytest_selectors.dbt.provenance import Provenance
+
+        return Provenance(self.folder, self.name)
+
+    @cached_property
     def _state(self) -> State:
+        from pytest_selectors.dbt.state import State
+
         packages = {node.package for node in self.graph.nodes.values()} | {self.name}
-        key = self.fingerprint if self._config.context.manifest else self._parser().key
+        key = self.fingerprint if self._config.context.manifest else self._store().key
         return State(self._config, self._parsed.manifest.metadata, packages, key, self._document)
 
     @cached_property
@@ -199,4 +213,4 @@ class DbtProject(Project):
         from pytest_selectors.dbt.oracle import Oracle
 
         source = self._valid_selectors.source
-        return Oracle(self._parser(), self.graph, self._engine, self._state, source)
+        return Oracle(self._store(), self.graph, self._engine, self._state, source)

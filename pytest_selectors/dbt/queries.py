@@ -99,7 +99,7 @@ def _resource_types(invocation: Invocation, config: Configuration) -> tuple[list
             raise SelectorsError("dbt ls refuses --models beside --select or --resource-type", at)
         return ["model"], []
     takes_flags = verbs.takes_type_flags(verb, release)
-    if (only or without) and not takes_flags or (without and not release.excludes_resource_types):
+    if ((only or without) and not takes_flags) or (without and not release.excludes_resource_types):
         flag = "--exclude-resource-type" if without else "--resource-type"
         raise SelectorsError(f"dbt {verb} has no flag {flag} in {release.version}", at)
     if takes_flags and invocation.is_command and release.context_variables:

@@ -48,6 +48,7 @@ class Release:
     exclusion_is_eager = Since("1.8")
     builds_saved_queries = Since("1.8")
     excludes_resource_types = Since("1.8")
+    default_types_on_any_verb = Since("1.8")  # `--resource-type default` beyond ls
     context_variables = Since("1.8")  # DBT_TARGET, DBT_PROFILE and DBT_RESOURCE_TYPES
     global_selection_flags = Since("1.8")  # --indirect-selection on any verb
     compares_semantic_models = Since("1.8")
@@ -74,6 +75,7 @@ class Release:
 
     # dbt 2 gives its own verdicts. The engine follows its syntax only to find the terms.
     rewritten = Since("2.0")
+    builds_unit_tests_alone = Since("2.0")  # without their model
 
     def __init__(self, version: str) -> None:
         self.version = version
@@ -89,7 +91,11 @@ class Release:
     @property
     def pastes_selectors(self) -> bool:
         """Whether `method: selector` stands for the other definition, whatever is beside it."""
-        return not self.selector_method or self.version.startswith(("2.0.0-alpha", "2.0.0a"))
+        return not self.selector_method or self.is_rewrite_alpha
+
+    @property
+    def is_rewrite_alpha(self) -> bool:
+        return self.version.startswith(("2.0.0-alpha", "2.0.0a"))
 
     def is_tested(self, sources: str | None) -> bool:
         """Whether the engine may answer. `sources` is the installation's digest, if known."""

@@ -36,7 +36,8 @@ class SelectorsFile:
         self._renderer = renderer
         self.named: dict[str, Selector] = {}
         self.traps: list[Finding] = []
-        self.source = yamlfile.read_bytes(path) if path and path.exists() else b""
+        # An empty file is kept apart from none, as dbt 2 refuses it.
+        self.source = (yamlfile.read_bytes(path) or b"\n") if path and path.exists() else b""
         if path and self.source:
             self._read(yamlfile.parse(self.source, str(path)))
         defaults = [name for name, selector in self.named.items() if selector.is_default]

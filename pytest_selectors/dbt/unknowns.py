@@ -2,32 +2,73 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from pytest_selectors import yamlfile
+from pytest_selectors.command import placeholders
+from pytest_selectors.dbt.configuration import Configuration
 from pytest_selectors.dbt.jinja import has_jinja
 from pytest_selectors.dbt.jinja_flow import DECISIVE, Flow, Leak, Unknowns
 from pytest_selectors.dbt.manifest import Document, Entry, Macro
+from pytest_selectors.dbt.parsed import FULL_REFRESH, Target
+from pytest_selectors.dbt.profile import advice_for
 from pytest_selectors.errors import Location, ProjectError
 
-CLOCK = Unknowns(
-    names=dict.fromkeys(["run_started_at", "invocation_id", "modules.datetime"], "the clock.")
-)
-COMMAND = Unknowns(
-    names={
-        name: f"{name}, which differs between `dbt parse` and the command. Use a var instead."
-        for name in ("flags.WHICH", "flags.FULL_REFRESH", "invocation_args_dict")
-    }
-)
+_CLOCK = ("run_started_at", "invocation_id", "modules.datetime")
+_COMMAND = ("flags.WHICH", "invocation_args_dict")
 _DECISIVE_IN_YAML = DECISIVE | {"name", "depends_on", "to", "model", "freshness", "model-paths"}
 _WORD = re.compile(r"\w+")
 
 
-def trace(
+def prove(
+    config: Configuration, target: Target, document: Document, texts: Mapping[str, str]
+) -> tuple[dict[str, str], bool]:
+    """What is uncertain (see `Parsed`), and whether the graph depends on the clock."""
+
+    def causes(advice: Mapping[str, str], names: Iterable[str], prefix: str = "") -> dict[str, str]:
+        return {
+            n: f"{prefix}{n}, which has no value here. {advice[n]}" for n in names if n in advice
+        }
+
+    def leak(*names: str) -> str:
+        cause = "{}, which differs between `dbt parse` and a command. Use a var instead."
+        try:
+            unknowns = Unknowns(names={name: cause.format(name) for name in names})
+            _trace(unknowns, document, texts, config.folder)
+        except ProjectError as error:
+            return str(error)
+        return ""
+
+    values = unknown_values(config)
+    stand_ins = Unknowns(
+        target=causes(target.unknown, target.unknown, "target."),
+        known_target=list(target.fields),
+        env=causes(values, config.unknown_env),
+        vars=causes(values, config.context.vars),
+    )
+    uncertain = _trace(stand_ins, document, texts, config.folder)
+    if problem := leak(*_COMMAND):
+        raise ProjectError(problem)
+    if problem := leak("flags.FULL_REFRESH"):
+        uncertain[FULL_REFRESH] = problem
+    return uncertain, bool(leak(*_CLOCK))
+
+
+def unknown_values(config: Configuration) -> dict[str, str]:
+    """How to give a value to each of a job's variables and vars that has none."""
+    advice = {name: advice_for(name, config) for name in config.unknown_env}
+    for name, value in config.context.vars.items():
+        for needed in placeholders(json.dumps(value, ensure_ascii=False, default=str)):
+            advice[name] = f"Give {needed} a value under `with`."
+    return advice
+
+
+def _trace(
     unknowns: Unknowns, document: Document, texts: Mapping[str, str], folder: Path
 ) -> dict[str, str]:
     """Causes by the config keys that they reach. Raises where they reach the graph itself."""

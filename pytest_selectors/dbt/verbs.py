@@ -11,6 +11,8 @@ _REFABLE = frozenset({"model", "seed", "snapshot"})
 
 
 def takes_type_flags(verb: str, release: Release) -> bool:
+    if release.is_rewrite_alpha:
+        return verb in ("ls", "build", "compile")
     return verb in ("ls", "build", "clone") or (
         verb == "test" and release.test_takes_resource_types
     )
@@ -35,7 +37,8 @@ def kinds_taken(
                 raise SelectorsError(message + did_you_mean(word, choices), at)
         return frozenset().union(*(choices[word.lower()] for word in words))
 
-    kinds = chosen(only, choices | {"all": everything, "default": default}) if only else default
+    usual = default if verb == "ls" or release.default_types_on_any_verb else frozenset()
+    kinds = chosen(only, choices | {"all": everything, "default": usual}) if only else default
     kinds -= chosen(without, choices)
     return kinds & default if verb in ("test", "clone") else kinds
 
