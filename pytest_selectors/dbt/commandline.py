@@ -65,6 +65,7 @@ class Invocation(Struct, frozen=True):
     flags: dict[str, list[Text]]
     at: Location | None = None
     is_command: bool = True  # False for a spec's own `select`, which no variable narrows
+    overrun: str = ""  # a flag written as `--flag=a b`
 
     def texts(self, flag: str) -> list[Text]:
         return self.flags.get(flag, [])
@@ -80,11 +81,13 @@ def read(command: Command) -> Invocation:
     at = command.at
     words = deque(command.arguments)
     flags: dict[str, list[Text]] = {}
-    verb = ""
+    verb = overrun = ""
     while words:
         word = words.popleft()
         if word.startswith("-"):
             flag, values = _flag(word, words, verb, at)
+            if values[1:] and word.startswith("--") and "=" in word:
+                overrun = flag
             if flag in (*_LISTS, *_VALUES, "--include-saved-query", "--full-refresh"):
                 checked = values if flag in _JUDGED_LATER else [known(v, flag, at) for v in values]
                 flags.setdefault(flag, []).extend(Text(value, at) for value in checked)
@@ -95,7 +98,7 @@ def read(command: Command) -> Invocation:
             raise SelectorsError(_not_a_verb(verb, word), at)
     if verb not in VERBS:
         raise SelectorsError(_not_a_verb(verb, verb), at)
-    return Invocation(verb, flags, at)
+    return Invocation(verb, flags, at, overrun=overrun)
 
 
 def _flag(word: str, words: deque[str], verb: str, at: Location) -> tuple[str, list[str]]:

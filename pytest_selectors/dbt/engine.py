@@ -7,8 +7,10 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from pytest_selectors.dbt import verbs
 from pytest_selectors.dbt.manifest import DbtNode
 from pytest_selectors.dbt.releases import Release
+from pytest_selectors.errors import SelectorsError
 from pytest_selectors.expression import Expression, Group, Term, combine
 from pytest_selectors.graph import Graph, Ids
 from pytest_selectors.project import Query
@@ -41,6 +43,9 @@ class Engine:
     def executed(self, planned: Ids, query: Query, riders: Ids = NOTHING) -> Ids:
         if query.verb == "ls":
             return planned
+        if stuck := planned & self._graph.of_kinds(verbs.crashing_kinds(query.verb, self._release)):
+            message = f"dbt {query.verb} crashes on {min(stuck)}, which it cannot execute."
+            raise SelectorsError(f"{message} Take its type out of --resource-type.")
         nodes = self._graph.nodes
         carried = (id for id in riders if planned.intersection(nodes[id].parents[:1]))
         return planned.union(carried) - self._ephemeral

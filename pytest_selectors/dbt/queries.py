@@ -45,7 +45,12 @@ def build_query(
     exclude = invocation.texts("--exclude")
     name = invocation.value("--selector") or None
     arguments = ["--selector", name] if name else []
-    for flag, texts in (("--select", select), ("--exclude", exclude)):
+    if invocation.overrun and config.release.rewritten:
+        message = f"dbt 2 takes one value after {invocation.overrun}=. Write a space for the =."
+        raise SelectorsError(message, at)
+    # Whether `ls -m` means models alone is for dbt 2 to say.
+    keeps_m = config.release.rewritten and invocation.verb == "ls" and invocation.texts("--models")
+    for flag, texts in (("-m" if keeps_m else "--select", select), ("--exclude", exclude)):
         arguments += [flag, *(text.text for text in texts)] * bool(texts)
     indirect = _indirect(invocation, config)
     # On dbt 2 the flag overrides the modes in selectors.yml, so it is passed only if written.
@@ -94,17 +99,22 @@ def _resource_types(invocation: Invocation, config: Configuration) -> tuple[list
     verb, release, at = invocation.verb, config.release, invocation.at
     only = invocation.words("--resource-type")
     without = invocation.words("--exclude-resource-type")
-    if verb == "ls" and invocation.texts("--models"):
-        if only or invocation.texts("--select"):
-            raise SelectorsError("dbt ls refuses --models beside --select or --resource-type", at)
-        return ["model"], []
     takes_flags = verbs.takes_type_flags(verb, release)
     if ((only or without) and not takes_flags) or (without and not release.excludes_resource_types):
         flag = "--exclude-resource-type" if without else "--resource-type"
         raise SelectorsError(f"dbt {verb} has no flag {flag} in {release.version}", at)
-    if takes_flags and invocation.is_command and release.context_variables:
+    has_variables = release.context_variables and not release.is_rewrite_alpha
+    if takes_flags and invocation.is_command and has_variables:
+        written = only, without
         only = only or config.required("RESOURCE_TYPES", at).split()
         without = without or config.required("EXCLUDE_RESOURCE_TYPES", at).split()
+        if release.rewritten and (only, without) != written:
+            message = f"dbt {release.version} may ignore resource types in variables. Use flags."
+            raise SelectorsError(message, at)
+    if verb == "ls" and invocation.texts("--models") and not release.rewritten:
+        if only or invocation.texts("--select"):
+            raise SelectorsError("dbt ls refuses --models beside --select or --resource-type", at)
+        return ["model"], []
     return only, without
 
 

@@ -22,6 +22,13 @@ def listable_kinds(release: Release) -> frozenset[str]:
     return _default_kinds("ls", release) | {"analysis"}
 
 
+def crashing_kinds(verb: str, release: Release) -> frozenset[str]:
+    """Those that --resource-type lets into a build, which then has no runner for them."""
+    if verb != "build" or release.rewritten:
+        return frozenset()
+    return listable_kinds(release) - _default_kinds(verb, release) - {"saved_query"}
+
+
 def kinds_taken(
     verb: str, release: Release, only: Sequence[str], without: Sequence[str], at: Location | None
 ) -> frozenset[str]:

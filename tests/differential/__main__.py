@@ -22,7 +22,8 @@ def dbt_tally(release: str, options: argparse.Namespace, scratch: Path) -> Tally
     tally = Tally()
     executable = options.dbt or tools.dbt(release)
     is_direct = options.execute or release.startswith("2")
-    with nullcontext(live.Dbt(executable)) if is_direct else live.planning(executable) as dbt:
+    direct = live.Dbt(executable, live.EXECUTED if options.execute else live.LISTING)
+    with nullcontext(direct) if is_direct else live.planning(executable) as dbt:
         step = options.cases if options.project else CASES_FOR_A_PROJECT
         for done in range(0, options.cases, step):
             seed, folder = f"{options.seed}/{release}/{done}", scratch / str(done)
@@ -52,7 +53,7 @@ def main() -> int:
     parser.add_argument("--seed", default="0")
     parser.add_argument("--project", type=Path, help="a dbt project with its packages installed")
     parser.add_argument("--dbt", help="an executable of that release, with the project's adapter")
-    parser.add_argument("--execute", action="store_true", help="let dbt 1.x run, not only plan")
+    parser.add_argument("--execute", action="store_true", help="let dbt run, not only plan or list")
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the projects")
     options = parser.parse_args()
     default = [tools.OWN_RELEASE] if options.project else [*tools.RELEASES, "dataform"]

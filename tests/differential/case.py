@@ -14,6 +14,8 @@ from pytest_selectors.settings import Settings
 from pytest_selectors.spec.model import Context, Selection, Text
 from pytest_selectors.workspace import Workspace
 
+NO_SELECTORS = "selectors: []"
+
 
 @dataclass(frozen=True)
 class Case:

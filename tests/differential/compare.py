@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from hypothesis.strategies import SearchStrategy
 from pytest_selectors.settings import Settings
 from tests import tools
 from tests.differential.artifacts import write_results
-from tests.differential.case import Answer, Case, Product
+from tests.differential.case import NO_SELECTORS, Answer, Case, Product
 from tests.differential.live import Dataform, Dbt
 from tests.differential.selections import dataform_cases, dbt_cases
 from tests.differential.vocabulary import vocabulary
@@ -76,7 +75,6 @@ def compare_dbt(
     count: int,
     seed: str,
     tally: Tally,
-    wanted: Callable[[Case], Case] = lambda case: case,
 ) -> None:
     """`earlier` is the project as it was. Both get a target folder."""
     dbt.parse(earlier)
@@ -85,9 +83,17 @@ def compare_dbt(
     words = vocabulary(json.loads((project / "target" / "manifest.json").read_text()))
     file = project / "selectors.yml"
     named = yaml.safe_load(file.read_text())["selectors"] if file.exists() else []
-    cases = dbt_cases(words, [entry["name"] for entry in named], f"../{earlier.name}/target")
+    state = f"../{earlier.name}/target"
+    # Every kind of change is asked about alone too, where no operator can hide a node.
+    alone = ("--indirect-selection", "empty", "--state", state)
+    states = dict.fromkeys(words["state"])
+    cases = [
+        Case(("dbt", "ls", "-s", f"state:{value}", *alone), (), NO_SELECTORS) for value in states
+    ]
+    drawn = dbt_cases(words, [entry["name"] for entry in named], state, dbt.verbs)
+    cases += distinct(drawn, max(count - len(cases), 1), seed)
     product = Product(project, Settings(dbt=dbt.executable))
-    for case in map(wanted, distinct(cases, count, seed)):
+    for case in cases[-count:]:
         tally.add(f"{project.name} ({seed})", case, product.ask(case), dbt.ask(case, project))
 
 

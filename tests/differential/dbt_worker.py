@@ -49,6 +49,8 @@ class Worker:
 def plan_of(task):
     manifest = task.manifest
     queued = task.job_queue.get_selected_nodes()
+    for id in queued:
+        assert task.get_runner_type(manifest.expect(id)), f"no runner for {id}"
     # A build runs a unit test just before its model, and otherwise not at all.
     riders = [
         id

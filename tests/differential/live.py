@@ -12,8 +12,10 @@ from pathlib import Path
 
 from tests.differential.case import Answer, Case
 
-OFFLINE = {"DO_NOT_TRACK": "1", "DBT_DISABLE_VERSION_CHECK": "1"}
+OFFLINE = {"DO_NOT_TRACK": "1", "DBT_DISABLE_VERSION_CHECK": "1", "RUST_BACKTRACE": "0"}
 LISTING = ("ls", "list")
+EXECUTED = ("build", "build", "build", "run", "test", "test", "seed", "snapshot")
+PLANNED = (*EXECUTED, "ls", "ls", "ls", *LISTING, "run", "compile", "clone", "source freshness")
 _AS_IDS = ("--output", "json", "--output-keys", "unique_id")
 
 
@@ -27,8 +29,9 @@ def run(
 class Dbt:
     """One process a call, as a user would run it. Other verbs than `ls` really execute."""
 
-    def __init__(self, executable: str) -> None:
+    def __init__(self, executable: str, verbs: Sequence[str] = LISTING) -> None:
         self.executable = executable
+        self.verbs = verbs  # those that it is to be asked about, each as often as it is named
 
     def parse(self, project: Path) -> None:
         result = run([self.executable, "parse"], project)
@@ -43,17 +46,27 @@ class Dbt:
             result = run([self.executable, *case.words[1:], *flags], project, case.env)
         if results.exists() and not is_listing:  # a node that failed was still selected
             ids = (row["unique_id"] for row in json.loads(results.read_text())["results"])
-            return Answer(frozenset(id for id in ids if not id.startswith("operation.")))
+            return Answer(frozenset(ids) - _never_selected(project))
         if result.returncode:
             return Answer(None, (result.stdout + result.stderr)[-500:])
         return Answer(frozenset(re.findall(r'"unique_id": ?"([^"]+)"', result.stdout)))
+
+
+def _never_selected(project: Path) -> set[str]:
+    """Hooks get a row of results unasked. On dbt 2 so do ephemeral models, which do nothing."""
+    nodes = json.loads((project / "target" / "manifest.json").read_text())["nodes"]
+    return {
+        id
+        for id, node in nodes.items()
+        if id.startswith("operation.") or node["config"].get("materialized") == "ephemeral"
+    }
 
 
 class PlanningDbt(Dbt):
     """dbt 1.x in one process, which stops before it executes. It answers for the last parse."""
 
     def __init__(self, executable: str, worker: subprocess.Popen[str]) -> None:
-        super().__init__(executable)
+        super().__init__(executable, PLANNED)
         self._worker = worker
 
     def parse(self, project: Path) -> None:

@@ -8,14 +8,9 @@ from typing import Any
 import yaml
 from hypothesis import strategies as st
 
-from tests.differential.case import Case
+from tests.differential.case import NO_SELECTORS, Case
 from tests.differential.live import actions_of, full_name
 
-VERBS = (
-    *["ls", "build"] * 4,
-    *["run", "test"] * 2,
-    *("list", "seed", "snapshot", "compile", "clone", "source freshness"),
-)
 MODES = ("eager", "cautious", "buildable", "empty")
 KINDS = (
     *["model", "test"] * 3,
@@ -57,11 +52,11 @@ class DbtDrawing(Drawing):
         self._defined: list[str] = []
         self._env: dict[str, str] = {}
 
-    def case(self) -> Case:
-        verb = self.one(VERBS)
+    def case(self, verbs: Sequence[str]) -> Case:
+        verb = self.one(verbs)
         words = ["dbt", *verb.split()]
         form = self.one([*["flags"] * 10, *["yaml"] * 8, "bare", "default", "named", "both"])
-        selectors = None if form == "named" and self._named else ""
+        selectors = None if form == "named" and self._named else NO_SELECTORS
         if form == "named" and self._named:
             words += ["--selector", self.one(self._named)]
         elif form in ("yaml", "default", "both"):
@@ -94,6 +89,8 @@ class DbtDrawing(Drawing):
             ",".join(self._term() for _ in range(self.one([1, 1, 1, 2, 2, 3])))
             for _ in self.several(3)
         ]
+        if flag.startswith("--") and self.sometimes(15):
+            return [f"{flag}={words[0]}", *words[1:]]
         return [flag, " ".join(words)] if self.sometimes(3) else [flag, *words]
 
     def _criterion(self) -> tuple[str, Any]:
@@ -167,9 +164,13 @@ class DbtDrawing(Drawing):
 
 @st.composite
 def dbt_cases(
-    draw: st.DrawFn, words: dict[str, list[Any]], named: Sequence[str], state: str
+    draw: st.DrawFn,
+    words: dict[str, list[Any]],
+    named: Sequence[str],
+    state: str,
+    verbs: Sequence[str],
 ) -> Case:
-    return DbtDrawing(draw, words, named, state).case()
+    return DbtDrawing(draw, words, named, state).case(verbs)
 
 
 @st.composite
