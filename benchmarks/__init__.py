@@ -1,0 +1,1 @@
+"""Times whole processes. See docs/performance.md."""
