@@ -22,6 +22,8 @@ checks:
     expect:
       covers: config.materialized:table config.materialized:incremental resource_type:snapshot
       overlap: none
+      excludes: [dim_branches, stg_holds, stg_loans]
+      tests: attached
     except:
       covers:
         dim_branches: rebuilt by hand when a branch opens

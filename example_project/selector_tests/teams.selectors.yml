@@ -7,6 +7,7 @@ checks:
       excludes: [daily_report]
       disjoint_from: tag:pii
       reads: none
+      tests: attached
 
   - name: every_report_has_a_team
     select: path:models/reports
