@@ -37,6 +37,11 @@ def has_dataform() -> bool:
     return _installed("dataform/node_modules/.bin/dataform") is not None
 
 
+def installed_patches() -> list[str]:
+    tools = _installed(".")
+    return sorted(p.name.removeprefix("dbt-") for p in tools.glob("dbt-*.*.*")) if tools else []
+
+
 def minor_of(release: str) -> str:
     return ".".join(release.split(".")[:2])
 

@@ -21,9 +21,8 @@ CASES_FOR_A_PROJECT = 200
 def dbt_tally(release: str, options: argparse.Namespace, scratch: Path) -> Tally:
     tally = Tally()
     executable = options.dbt or tools.dbt(release)
-    is_direct = options.execute or release.startswith("2")
-    direct = live.Dbt(executable, live.EXECUTED if options.execute else live.LISTING)
-    with nullcontext(direct) if is_direct else live.planning(executable) as dbt:
+    executing = nullcontext(live.Dbt(executable, live.EXECUTED))
+    with executing if options.execute else live.asking(release, executable) as dbt:
         step = options.cases if options.project else CASES_FOR_A_PROJECT
         for done in range(0, options.cases, step):
             seed, folder = f"{options.seed}/{release}/{done}", scratch / str(done)

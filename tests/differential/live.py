@@ -7,7 +7,7 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from tests.differential.case import Answer, Case
@@ -82,6 +82,11 @@ class PlanningDbt(Dbt):
         return Answer(None, reply) if isinstance(reply, str) else Answer(frozenset(reply))
 
 
+def asking(release: str, executable: str) -> AbstractContextManager[Dbt]:
+    """The way to ask a release that executes nothing."""
+    return planning(executable) if release.startswith("1.") else nullcontext(Dbt(executable))
+
+
 @contextmanager
 def planning(executable: str) -> Iterator[PlanningDbt]:
     script = Path(__file__).with_name("dbt_worker.py").read_text()
@@ -92,7 +97,7 @@ def planning(executable: str) -> Iterator[PlanningDbt]:
 
 
 class Dataform:
-    """`compile --output-tags ...` prunes the graph as `run --tags ...` does, without credentials."""
+    """`compile --output-tags ...` prunes the graph as `run --tags ...` does, with no account."""
 
     def __init__(self, executable: str) -> None:
         self.executable = executable

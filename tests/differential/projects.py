@@ -277,11 +277,12 @@ class RandomProject:
             self._describe("models/marts/core/_semantic.yml", section, entry)
 
         self._files["models/metricflow_time_spine.sql"] = "select current_date as date_day"
+        last = [call for call in self._inputs if call.startswith("ref")][-1]
         day = {"name": "dated", "type": "time", "type_params": {"time_granularity": "day"}}
         add(
             "semantic_models",
             "sales",
-            model=[call for call in self._inputs if call.startswith("ref")][-1],
+            model=last if self._release >= (1, 8) else "ref('kit_days')",  # 1.7: never ephemeral
             defaults={"agg_time_dimension": "dated"},
             entities=[{"name": "id", "type": "primary"}],
             dimensions=[day],
