@@ -3,6 +3,7 @@
 Other verbs than `ls` are stopped once dbt has planned them, so no warehouse is needed.
 """
 
+import functools
 import gc
 import inspect
 import json
@@ -12,6 +13,8 @@ import sys
 from unittest import mock
 
 from dbt.cli.main import dbtRunner
+from dbt.contracts.state import PreviousState
+from dbt.task import runnable
 from dbt.task.runnable import GraphRunnableTask
 
 QUIET = ["--log-level", "none", "--log-level-file", "none"]
@@ -23,6 +26,7 @@ class Worker:
         self.planned = None
 
     def parse(self):
+        runnable.PreviousState = functools.cache(PreviousState)  # slow to read, so once a project
         result = dbtRunner().invoke(["parse", "--no-partial-parse", *QUIET])
         self.manifest = result.result
         return [] if result.success else repr(result.exception)
@@ -67,6 +71,7 @@ def skip_slow_introspection():
     pkgutil.iter_modules = lambda *a, **k: iter_modules(*a, **k) if a or k else modules
     inspect.getframeinfo = lambda frame, context=1: inspect.Traceback("", 0, "", None, None)
     gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def main():

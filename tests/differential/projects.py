@@ -33,6 +33,7 @@ class RandomProject:
         self._is_earlier = is_earlier
         self._files: dict[str, Any] = {}
         self._inputs: list[str] = []  # what a later node may read, as Jinja calls
+        self._ephemeral: set[str] = set()  # the inputs that a semantic model cannot rest on
 
     def write(self, folder: Path) -> Path:
         self._package()
@@ -198,6 +199,7 @@ class RandomProject:
             config["contract"], inline["materialized"] = {"enforced": True}, "table"
         if inline.get("materialized") == "ephemeral":
             config.pop("access", None)
+            self._ephemeral |= {f"ref('{name}')", f"ref('{name}', v=2)"}
         calls = [f"function('{f.stem}')" for f in map(Path, self._files) if _is_function(f)]
         calls = self._some(f"{name} calls", calls, 0.15)
         code = "\n" if kind == "empty" else self._select(name, parents + calls, inline)
@@ -277,12 +279,11 @@ class RandomProject:
             self._describe("models/marts/core/_semantic.yml", section, entry)
 
         self._files["models/metricflow_time_spine.sql"] = "select current_date as date_day"
-        last = [call for call in self._inputs if call.startswith("ref")][-1]
         day = {"name": "dated", "type": "time", "type_params": {"time_granularity": "day"}}
         add(
             "semantic_models",
             "sales",
-            model=last if self._release >= (1, 8) else "ref('kit_days')",  # 1.7: never ephemeral
+            model=[c for c in self._inputs if c.startswith("ref") and c not in self._ephemeral][-1],
             defaults={"agg_time_dimension": "dated"},
             entities=[{"name": "id", "type": "primary"}],
             dimensions=[day],
