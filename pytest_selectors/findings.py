@@ -10,7 +10,7 @@ from pytest_selectors.errors import Location
 
 # How a node offends: selected but not expected, the reverse, or read but not built.
 Mark = Literal["unexpected", "missing", "unbuilt"]
-NO_GRAPH = "no-graph"  # the rule of a finding that all checks of a project share
+SHARED_CAUSE = "project-error"  # the rule of a finding that all checks of a project share
 
 
 class Offender(Struct, frozen=True):

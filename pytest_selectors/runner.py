@@ -10,7 +10,7 @@ from pytest_selectors.checks import tags
 from pytest_selectors.checks.case import Case
 from pytest_selectors.checks.verdict import Options, judge
 from pytest_selectors.errors import ProjectError, SelectorsError, shown
-from pytest_selectors.findings import NO_GRAPH, Finding, GraphFacts, NodeFacts, Outcome
+from pytest_selectors.findings import SHARED_CAUSE, Finding, GraphFacts, NodeFacts, Outcome
 from pytest_selectors.project import OURSELVES, Project
 from pytest_selectors.resolution import Part, prefetch
 from pytest_selectors.spec.find import find_specs
@@ -55,9 +55,9 @@ class Runner:
                 return self._check(spec, task)
             findings = self._audit(spec, task)
         except SelectorsError as error:
-            summary, *rest = error.message.split("\n")
-            rule = NO_GRAPH if isinstance(error, ProjectError) else "error"
-            findings = [Finding(rule, summary, error.at, notes=tuple(rest))]
+            summary, *rest = (error.message if error.at == task.at else str(error)).split("\n")
+            rule = SHARED_CAUSE if isinstance(error, ProjectError) else "error"
+            findings = [Finding(rule, summary, notes=tuple(rest))]
         description = task.description if isinstance(task, Check) else ""
         return Outcome(
             name=name_of(task), at=task.at, description=description, findings=tuple(findings)

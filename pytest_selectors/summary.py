@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 from pytest_selectors.errors import SelectorsError, shown
-from pytest_selectors.findings import NO_GRAPH, Finding, GraphFacts, Outcome, Payload, Update
+from pytest_selectors.findings import SHARED_CAUSE, Finding, GraphFacts, Outcome, Payload, Update
 from pytest_selectors.names import PAYLOAD
 
 
@@ -19,7 +19,8 @@ class Summary:
         self._outcomes: list[Outcome] = []
         self._graphs: dict[str, GraphFacts] = {}
         self._header: dict[str, bool] = {}  # each line, and whether it has been shown
-        self._shared_causes: set[Finding] = set()
+        self._shared_causes: dict[Finding, Outcome] = {}
+        self._last: pytest.TestReport | None = None
         self._lines: list[tuple[str, bool]] = []  # each line, and whether it is an error
         self._has_gaps = False
         self._reports = [
@@ -48,6 +49,7 @@ class Summary:
     def receive(self, report: pytest.TestReport) -> None:
         payload = getattr(report, PAYLOAD)
         delattr(report, PAYLOAD)
+        self._last = report
         if isinstance(payload, str):
             payload = msgspec.json.decode(payload, type=Payload)
         self._outcomes.append(payload.outcome)
@@ -58,21 +60,19 @@ class Summary:
             self._graphs[graph.fingerprint] = msgspec.structs.replace(
                 graph, baseline=" ".join(sorted(baselines)) or None
             )
-        for finding in payload.outcome.findings:
-            if finding.rule == NO_GRAPH:
-                if finding in self._shared_causes:
-                    outcome = payload.outcome
-                    report.longrepr = f"{outcome.at}: {outcome.name}: not checked, as its project has no graph (see the first failure)"
-                self._shared_causes.add(finding)
+        outcome = payload.outcome
+        for finding in (finding for finding in outcome.findings if finding.rule == SHARED_CAUSE):
+            if (first := self._shared_causes.setdefault(finding, outcome)) is not outcome:
+                cause = f"not checked, for the cause that is shown under {first.name}"
+                report.longrepr = f"{outcome.at}: {outcome.name}: {cause}"
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._has_gaps |= report.failed
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.failed and "selectors" in report.keywords:
-            self._has_gaps |= not any(
-                o.findings and report.nodeid.endswith(o.name) for o in self._outcomes[-1:]
-            )
+        """A check that was skipped, or broke down, has no outcome to report."""
+        if not report.passed and "selectors" in report.keywords and report is not self._last:
+            self._has_gaps = True
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:

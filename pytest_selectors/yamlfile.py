@@ -145,8 +145,11 @@ def parse(data: bytes, file: str) -> Yaml:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         cause = ", ".join(filter(None, [error.context, error.problem]))
-        if b"\t" in b"".join(data.splitlines()[line - 1 : line]):
+        lines = data.splitlines()
+        if b"\t" in b"".join(lines[line - 1 : line]):
             cause += ". YAML is indented with spaces, and this line has a tab"
+        elif "\xa0".encode() in b"".join(lines[max(line - 2, 0) : line + 1]):
+            cause += ". There is a no-break space near it, which YAML does not take for a space"
         raise SelectorsError(f"invalid YAML: {cause}", Location(file, line)) from None
     except yaml.reader.ReaderError as error:
         at = Location(file, data.count(b"\n", 0, error.position) + 1)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
 
+from msgspec import Struct
+
 from pytest_selectors.checks.case import Case
 from pytest_selectors.checks.edits import Editor, Goal, Kind, Note
 from pytest_selectors.checks.rules import Breach, Rules
@@ -22,33 +24,43 @@ FEW = 3
 EXACT = "selects exactly the expected nodes"
 
 
+class Fix(Struct, frozen=True):
+    part: Part
+    query: Query  # the part's, after the edit
+    note: Note
+
+
 def diagnose(case: Case, rules: Rules, breaches: Sequence[Breach]) -> Iterator[str]:
     """An edit is named only once it has been seen to make every expectation hold."""
     if any(breach.unknown or breach.is_blank for breach in breaches):
         return  # no selection can satisfy those
-    tests = case.graph.tests
-    gain = combine("union", [breach.missing for breach in breaches]) - tests
-    lose = combine("union", [breach.unexpected for breach in breaches]) - tests
-    goal = Goal(gain, lose, case.subject.selected - tests - lose)
+    goal = goal_of(case, breaches)
     if not case.expect.exactly and not isinstance(case.expect.tests, Names):
         # Many edits happen to satisfy a loose rule, and any that widens satisfies `covers`.
         is_gap = any(breach.rule == "covers" for breach in breaches)
         if fix := find_fix(case, rules, goal, [Kind.SPELLING] if is_gap else TELLING):
-            yield sentence(*fix, "passes this check")
+            yield sentence(fix.part, fix.note, "passes this check")
         return
     fix = find_fix(case, rules, goal, list(Kind))
-    is_slip = fix and fix[1].kind in SLIPS
+    is_slip = fix and fix.note.kind in SLIPS
     if fix and is_slip:
-        yield sentence(*fix, EXACT)
-    if not fix or fix[1].kind not in TELLING:
-        yield from _moved_configs(case, gain | lose, is_doubted=bool(is_slip))
+        yield sentence(fix.part, fix.note, EXACT)
+    if not fix or fix.note.kind not in TELLING:
+        yield from _moved_configs(case, goal.gain | goal.lose, is_doubted=bool(is_slip))
     if fix and not is_slip:
-        yield sentence(*fix, EXACT)
+        yield sentence(fix.part, fix.note, EXACT)
+
+
+def goal_of(case: Case, breaches: Sequence[Breach]) -> Goal:
+    tests = case.graph.tests
+    gain = combine("union", [breach.missing for breach in breaches]) - tests
+    lose = combine("union", [breach.unexpected for breach in breaches]) - tests
+    return Goal(gain, lose, case.subject.selected - tests - lose)
 
 
 def find_fix(
     case: Case, rules: Rules, goal: Goal, kinds: Sequence[Kind]
-) -> tuple[Part, Note] | None:
+) -> Fix | None:
     parts = list(filter(is_reproduced, case.subject.parts))
     for kind, part in product(kinds, parts):
         for query, note in islice(Editor(part).edits(goal, [kind]), MAX_EDITS):
@@ -56,7 +68,7 @@ def find_fix(
             if not selected or not goal.gain <= selected or not goal.lose.isdisjoint(selected):
                 continue
             if case.members(selected) and rules.hold(with_edit(part, selected)):
-                return part, note
+                return Fix(part, query, note)
     return None
 
 

@@ -84,7 +84,7 @@ def read(data: bytes, at: Location) -> Compiled:
         lines = [
             f"{error.file_name}: {error.message.strip()}" for error in errors[:MAX_ERRORS_SHOWN]
         ]
-        raise CompilationErrors("Dataform cannot compile " + "\n".join(lines), at)
+        raise CompilationErrors("Dataform cannot compile " + "\n".join(lines))
     selectable = {
         "table": graph.tables,
         "operation": graph.operations,

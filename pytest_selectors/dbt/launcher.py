@@ -18,6 +18,8 @@ from pytest_selectors.dbt.profile import Profile
 from pytest_selectors.files import Files, relocated
 
 MAX_CAUSE_LINES = 30
+MIN_SECRET_LENGTH = 4
+_SECRET_NAME = re.compile("PASS|SECRET|TOKEN|KEY|CREDENTIAL|_PWD", re.IGNORECASE)
 _NOISE = re.compile(
     r"Running with dbt|Registered adapter|Encountered an error|Unable to do partial|"
     r"Performance info|Partial parse|^dbt-(core|fusion) \d|^ *Loading |^=+ .* =+$"
@@ -78,6 +80,9 @@ class Launcher:
     def cause(self, output: str) -> str:
         """dbt's own words for a failure, without its chatter."""
         output = output.replace(str(self.folder), str(self.config.folder))
+        for name, value in self.env.items():
+            if _SECRET_NAME.search(name) and len(value) >= MIN_SECRET_LENGTH:
+                output = output.replace(value, f"<{name}>")
         output = re.sub(r"\x1b\[[\d;]*m|^\d\d:\d\d:\d\d  ", "", output, flags=re.MULTILINE)
         output = re.split(r"Traceback \(most recent call last\)|\n\s+0: ", output)[0] or output
         start = re.search(r"Encountered an error|^error:|\[error\]", output, re.MULTILINE)
@@ -86,6 +91,8 @@ class Launcher:
         return "\n".join(kept[:MAX_CAUSE_LINES] if start else kept[-MAX_CAUSE_LINES:])
 
 
-def headline(cause: str) -> str:
-    """A cause on one line. dbt's first line is often only the kind of error."""
-    return " ".join(" ".join(cause.splitlines()[:2]).split())[:200] or "it printed nothing"
+def headlined(cause: str) -> str:
+    """With a first line that stands alone. dbt's own is often only the kind of error."""
+    lines = cause.splitlines()
+    first = " ".join(" ".join(lines[:2]).split()) or "it printed nothing"
+    return "\n".join([first, *lines[2:]])

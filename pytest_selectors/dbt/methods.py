@@ -138,7 +138,7 @@ class Methods:
     def _existing(self, pattern: str) -> list[str]:
         """dbt globs the disk, so a package's folder counts only where the project has one too."""
         parts = PurePosixPath(pattern).parts
-        if not parts or parts[0] == "/":
+        if not parts or pattern.startswith("/"):
             raise ValueError("it needs a path inside the project, such as models")
         if any("**" in part and part != "**" for part in parts):
             raise ValueError("** must be a whole part of the path")

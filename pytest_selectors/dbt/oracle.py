@@ -10,7 +10,7 @@ from pytest_selectors import cache, process
 from pytest_selectors.dbt import verbs
 from pytest_selectors.dbt.engine import Engine
 from pytest_selectors.dbt.inputs import read_files
-from pytest_selectors.dbt.launcher import headline
+from pytest_selectors.dbt.launcher import headlined
 from pytest_selectors.dbt.manifest import DbtNode
 from pytest_selectors.dbt.questions import Answer, Question, ask
 from pytest_selectors.dbt.state import State
@@ -42,8 +42,8 @@ class Oracle:
         key, question = self._about_query(query)
         self._fetch({key: question})
         if (refusal := self._answers[key].refusal) is not None:
-            message = f"dbt {self._release.version} refuses this selection: {headline(refusal)}"
-            raise SelectorsError(f"{message}\n{refusal}" if refusal.count("\n") > 1 else message)
+            version = self._release.version
+            raise SelectorsError(f"dbt {version} refuses this selection: {headlined(refusal)}")
         return self._answers[key].ids
 
     def is_dead(self, term: Term, query: Query) -> bool:

@@ -16,10 +16,11 @@ from pytest_selectors.dbt import partial, profile, unknowns
 from pytest_selectors.dbt.configuration import Configuration
 from pytest_selectors.dbt.inputs import read_files
 from pytest_selectors.dbt.installation import Installation
-from pytest_selectors.dbt.launcher import Launcher, headline
+from pytest_selectors.dbt.launcher import Launcher, headlined
 from pytest_selectors.dbt.manifest import Document, Manifest, decode, reduce
 from pytest_selectors.dbt.parsed import MARKER, Parsed
-from pytest_selectors.errors import Location, ProjectError, shown
+from pytest_selectors.dbt.selectors_file import open_selectors
+from pytest_selectors.errors import Location, ProjectError
 from pytest_selectors.files import Files, scratch, undisturbed
 from pytest_selectors.settings import Settings
 
@@ -28,7 +29,7 @@ _ENV_VAR = re.compile(r"""\benv_var\s*(?:\(\s*\\?['"]+(\w+)\\?['"]+\s*[,)]|[-(%,
 _UNSET_VARIABLE = re.compile(r"required but not provided: '(\w+)'|variable '(\w+)' not found")
 _ROOT_FILES = ("dbt_project.yml", "profiles.yml", "vars.yml")
 _NEXT_STEPS = {
-    "dbt deps": "Run `dbt deps` in {folder}, then run again.",
+    "dbt deps": "Run `dbt deps` in the project's folder, then run again.",
     ".selectors.y": "dbt reads all YAML in its own folders. Move the spec to selector_tests/.",
     "Could not find adapter": "Install the adapter beside dbt, or set selectors_dbt to another.",
 }
@@ -65,6 +66,8 @@ class Parser:
     def parse(self, previous: partial.Snapshot | None, sql: dict[str, bytes]) -> Result:
         """`sql` holds the digests of the SQL files, to compare with those of `previous`."""
         config, target = self.config, self._profile.target
+        # dbt reads this file too, and has no limits. Its faults are named sooner here.
+        open_selectors(config, target)
         with process.announced(f"dbt is parsing {config.folder.name}", self.settings):
             output = undisturbed(
                 self.files, lambda: read_files(config), lambda: self._run_soundly(previous, sql)
@@ -150,7 +153,7 @@ class Parser:
             result = launcher.dbt(launcher.line(["parse"], target, flags))
             if result.returncode or not written.is_file():
                 cause = launcher.cause(process.printed(result))
-                message = f"dbt parse failed: {headline(cause)}\n{cause}\n{self._next_step(cause)}"
+                message = f"dbt parse failed: {headlined(cause)}\n{self._next_step(cause)}"
                 raise ProjectError(message, Location(str(self.config.folder / "dbt_project.yml")))
             data = written.read_bytes()
             document = decode(data, Document, "<the manifest.json that dbt wrote>")
@@ -163,8 +166,8 @@ class Parser:
             return profile.advice_for(variable[1] or variable[2], config)
         for sign, step in _NEXT_STEPS.items():
             if sign in cause:
-                return step.format(folder=shown(config.folder))
+                return step
         unknown = self._profile.target.unknown | unknowns.unknown_values(config)
         if advice := " ".join(dict.fromkeys(unknown.values())):
             return f"It ran with placeholders, which may be the cause. {advice}"
-        return f"Make `dbt parse` pass in {shown(config.folder)}, then run again."
+        return "Make `dbt parse` pass in the project's folder, then run again."

@@ -16,7 +16,7 @@ from pytest_selectors.dbt.engine import Engine
 from pytest_selectors.dbt.manifest import DbtNode, Document
 from pytest_selectors.dbt.methods import UNSET, Methods, lookup
 from pytest_selectors.dbt.parsed import FULL_REFRESH, Parsed
-from pytest_selectors.dbt.selectors_file import SelectorsFile
+from pytest_selectors.dbt.selectors_file import SelectorsFile, open_selectors
 from pytest_selectors.dbt.store import Store
 from pytest_selectors.errors import Location, ProjectError, SelectorsError
 from pytest_selectors.expression import Expression, Term
@@ -181,10 +181,8 @@ class DbtProject(Project):
     @cached_property
     def _selectors(self) -> SelectorsFile | ProjectError:
         """dbt refuses every command while the file is faulty, so the fault is remembered."""
-        config, target = self._config, self._parsed.target
-        renderer = replace(config.renderer, target=target.fields, unknown=target.unknown)
         try:
-            return SelectorsFile(config.folder / "selectors.yml", config.release, renderer)
+            return open_selectors(self._config, self._parsed.target)
         except SelectorsError as error:
             return ProjectError(error.message, error.at)
 

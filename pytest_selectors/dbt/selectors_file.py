@@ -10,8 +10,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors import yamlfile
+from pytest_selectors.dbt.configuration import Configuration
 from pytest_selectors.dbt.definitions import DefinitionReader, value_of
 from pytest_selectors.dbt.jinja import Renderer, has_jinja
+from pytest_selectors.dbt.parsed import Target
 from pytest_selectors.dbt.releases import Release
 from pytest_selectors.errors import Location, Refusal, SelectorsError, did_you_mean
 from pytest_selectors.expression import Expression, Group
@@ -31,14 +33,14 @@ class Selector(Struct, frozen=True):
 
 
 class SelectorsFile:
-    def __init__(self, path: Path | None, release: Release, renderer: Renderer) -> None:
+    def __init__(self, path: Path, release: Release, renderer: Renderer) -> None:
         self._release = release
         self._renderer = renderer
         self.named: dict[str, Selector] = {}
         self.traps: list[Finding] = []
         # An empty file is kept apart from none, as dbt 2 refuses it.
-        self.source = (yamlfile.read_bytes(path) or b"\n") if path and path.exists() else b""
-        if path and self.source:
+        self.source = (yamlfile.read_bytes(path) or b"\n") if path.exists() else b""
+        if self.source:
             self._read(yamlfile.parse(self.source, str(path)))
         defaults = [name for name, selector in self.named.items() if selector.is_default]
         if defaults[1:]:
@@ -107,7 +109,7 @@ class SelectorsFile:
         if name not in self.named:
             message = f"dbt {self._release.version} needs a selector named {name} above this one."
             raise SelectorsError(message + did_you_mean(name, self.named), at)
-        return self.named[name].expression
+        return self.linked(self.named[name].expression)  # which holds it to the limits
 
     def _check_keys(self, mapping: Yaml, allowed: dict[str, type], required: list[str]) -> None:
         for key, value in mapping.pairs():
@@ -129,6 +131,11 @@ class SelectorsFile:
         for name in required:
             if name not in mapping.fields():
                 raise SelectorsError(f"dbt needs a mapping with `{name}` here", mapping.at)
+
+
+def open_selectors(config: Configuration, target: Target) -> SelectorsFile:
+    renderer = replace(config.renderer, target=target.fields, unknown=target.unknown)
+    return SelectorsFile(config.folder / "selectors.yml", config.release, renderer)
 
 
 def _repeated_keys(root: Yaml) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from pathlib import Path
 
 from pytest_selectors import yamlfile
@@ -17,10 +18,11 @@ from pytest_selectors.jobs.formats.script import Script
 YAML_SUFFIXES = (".yml", ".yaml")
 # The first that fits wins.
 YAML_FORMATS: list[type[YamlFormat]] = [DbtCloudJobs, Workflow, Flow, Pipeline, OtherYaml]
+_parse = lru_cache(maxsize=16)(yamlfile.parse)  # many checks read one file
 
 
 def open_file(file: Path) -> Format:
     if file.suffix not in YAML_SUFFIXES:
         return Makefile(file) if is_makefile(file) else Script(file)
-    document = yamlfile.load(file)
+    document = _parse(yamlfile.read_bytes(file), str(file))
     return next(job for kind in YAML_FORMATS if (job := kind(file, document)).fits())

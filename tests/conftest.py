@@ -1,0 +1,84 @@
+import os
+
+import pytest
+
+from tests import tools
+
+pytest.register_assert_rewrite("tests.repo")
+
+from tests.repo import ROOT, Repo, Reusable  # noqa: E402
+
+TINY = {
+    "dbt_project.yml": "name: tiny\nprofile: tiny\nmodels:\n  tiny:\n    marts:\n      +tags: [daily]\n",
+    "profiles.yml": """\
+        tiny:
+          target: dev
+          outputs:
+            dev: {type: duckdb, path: ":memory:"}
+            prod: {type: duckdb, path: ":memory:"}
+        """,
+    "models/base.sql": "select 1 as id",
+    "models/inline.sql": "{{ config(tags=['daily']) }} select * from {{ ref('base') }}",
+    "models/described.sql": "select 1 as id",
+    "models/marts/mart.sql": "select * from {{ ref('inline') }}",
+    "models/schema.yml": "models:\n  - name: described\n    config:\n      meta:\n        a: b\n      tags: [daily]\n",
+    "selector_tests/a.selectors.yml": """\
+        checks:
+          - name: daily
+            select: tag:daily
+            expect:
+              exactly: [described, inline, mart]
+        """,
+}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTEST_SELECTORS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("DO_NOT_TRACK", "1")
+        for name in [name for name in os.environ if name.startswith("DBT_")]:
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def reusable(tmp_path_factory):
+    """Gives a fresh copy of a project, at the same path each time."""
+    made = {}
+
+    def fresh(name, release=tools.OWN_RELEASE):
+        if (name, release) not in made:
+            dbt = tools.dbt(release)
+            home = tmp_path_factory.mktemp(name)
+            made[name, release] = Reusable(_source(name, home), home, dbt)
+        return made[name, release].fresh()
+
+    return fresh
+
+
+def _source(name, home):
+    if name == "example_project":
+        return ROOT / name
+    if name != "tiny":
+        return tools.copy_project(name, home)
+    writer = Repo(home / name, home)
+    for file, text in TINY.items():
+        writer.write(file, text)
+    return writer.folder
+
+
+@pytest.fixture
+def tiny(reusable):
+    """Four models, with a tag set in each of the three places, and a check of it."""
+    return reusable("tiny")
+
+
+@pytest.fixture
+def ferry(reusable):
+    return reusable("ferry")
+
+
+@pytest.fixture
+def example(reusable):
+    return reusable("example_project")
