@@ -68,7 +68,7 @@ def features(watch: Stopwatch, root: Path, options: Namespace) -> None:
     stale = re.sub(r"(exactly:\n).*\n", r"\1", passing)
     spec.write_text(stale)
     watch.time("every check one node off", PYTEST, root, WARM, status=1)
-    names = itertools.cycle(re.findall(r"selector: (\w+)", passing)[1:] + [check["selector"]])
+    names = itertools.cycle([*re.findall(r"selector: (\w+)", passing)[1:], check["selector"]])
     spec.write_text(re.sub(r"selector: \w+", lambda _: f"selector: {next(names)}", passing))
     watch.time("every check wholly wrong", PYTEST, root, WARM, status=1)
     update = [*PYTEST, "--selectors-update"]
@@ -92,7 +92,7 @@ def jobs_and_state(watch: Stopwatch, root: Path, options: Namespace) -> None:
     watch.time("every check a workflow job", PYTEST, root, WARM)
     _remove(root / ".github")
     watch.run([options.dbt, "parse", "--target-path", str(root.parent / "state")], root)
-    state = f"  - {{name: slim, select: state:old+, state: ../../state, expect: {{count: {{min: 1}}}}}}\n"
+    state = "  - {name: slim, select: state:old+, state: ../../state, expect: {count: {min: 1}}}\n"
     (root / SPEC).write_text(passing + state)
     watch.time("with a new baseline", PYTEST, root, WARM, repeats=1)
     watch.time("with a known baseline", PYTEST, root, WARM)

@@ -78,5 +78,5 @@ class SelectorProject:
         if may_match_nothing is not True:
             excused = may_match_nothing or []
             for dead in dead_terms(resolution.parts, lambda term: term.criterion in excused):
-                raise SelectorsError(" ".join([f"{dead.summary}.", *dead.notes]), dead.at)
+                raise SelectorsError(dead.as_sentence())
         return selected

@@ -14,7 +14,7 @@ import pytest
 
 from pytest_selectors import cache
 from pytest_selectors.checks.verdict import Options
-from pytest_selectors.errors import Location, SelectorsError
+from pytest_selectors.errors import SelectorsError, shown
 from pytest_selectors.findings import Outcome, Payload
 from pytest_selectors.names import PAYLOAD, SPEC_SUFFIXES
 from pytest_selectors.runner import Runner, Task, name_of
@@ -35,8 +35,8 @@ class Drift(Exception):
 class SpecFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         if not self.path.name.endswith(SPEC_SUFFIXES):
-            message = f"this looks like a spec, but is not named like one. End its name with {SPEC_SUFFIXES[0]}."
-            raise self.CollectError(str(SelectorsError(message, Location(str(self.path)))))
+            advice = f"End its name with {SPEC_SUFFIXES[0]}, or its checks will not run."
+            raise self.CollectError(f"{shown(self.path)}: this looks like a spec. {advice}")
         try:
             with _without_gc():
                 spec = read_spec(self.path)
@@ -111,11 +111,10 @@ class Execution:
         config = self._config
         will_run = not session.testsfailed or config.getoption("continue_on_collection_errors")
         if will_run and not config.getoption("collectonly"):
-            is_worker = hasattr(config, "workerinput")
             if config.getoption("cacheclear", False):
-                cache.clear(getattr(config, "workerinput", {}).get("testrunuid", ""))
+                cache.clear(_run_id(config))
             header = self.runner(session).header()
-            if not is_worker:
+            if not _run_id(config):
                 Summary.of(config).announce(header)
         return (yield)
 
@@ -126,16 +125,11 @@ class Execution:
         report = yield
         if isinstance(item, SpecItem) and item.outcome and call.when == "call" and self._runner:
             runner = self._runner
-            payload = Payload(
-                item.outcome,
-                runner.header(),
-                runner.news() if self._config.getoption("selectors_report") else [],
-            )
-            # xdist can only carry plain values from a worker.
-            is_worker = hasattr(self._config, "workerinput")
-            setattr(
-                report, PAYLOAD, msgspec.json.encode(payload).decode() if is_worker else payload
-            )
+            graphs = runner.news() if self._config.getoption("selectors_report") else []
+            payload: object = Payload(item.outcome, runner.header(), graphs)
+            if _run_id(self._config):  # xdist can only carry plain values from a worker
+                payload = msgspec.json.encode(payload).decode()
+            setattr(report, PAYLOAD, payload)
         return report
 
 
@@ -149,8 +143,13 @@ def settings_of(config: pytest.Config) -> Settings:
         settings,
         manifest=(config.invocation_params.dir / manifest).resolve() if manifest else None,
         notify=lambda message: print(f"selectors: {message}", file=sys.stderr, flush=True),
-        run_id=getattr(config, "workerinput", {}).get("testrunuid", ""),
+        run_id=_run_id(config),
     )
+
+
+def _run_id(config: pytest.Config) -> str:
+    """Empty except in an xdist worker."""
+    return str(getattr(config, "workerinput", {}).get("testrunuid", ""))
 
 
 @contextmanager

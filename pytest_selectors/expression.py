@@ -40,6 +40,14 @@ class Term(Struct, frozen=True, kw_only=True):
         return f"{self.method}:{self.value}"
 
     @property
+    def has_operators(self) -> bool:
+        return bool(self.parents or self.children or self.at_sign)
+
+    @property
+    def reads_config(self) -> bool:
+        return self.method == "tag" or self.method.startswith("config.")
+
+    @property
     def needs_state(self) -> bool:
         return self.method in STATE_METHODS
 

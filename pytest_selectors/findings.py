@@ -29,6 +29,15 @@ class Finding(Struct, frozen=True):
     offenders: tuple[Offender, ...] = ()
     notes: tuple[str, ...] = ()  # sentences: the cause, the fix
 
+    def as_sentence(self) -> str:
+        place = f"{self.at}: " if self.at else ""
+        return " ".join([f"{place}{self.summary}.", *self.notes])
+
+
+def advised(rule: str, summary: str, at: Location | None, *notes: str) -> Finding:
+    """A finding that is about no nodes. Empty notes are left out."""
+    return Finding(rule, summary, at, notes=tuple(filter(None, notes)))
+
 
 class NodeFacts(Struct, frozen=True):
     name: str

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 Ids = frozenset[str]
+NOTHING: Ids = frozenset()
 TEST_KINDS = frozenset({"test", "unit_test", "assertion"})
 
 

@@ -93,22 +93,17 @@ def _looks_like_spec(path: Path) -> bool:
 
 
 def _refuse_dropped_specs(config: pytest.Config) -> None:
-    if config.args_source != config.ArgsSource.TESTPATHS:
+    if config.args_source != config.ArgsSource.TESTPATHS or not config.inipath:
         return
     root = config.rootpath
     wanted = [(config.invocation_params.dir / argument).resolve() for argument in config.args]
-    for pattern in (SPEC_FOLDER, f"[!.]*/{SPEC_FOLDER}", f"[!.]*/[!.]*/{SPEC_FOLDER}"):
-        for home in root.glob(pattern):
-            place = home.relative_to(root)
-            is_foreign = {"dbt_packages", "target", "node_modules"}.intersection(place.parts)
-            specs = (
-                []
-                if is_foreign
-                else [p.resolve() for p in home.rglob("*") if p.name.endswith(SPEC_SUFFIXES)]
-            )
-            for spec in specs:
-                if not any(spec.is_relative_to(path) for path in wanted):
-                    raise pytest.UsageError(
-                        f"testpaths leaves out {os.path.relpath(spec, root)}, so its checks would not run. "
-                        f'Add "{place.as_posix()}" to testpaths in {config.inipath and config.inipath.name}.'
-                    )
+    for home in (h for depth in range(3) for h in root.glob("[!.]*/" * depth + SPEC_FOLDER)):
+        place = home.relative_to(root)
+        if {"dbt_packages", "target", "node_modules"}.intersection(place.parts):
+            continue
+        for spec in (path for path in home.rglob("*") if path.name.endswith(SPEC_SUFFIXES)):
+            if not any(spec.resolve().is_relative_to(path) for path in wanted):
+                raise pytest.UsageError(
+                    f"testpaths leaves out {spec.relative_to(root)}, so its checks would not run. "
+                    f'Add "{place.as_posix()}" to testpaths in {config.inipath.name}.'
+                )

@@ -105,7 +105,7 @@ class Project(ABC):
         return {}
 
     def traps(self, query: Query | None = None) -> list[Finding]:
-        """What the tool ignores or misreads in a query, or else in the selectors file as a whole."""
+        """What the tool ignores or misreads in a query, or else in its file of selectors."""
         return list(query.traps) if query else []
 
     def baseline(self, query: Query) -> str | None:

@@ -71,6 +71,10 @@ class Resolution(Struct, dict=True):
         return frozenset().union(*(part.query.kinds for part in self.parts))
 
     @property
+    def takes_tests(self) -> bool:
+        return not self.kinds.isdisjoint(("test", "assertion"))
+
+    @property
     def is_about_tests(self) -> bool:
         return self.kinds <= TEST_KINDS
 
@@ -148,7 +152,7 @@ class Resolver:
 def describe(selection: Selection) -> str:
     """A selection as one line. Empty for a command, which describes itself once it is read."""
     if job := selection.job:
-        return " ".join(filter(None, [job.file.name, job.name, job.step and f"({job.step})"]))
+        return job.label(job.file.name)
     if selection.selector:
         return selection.selector.text
     if selection.definition:

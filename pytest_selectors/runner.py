@@ -44,7 +44,7 @@ class Runner:
             with suppress(SelectorsError):
                 if isinstance(task, Check):
                     case = self._cases[id(task)] = Case(task, self.workspace)
-                    parts += [*case.parts, *(p for _, waived in case.waivers for p in waived.parts)]
+                    parts += case.every_part
                 else:
                     self._project(spec)
         prefetch(parts, self._options.verify)
@@ -72,13 +72,13 @@ class Runner:
         return outcome
 
     def _audit(self, spec: Spec, audit: SelectorsAudit | TagsAudit) -> list[Finding]:
-        from pytest_selectors.checks import audits
+        from pytest_selectors.checks.audits import Auditor
 
         project = self._project(spec)
         if isinstance(audit, TagsAudit):
             return list(tags.findings(project, audit.allowed))
         everyone = self.specs_under([project.folder, spec.path.parent])
-        return audits.findings(audit, spec, everyone, project, self.workspace)
+        return Auditor(spec, everyone, project, self.workspace).findings(audit)
 
     def specs_under(self, folders: Sequence[Path], strict: bool = False) -> list[Spec]:
         """The specs that were read already, and those in these folders."""

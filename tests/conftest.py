@@ -9,7 +9,14 @@ pytest.register_assert_rewrite("tests.repo")
 from tests.repo import ROOT, Repo, Reusable  # noqa: E402
 
 TINY = {
-    "dbt_project.yml": "name: tiny\nprofile: tiny\nmodels:\n  tiny:\n    marts:\n      +tags: [daily]\n",
+    "dbt_project.yml": """\
+        name: tiny
+        profile: tiny
+        models:
+          tiny:
+            marts:
+              +tags: [daily]
+        """,
     "profiles.yml": """\
         tiny:
           target: dev
@@ -21,7 +28,14 @@ TINY = {
     "models/inline.sql": "{{ config(tags=['daily']) }} select * from {{ ref('base') }}",
     "models/described.sql": "select 1 as id",
     "models/marts/mart.sql": "select * from {{ ref('inline') }}",
-    "models/schema.yml": "models:\n  - name: described\n    config:\n      meta:\n        a: b\n      tags: [daily]\n",
+    "models/schema.yml": """\
+        models:
+          - name: described
+            config:
+              meta:
+                a: b
+              tags: [daily]
+        """,
     "selector_tests/a.selectors.yml": """\
         checks:
           - name: daily

@@ -131,8 +131,8 @@ def test_the_diagnosis_restores_the_set_and_is_never_wrong(case_of, record_prope
             missed.append((kind, right, wrong))
             continue
         restored = case_of(as_definition(fix.query.expression), expect).subject.selected
-        assert sorted(restored - graph.tests) == expect["exactly"], (wrong, fix.note)
-        assert tests in ("any", sorted(restored & graph.tests)), (wrong, fix.note)
+        assert sorted(restored - graph.tests) == expect["exactly"], (wrong, fix.change)
+        assert tests in ("any", sorted(restored & graph.tests)), (wrong, fix.change)
 
     record_property("diagnosed", FAULTS - len(missed))
     assert len(set(faults)) == 6

@@ -43,7 +43,7 @@ def flow():
         "{% set t = target %}{{ config(tags=t.schema) }}",
         "{% if target.get('schema') %}{{ ref('a') }}{% endif %}",
         "{% if a %}{% elif schema %}{% else %}{{ ref('a') }}{% endif %}",
-        "{% set l = [] %}{% do l.append(var('v')) %}{% for x in l %}{{ source('s', x) }}{% endfor %}",
+        "{% set l = [] %}{% do l.append(var('v')) %}{% for x in l %}{{ ref(x) }}{% endfor %}",
         "{% set x %}{{ env_var('E') }}{% endset %}{{ ref(x) }}",
         "{{ ref(env_var('PRE' ~ 'FIX')) }}",
         "{{ config(enabled=is_live()) }}",

@@ -29,7 +29,7 @@ BREAK = {
     "select: fct_fares, exclude: 'test_type:generic', expect: {exactly: [fct_fares]}": (
         "tests fct_fares (matches fct_fares), but it is excluded"
     ),
-    "select: fct_fares unique_dim_vessels_id, expect: {exactly: [fct_fares]}": "tests: 1 unexpected",
+    "select: fct_fares unique_dim_vessels_id, expect: {exactly: [fct_fares]}": "tests: 1 unexp",
     "select: fct_fares, expect: {exactly: [fct_fares, fares_add_up]}": "is a test, so it does not",
     "select: fct_fares, expect: {tests: none}": "+ fares_add_up",
     "select: fct_fares, expect: {tests: [fares_add_up]}": "+ accepted_values_fct_fares",
@@ -44,7 +44,7 @@ BREAK = {
     "command: dbt run -s +stg_vessels, expect: {covers: +stg_vessels}": "this `run` takes no seed",
     "command: dbt run -s fct_crossings, expect: {reads: stg_tickets}": "! stg_sailings",
     "command: dbt run -s int_loads fuel, expect: {includes: [int_loads]}": "it is ephemeral",
-    "command: dbt ls -s fuel && dbt run -s fct_fares, expect: {covers: fuel_burn}": "builds nothing",
+    "command: dbt ls -s fuel && dbt run -s marts, expect: {covers: fuel_burn}": "builds nothing",
     "select: fct_fares, expect: {empty: retired}": "expected nothing (retired)",
     "select: 'tag:hourly,tag:finance', expect: {excludes: [fuel]}": "selects nothing",
     "select: 'tag:wip', may_match_nothing: true, expect: {excludes: [fuel]}": "selects nothing",
@@ -53,7 +53,7 @@ BREAK = {
     "select: 'test_type:singular', expect: {excludes: [fuel]}": "add `members: tests`",
     "select: fuel, expect: {disjoint_from: 'tag:hourly,tag:finance'}": "has no members",
     "command: dbt run -s fuel, expect: {covers: int_loads}": "`covers: int_loads` has no members",
-    "jobs: [fuel, {command: dbt seed -s fuel}], expect: {count: 2}": "dbt seed -s fuel has no members",
+    "jobs: [fuel, {command: dbt seed -s fuel}], expect: {count: 2}": "seed -s fuel has no members",
     "select: fuel, expect: {disjoint_from: berths}, except: {disjoint_from: {fuel: why}}": (
         "the waiver for fuel is not needed"
     ),

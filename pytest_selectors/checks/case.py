@@ -52,3 +52,10 @@ class Case:
         """Those of the subject and of the operands."""
         for resolution in (self.subject, *self.operands.values()):
             yield from resolution.parts
+
+    @property
+    def every_part(self) -> Iterator[Part]:
+        """Those of the waivers too."""
+        yield from self.parts
+        for _, waived in self.waivers:
+            yield from waived.parts

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 
@@ -11,6 +11,7 @@ from pytest_selectors.checks.explain import Reasons
 from pytest_selectors.checks.rules import Breach, Rules, readers
 from pytest_selectors.findings import Finding, Mark, Offender
 from pytest_selectors.graph import Ids
+from pytest_selectors.spec.model import Names
 
 # Past this many nodes with one cause, only the first few are traced to lines and paths.
 MAX_TRACED, TRACED_OF_MANY = 10, 3
@@ -26,98 +27,70 @@ class Describer:
         self._rules = rules
         self._verbose = verbose
         self._subject = Reasons(case.subject, verbose)
+        self._operands = {rule: Reasons(found, verbose) for rule, found in case.operands.items()}
 
     def finding(self, breach: Breach) -> Finding:
-        marked: dict[Mark, Ids] = {
-            "unexpected": breach.unexpected,
-            "missing": breach.missing,
-            "unbuilt": breach.unbuilt,
-        }
-        offenders = [
-            o
-            for mark, ids in marked.items()
-            if ids
-            for o in self._offenders(breach.rule, mark, ids)
-        ]
-        graph = self._case.graph
-        for index, name in enumerate(breach.unknown):
-            is_traced = self._verbose or index < MAX_TRACED
-            offenders.append(
-                Offender(
-                    "",
-                    name,
-                    "missing",
-                    graph.why_unknown(name) if is_traced else "is not a known node",
-                )
-            )
-        advice = _ATTACHED if breach.rule == "tests" and self._rules.tests == "attached" else None
-        return Finding(
-            breach.rule,
-            breach.summary or _counts(breach),
-            breach.at,
-            tuple(offenders),
-            (advice,) if advice else (),
+        rule = breach.rule
+        offenders = (
+            *self._offenders(rule, "unexpected", breach.unexpected),
+            *self._offenders(rule, "missing", breach.missing),
+            *self._offenders(rule, "unbuilt", breach.unbuilt),
+            *self._unknown(breach.unknown),
         )
+        notes = (_ATTACHED,) if rule == "tests" and self._rules.tests == "attached" else ()
+        return Finding(rule, breach.summary or _counts(breach), breach.at, offenders, notes)
 
-    def _offenders(self, rule: str, mark: Mark, ids: Ids) -> list[Offender]:
-        operand = self._case.operands.get(rule)
-        other = Reasons(operand, self._verbose) if operand and rule != "reads" else None
-        graph = operand.graph if operand and rule == "covers" else self._case.graph
-        explain = self._explanation(rule, other)
-        offenders = []
-        for alike in self._groups(
-            ids, chain(self._subject.dividers(), other.dividers() if other else ())
-        ):
+    def _unknown(self, names: Sequence[str]) -> Iterator[Offender]:
+        for index, name in enumerate(names):
+            is_traced = self._verbose or index < MAX_TRACED
+            reason = self._case.graph.why_unknown(name) if is_traced else "is not a known node"
+            yield Offender("", name, "missing", reason)
+
+    def _offenders(self, rule: str, mark: Mark, ids: Ids) -> Iterator[Offender]:
+        graph = self._case.operands[rule].graph if rule == "covers" and ids else self._case.graph
+        for alike in self._groups(rule, ids):
             named = sorted(zip(map(graph.name, alike), alike, strict=True))
             traced = len(named) if self._verbose or len(named) <= MAX_TRACED else TRACED_OF_MANY
-            offenders += [
-                Offender(id, name, mark, explain(id, False)) for name, id in named[:traced]
-            ]
-            shared = explain(named[-1][1], True) if named[traced:] else ""
-            offenders += [Offender(id, name, mark, shared) for name, id in named[traced:]]
-        return offenders
+            for name, id in named[:traced]:
+                yield Offender(id, name, mark, self._reason(rule, id, brief=False))
+            if rest := named[traced:]:
+                shared = self._reason(rule, rest[0][1], brief=True)
+                yield from (Offender(id, name, mark, shared) for name, id in rest)
 
-    def _groups(self, ids: Ids, dividers: Iterator[Ids]) -> list[Ids]:
+    def _groups(self, rule: str, ids: Ids) -> list[Ids]:
+        """Nodes that share a brief reason."""
+        if len(ids) <= MAX_TRACED:
+            return [ids]
         groups = [ids]
-        for divider in dividers if len(ids) > MAX_TRACED else ():
-            groups = [
-                half for group in groups for half in (group & divider, group - divider) if half
-            ]
+        for reasons in filter(None, (self._subject, self._operands.get(rule))):
+            for divider in reasons.dividers():
+                halves = ((group & divider, group - divider) for group in groups)
+                groups = list(filter(None, chain.from_iterable(halves)))
         return sorted(groups, key=min)
 
-    def _explanation(self, rule: str, other: Reasons | None) -> Callable[[str, bool], str]:
+    def _reason(self, rule: str, id: str, brief: bool) -> str:
         case, subject = self._case, self._subject
-
-        def explain(id: str, brief: bool) -> str:
-            if rule == "reads":
-                reader = "a member" if brief else case.graph.name(self._readers[id])
-                return f"is read by {reader}; {subject(id, brief)}"
-            if rule == "covers" and other:
-                return f"{other(id, brief, False)}; {self._why_uncovered(id, brief)}"
-            if (
-                rule in ("exactly", "tests")
-                and id in case.subject.selected
-                and id in self._listed(rule)
-            ):
-                is_test = id in case.graph.tests
-                return f"is {'a test' if is_test else 'not a test'}, so it does not belong under `{rule}`"
-            if other:
-                return f"{subject(id, brief, False)}; {other(id, brief, False)}"
-            return subject(id, brief)
-
-        return explain
-
-    def _listed(self, rule: str) -> Ids:
-        names = getattr(self._case.expect, rule)
-        return (
-            self._rules.listed(names).ids if names and not isinstance(names, str) else frozenset()
-        )
+        if rule == "reads":
+            reader = "a member" if brief else case.graph.name(self._readers[id])
+            return f"is read by {reader}; {subject(id, brief)}"
+        if operand := self._operands.get(rule):
+            in_operand = operand(id, brief, with_misses=False)
+            if rule == "covers":
+                return f"{in_operand}; {self._why_uncovered(id, brief)}"
+            return f"{subject(id, brief, with_misses=False)}; {in_operand}"
+        names = {"exactly": case.expect.exactly, "tests": case.expect.tests}.get(rule)
+        is_listed = isinstance(names, Names) and id in self._rules.listed(names).ids
+        if is_listed and id in case.subject.selected:
+            kind = "a test" if id in case.graph.tests else "not a test"
+            return f"is {kind}, so it does not belong under `{rule}`"
+        return subject(id, brief)
 
     def _why_uncovered(self, id: str, brief: bool) -> str:
         for part in self._case.subject.parts:
             if id in part.selected:
                 is_off = part.command and not part.command.enabled
-                return f"{part.label} ({part.at}) selects it, but {'is disabled' if is_off else 'builds nothing'}"
+                flaw = "is disabled" if is_off else "builds nothing"
+                return f"{part.label} ({part.at}) selects it, but {flaw}"
         return self._subject(id, brief)
 
     @cached_property

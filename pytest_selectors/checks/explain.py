@@ -116,7 +116,7 @@ class Explainer:
                 return f"{term.criterion} takes only what it asserts on"
             mode = term.indirect or self._query.indirect
             return f"indirect selection is {mode}, so {term} leaves it out"
-        if term.parents or term.children or term.at_sign:
+        if term.has_operators:
             return f"{self._name(term)} does not reach it"
         if term.method == "tag":
             alike = [] if brief else nearest(term.value, graph.nodes[id].tags, cutoff=MISSPELT)

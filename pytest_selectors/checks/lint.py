@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from pytest_selectors.checks.vacuity import dead_terms
 from pytest_selectors.expression import Term
-from pytest_selectors.findings import Finding
+from pytest_selectors.findings import Finding, advised
 from pytest_selectors.resolution import Part
 
 
@@ -24,9 +24,7 @@ def findings(part: Part) -> list[Finding]:
         return []
     note = "Each of its terms matches something, but together they leave nothing for it to take."
     at = part.project.selectors().get(part.label) if not part.command else None
-    return [
-        Finding("empty-selection", f"{part.label} selects nothing", at or part.at, notes=(note,))
-    ]
+    return [advised("empty-selection", f"{part.label} selects nothing", at or part.at, note)]
 
 
 def distinct(found: Iterable[Finding]) -> Iterator[Finding]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pytest_selectors.checks.case import Case
-from pytest_selectors.checks.diagnosis import SLIPS, is_reproduced, sentence, try_edit, with_edit
-from pytest_selectors.checks.edits import Editor, Goal, Kind
+from pytest_selectors.checks.diagnosis import SLIPS, is_reproduced, try_query, with_edit
+from pytest_selectors.checks.edits import Kind, edits
 from pytest_selectors.checks.rules import Rules
 from pytest_selectors.findings import Finding
 from pytest_selectors.graph import Ids
@@ -26,15 +26,15 @@ def findings(case: Case, rules: Rules, verbose: bool) -> Iterator[Finding]:
             yield Finding("mutation", summary, part.at)
             continue
         members = case.members(part.selected)
-        for query, note in Editor(part).edits(Goal(), kinds):
-            selected = try_edit(part, query)
+        for edit in edits(part, kinds):
+            selected = try_query(part, edit.query)
             if selected is None:
                 continue
-            if note.kind == Kind.SET_OPERATION and members and case.members(selected) == members:
+            if edit.kind == Kind.SET_OPERATION and members and case.members(selected) == members:
                 effect = "selects the same, as no node here matches only one side"
-                blind_spots.append(sentence(part, note, effect))
+                blind_spots.append(edit.sentence(effect))
             elif remedy := _remedy(case, rules, part, selected):
-                survivors.setdefault(remedy, sentence(part, note, "still passes"))
+                survivors.setdefault(remedy, edit.sentence("still passes"))
     if survivors:
         notes = [f"{slip} {remedy}" for remedy, slip in survivors.items()]
         if not verbose and notes[MAX_SHOWN:]:

@@ -11,11 +11,10 @@ from msgspec import Struct
 
 from pytest_selectors.checks.case import Case
 from pytest_selectors.errors import Location
-from pytest_selectors.graph import Graph, Ids, Node
+from pytest_selectors.graph import NOTHING, Graph, Ids, Node
 from pytest_selectors.resolution import Part, Selected, as_resolved, union
 from pytest_selectors.spec.model import Names
 
-NOTHING: Ids = frozenset()
 _ONLY_DESCRIBED = ("exposure", "metric", "semantic_model", "saved_query", "analysis")
 _BUILD_NOTHING = ("ls", "compile")
 
@@ -65,8 +64,7 @@ class Rules:
     def tests(self) -> str | Names | None:
         """The expectation about tests, written or by default."""
         case = self._case
-        runs_tests = not case.subject.kinds.isdisjoint(("test", "assertion"))
-        is_implied = self._expect.exactly and runs_tests and not case.is_about_tests
+        is_implied = self._expect.exactly and case.subject.takes_tests and not case.is_about_tests
         return self._expect.tests or ("attached" if is_implied else None)
 
     def listed(self, names: Names) -> Listed:
@@ -113,18 +111,13 @@ class Rules:
 
     def _sizes(self, selected: Ids, members: Ids) -> Iterator[Breach]:
         if self._expect.empty and selected:
-            yield Breach(
-                "empty",
-                f"expected nothing ({self._expect.empty}), but {len(selected)} selected",
-                selected,
-            )
+            summary = f"expected nothing ({self._expect.empty}), but {len(selected)} selected"
+            yield Breach("empty", summary, unexpected=selected)
         count, size = self._expect.count, len(members)
         if count and (size < count.least or (count.most is not None and size > count.most)):
             bound = f"at least {count.least}" if size < count.least else f"at most {count.most}"
-            yield Breach(
-                "count",
-                f"{size} members, expected {count.least if count.least == count.most else bound}",
-            )
+            expected = count.least if count.least == count.most else bound
+            yield Breach("count", f"{size} member{'' if size == 1 else 's'}, expected {expected}")
 
     def _relations(
         self, selected: Ids, members: Ids, selected_by: Selected
@@ -141,10 +134,8 @@ class Rules:
             yield "reads", frozenset(readers(self._graph, members)) - selected - allowed
         if self._expect.overlap:
             jobs = (case.members(union(job.parts, selected_by)) for job in case.subject.entries)
-            yield (
-                "overlap",
-                frozenset(id for id, count in Counter(chain(*jobs)).items() if count > 1),
-            )
+            counts = Counter(chain.from_iterable(jobs))
+            yield "overlap", frozenset(id for id, count in counts.items() if count > 1)
 
     @cached_property
     def covering(self) -> list[Part]:
@@ -175,11 +166,8 @@ class Rules:
             where = "in no job" if case.subject.entries else "not covered"
             return Breach(rule, f"{len(ids)} of {label} {where}", missing=ids)
         if rule == "reads":
-            return Breach(
-                rule,
-                f"{len(ids)} read but not built" + f", outside {label}" * bool(label),
-                unbuilt=ids,
-            )
+            outside = f", outside {label}" if label else ""
+            return Breach(rule, f"{len(ids)} read but not built{outside}", unbuilt=ids)
         place = {
             "within": f"outside {label}",
             "disjoint_from": f"also in {label}",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
@@ -15,54 +14,38 @@ _SEPARATORS = re.compile(r"[-_.\s]")
 
 
 def findings(project: Project, allowed: Sequence[str] | None = None) -> Iterator[Finding]:
-    """A package's tags are not the user's to fix, so they only serve for comparison."""
-    by_tag = project.graph.by_tag
-    spellings = defaultdict(list)
-    for tag in sorted(
-        by_tag,
-        key=lambda tag: (not _is_allowed(tag, allowed), -len(by_tag[tag]), tag != tag.lower(), tag),
-    ):
-        spellings[_SEPARATORS.sub("", tag).casefold()].append(tag)
-    for usual, *others in spellings.values():
-        for tag in (usual, *others):
-            words = tag.replace(",", " ").split()
-            if tag != usual:
-                summary = f"the tags {tag} and {usual} differ only by case or separator"
-                yield from _finding(
-                    project,
-                    tag,
-                    summary,
-                    f"A selector takes one and misses the other. Write {usual}.",
-                )
-            elif "," in tag or (words[1:] and all(word in by_tag for word in words)):
-                yield from _finding(
-                    project,
-                    tag,
-                    f"{tag!r} is one tag, not several",
-                    f"Write it as a list: {words}.",
-                )
-            elif not _is_allowed(tag, allowed):
-                note = (
-                    did_you_mean(tag, allowed or ()).strip()
-                    or "Correct it, or add it to `tags` under `audit`."
-                )
-                yield from _finding(project, tag, f"the tag {tag} is not allowed", note)
-
-
-def _is_allowed(tag: str, allowed: Sequence[str] | None) -> bool:
-    return allowed is None or any(
-        tag == pattern or fnmatchcase(tag, pattern) for pattern in allowed
-    )
-
-
-def _finding(project: Project, tag: str, summary: str, note: str) -> Iterator[Finding]:
     graph = project.graph
-    own = sorted(filter(project.is_own, set(graph.by_tag[tag])))
-    if ids := [id for id in own if id not in graph.tests] or own:
-        offenders = tuple(
-            Offender(id, graph.name(id), "unexpected", f"has the tag {tag}") for id in ids
-        )
-        at = project.origin(ids[0], "tags", tag) or Location(
-            str(project.folder / graph.nodes[ids[0]].file)
-        )
-        yield Finding("tags", summary, at, offenders, (note,))
+    for tag, summary, note in _faults(graph.by_tag, allowed):
+        # A package's tags are not the user's to fix, so they only serve for comparison.
+        own = sorted(filter(project.is_own, set(graph.by_tag[tag])))
+        if ids := [id for id in own if id not in graph.tests] or own:
+            reason = f"has the tag {tag}"
+            offenders = tuple(Offender(id, graph.name(id), "unexpected", reason) for id in ids)
+            file = Location(str(project.folder / graph.nodes[ids[0]].file))
+            at = project.origin(ids[0], "tags", tag) or file
+            yield Finding("tags", summary, at, offenders, (note,))
+
+
+def _faults(
+    by_tag: dict[str, list[str]], allowed: Sequence[str] | None
+) -> Iterator[tuple[str, str, str]]:
+    """Each faulty tag, the fault and the fix."""
+
+    def is_allowed(tag: str) -> bool:
+        return allowed is None or any(tag == p or fnmatchcase(tag, p) for p in allowed)
+
+    def oddness(tag: str) -> tuple[bool, int, bool, str]:
+        return not is_allowed(tag), -len(by_tag[tag]), tag != tag.lower(), tag
+
+    usual_spellings: dict[str, str] = {}
+    for tag in sorted(by_tag, key=oddness):
+        usual = usual_spellings.setdefault(_SEPARATORS.sub("", tag).casefold(), tag)
+        words = tag.replace(",", " ").split()
+        if tag != usual:
+            summary = f"the tags {tag} and {usual} differ only by case or separator"
+            yield tag, summary, f"A selector takes one and misses the other. Write {usual}."
+        elif "," in tag or (words[1:] and all(word in by_tag for word in words)):
+            yield tag, f"{tag!r} is one tag, not several", f"Write it as a list: {words}."
+        elif not is_allowed(tag):
+            hint = did_you_mean(tag, allowed or ()).strip()
+            yield tag, f"the tag {tag} is not allowed", hint or "Correct it, or allow it."

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
+from msgspec.structs import replace
+
 from pytest_selectors.checks.case import Case
 from pytest_selectors.checks.rules import Rules
 from pytest_selectors.expression import Term
-from pytest_selectors.findings import Finding
+from pytest_selectors.findings import Finding, advised
 from pytest_selectors.graph import Ids
 from pytest_selectors.resolution import Part, Resolution
 from pytest_selectors.spec.model import Check
@@ -23,9 +25,9 @@ def dead_terms(parts: Iterable[Part], is_excused: Callable[[Term], bool]) -> Ite
                 continue
             if part.project.is_dead(term, part.query):
                 seen.add((term.criterion, term.at))
-                notes = tuple(filter(None, [part.project.why_dead(term)]))
                 name = term.criterion if term.value != "" else "an empty term"
-                yield Finding("dead-term", f"{name} matches no node", term.at, notes=notes)
+                cause = part.project.why_dead(term)
+                yield advised("dead-term", f"{name} matches no node", term.at, cause)
 
 
 def excuses(check: Check, *spellings: str) -> bool:
@@ -38,56 +40,45 @@ def excuses_term(check: Check, term: Term) -> bool:
     return excuses(check, term.criterion, term.qualified, str(term), *bare)
 
 
-def findings(case: Case, rules: Rules) -> Iterator[Finding]:
-    check, subject = case.check, case.subject
-    others = [*subject.entries, *case.operands.values()]
+def findings(case: Case, rules: Rules) -> list[Finding]:
+    check, selected = case.check, case.subject.selected
+    others = [*case.subject.entries, *case.operands.values()]
     waved_through = {id(p) for other in others if _is_named(check, other) for p in other.parts}
     parts = [part for part in case.parts if id(part) not in waved_through]
-    dead = list(dead_terms(parts, lambda term: excuses_term(check, term)))
-    for finding in dead:
-        yield Finding(
-            finding.rule, finding.summary, finding.at, notes=finding.notes or (IF_INTENDED,)
-        )
-    if not check.expect.empty and not case.members(subject.selected):
-        notes = [
-            _other_kind(case, subject.selected) or "If that is intended, expect `empty: REASON`."
-        ]
-        yield Finding(
-            "empty-selection", _nothing(case, subject.selected), notes=tuple(notes * (not dead))
-        )
-    sized = [(f"the job {job.label}", job, case.members(job.selected)) for job in subject.entries]
-    for rule, operand in case.operands.items():
-        members = rules.to_cover if rule == "covers" else case.operand(rule)
-        sized.append((f"`{rule}: {operand.label}`", operand, members))
-    for name, resolution, members in sized:
-        if not members and not _may_be_empty(check, resolution):
-            note = _other_kind(case, resolution.selected) or IF_INTENDED
-            yield Finding("empty-operand", f"{name} has no members", resolution.at, notes=(note,))
-    for given in check.given:
-        if not any(given.term.text in part.query.given for part in case.parts):
-            yield Finding(
-                "given",
-                f"`given` has {given.term.text}, which no selection here uses",
-                given.term.at,
-            )
+    dead = dead_terms(parts, lambda term: excuses_term(check, term))
+    found = [replace(finding, notes=finding.notes or (IF_INTENDED,)) for finding in dead]
+    if not check.expect.empty and not case.members(selected):
+        advice = _other_kind(case, selected) or "If that is intended, expect `empty: REASON`."
+        summary = _nothing(case, selected)
+        found.append(advised("empty-selection", summary, None, "" if found else advice))
+    found += _empty_operands(case, rules)
+    for term in (given.term for given in check.given):
+        if not any(term.text in part.query.given for part in case.parts):
+            summary = f"`given` has {term.text}, which no selection here uses"
+            found.append(Finding("given", summary, term.at))
+    return found
 
 
 def needless_waivers(case: Case, rules: Rules) -> Iterator[Finding]:
     """To be asked after the rules were run."""
     for waiver, waived in case.waivers:
         if waived.selected.isdisjoint(rules.waived[waiver.rule]):
-            dead = [
-                note
-                for found in dead_terms(waived.parts, lambda _: False)
-                for note in (f"{found.summary}.", *found.notes)
-            ]
-            notes = (*dead, f"None of its nodes breaks `{waiver.rule}`. Remove it from `except`.")
-            yield Finding(
-                "except",
-                f"the waiver for {waiver.select.text} is not needed",
-                waiver.select.at,
-                notes=notes,
-            )
+            summary = f"the waiver for {waiver.select.text} is not needed"
+            dead = (found.as_sentence() for found in dead_terms(waived.parts, lambda _: False))
+            advice = f"None of its nodes breaks `{waiver.rule}`. Remove it from `except`."
+            yield advised("except", summary, waiver.select.at, *dead, advice)
+
+
+def _empty_operands(case: Case, rules: Rules) -> Iterator[Finding]:
+    jobs = case.subject.entries
+    sized = [(f"the job {job.label}", job, case.members(job.selected)) for job in jobs]
+    for rule, operand in case.operands.items():
+        members = rules.to_cover if rule == "covers" else case.operand(rule)
+        sized.append((f"`{rule}: {operand.label}`", operand, members))
+    for name, resolution, members in sized:
+        if not members and not _may_be_empty(case.check, resolution):
+            advice = _other_kind(case, resolution.selected) or IF_INTENDED
+            yield advised("empty-operand", f"{name} has no members", resolution.at, advice)
 
 
 def _is_named(check: Check, resolution: Resolution) -> bool:

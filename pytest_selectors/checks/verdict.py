@@ -14,6 +14,7 @@ from pytest_selectors.findings import Finding, Offender, Outcome, Update
 from pytest_selectors.spec.model import Names
 
 UPDATE_HINT = "If the change is intended: pytest --selectors-update"
+DISAGREEMENT = "A given `manifest` may be stale. Otherwise this is a fault in pytest-selectors."
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -29,7 +30,7 @@ def judge(case: Case, options: Options, digest: str = "") -> Outcome:
     check = case.check
     rules = Rules(case)
     breaches = list(rules.breaches())
-    vacuous = list(vacuity.findings(case, rules))
+    vacuous = vacuity.findings(case, rules)
     disagreements = list(_disagreements(case)) if options.verify else []
     updates = []
     # A selection that is empty, half dead or in doubt is never recorded.
@@ -84,9 +85,7 @@ def _context(case: Case) -> list[str]:
     for part in case.subject.parts:
         if part.at and part.at.file != case.check.at.file:
             notes.append(f"{part.at}: {part.label}")
-        notes += [
-            " ".join([f"{t.at}: {t.summary}.", *t.notes]) for t in part.project.traps(part.query)
-        ]
+        notes += [trap.as_sentence() for trap in part.project.traps(part.query)]
         notes += part.query.remarks
         if part.project.is_estimated(part.query):
             notes.append(
@@ -102,41 +101,24 @@ def _is_list(case: Case, breach: Breach) -> bool:
 
 
 def _update(case: Case, breach: Breach, digest: str) -> Update:
-    selected = case.subject.selected
-    ids = case.members(selected) if breach.rule == "exactly" else selected & case.graph.tests
+    check, selected = case.check, case.subject.selected
+    is_exactly = breach.rule == "exactly"
+    ids = case.members(selected) if is_exactly else selected & case.graph.tests
     names = tuple(sorted(map(case.graph.name, ids)))
-    return Update(
-        case.check.at.file,
-        digest,
-        case.check.name,
-        "exactly" if breach.rule == "exactly" else "tests",
-        names,
-    )
+    return Update(check.at.file, digest, check.name, "exactly" if is_exactly else "tests", names)
 
 
 def _disagreements(case: Case) -> Iterator[Finding]:
-    for part in (*case.parts, *(part for _, waived in case.waivers for part in waived.parts)):
-        ours, theirs = part.project.disagreement(part.query)
+    for part in case.every_part:
+        ours, theirs = map(sorted, part.project.disagreement(part.query))
         if ours or theirs:
             tool, name = part.project.tool, part.project.graph.name
-            offenders = [
-                Offender(id, name(id), "missing", f"{tool} does not select it")
-                for id in sorted(ours)
-            ]
-            offenders += [
-                Offender(id, name(id), "unexpected", f"only {tool} selects it")
-                for id in sorted(theirs)
-            ]
-            cause = (
-                "A given `manifest` may be stale. Otherwise this is a fault in pytest-selectors."
+            offenders = (
+                *(Offender(id, name(id), "missing", f"{tool} does not select it") for id in ours),
+                *(Offender(id, name(id), "unexpected", f"only {tool} selects it") for id in theirs),
             )
-            yield Finding(
-                "verify",
-                f"{tool} itself selects differently for {part.label}",
-                part.at,
-                tuple(offenders),
-                (cause,),
-            )
+            summary = f"{tool} itself selects differently for {part.label}"
+            yield Finding("verify", summary, part.at, offenders, (DISAGREEMENT,))
 
 
 def _with_nodes(outcome: Outcome, case: Case) -> Outcome:

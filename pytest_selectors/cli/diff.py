@@ -16,6 +16,7 @@ from pytest_selectors.report.changes import render_changes
 from pytest_selectors.resolution import Resolution
 
 MAX_TRACED = 50
+UNCHANGED = "Then as now"
 Found = Resolution | SelectorsError
 
 
@@ -33,7 +34,7 @@ def run(options: Namespace) -> int:
         )
         changes = [change for change in found if change]
     print(render_changes(changes, options.ref, options.format, options.verbose))
-    return int(any(change.status != "unresolved" for change in changes))
+    return int(any(not "".join(change.notes).startswith(UNCHANGED) for change in changes))
 
 
 def _resolved(site: Site, root: Path) -> dict[str, Found]:
@@ -57,15 +58,7 @@ def _settled(found: Found) -> Found:
 
 def _change(name: str, before: Found | None, after: Found | None, verbose: bool) -> Change | None:
     if isinstance(before, SelectorsError) or isinstance(after, SelectorsError):
-        sides = {"before": before, "now": after}.items()
-        causes = {
-            found.message.splitlines()[0]: side
-            for side, found in sides
-            if isinstance(found, SelectorsError)
-        }
-        return Change(
-            name, "unresolved", notes=tuple(f"{side}: {cause}" for cause, side in causes.items())
-        )
+        return Change(name, "unresolved", notes=_causes(before, after))
     old, new = (found.selected if found else frozenset() for found in (before, after))
     if before and after and old == new:
         return None
@@ -86,6 +79,16 @@ def _change(name: str, before: Found | None, after: Found | None, verbose: bool)
     )
 
 
+def _causes(before: Found | None, after: Found | None) -> tuple[str, ...]:
+    old, new = (
+        found.message.splitlines()[0] if isinstance(found, SelectorsError) else ""
+        for found in (before, after)
+    )
+    if old == new:
+        return (f"{UNCHANGED}: {new}",)
+    return tuple(f"{side}: {cause}" for side, cause in (("Before", old), ("Now", new)) if cause)
+
+
 def _offenders(
     ids: Ids,
     owner: Resolution | None,
@@ -104,7 +107,8 @@ def _offenders(
         if id not in after.graph.nodes:
             return "is now disabled" if id in after.graph.absent else "was deleted or renamed"
         is_new = bool(before) and id not in (before or after).graph.nodes
-        return "is new; " * is_new + reasons(id, brief=len(ids) > MAX_TRACED and not verbose)
+        cause = reasons(id, brief=len(ids) > MAX_TRACED and not verbose)
+        return f"is new; {cause}" if is_new else cause
 
     mark: Mark = "unexpected" if owner is after else "missing"
     return tuple(Offender(id, owner.graph.name(id), mark, reason(id)) for id in sorted(ids))

@@ -7,8 +7,8 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from pytest_selectors.checks.diagnosis import try_edit
-from pytest_selectors.checks.edits import Editor, Goal, Kind
+from pytest_selectors.checks.diagnosis import try_query
+from pytest_selectors.checks.edits import Kind, edits
 from pytest_selectors.checks.rules import detached_tests
 from pytest_selectors.expression import terms
 from pytest_selectors.graph import Graph, Ids, Node
@@ -42,14 +42,15 @@ def body(resolution: Resolution) -> Iterator[str]:
         yield from (f"    - {quoted(name)}" for name in sorted(map(graph.name, members)))
     else:
         yield f"  count: {{min: {int(len(members) * MIN_SHARE)}}}  # {len(members)} when written"
-        for key, ids in zip(
-            ("includes", "excludes"), _anchors(resolution, members, is_about_tests), strict=True
-        ):
-            yield from [f"  {key}: [{_names(graph, ids)}]"] * bool(ids)
-    if members and not is_about_tests and not resolution.kinds.isdisjoint(("test", "assertion")):
+        kept, kept_out = _anchors(resolution, members, is_about_tests)
+        yield f"  includes: [{_names(graph, kept)}]"
+        if kept_out:
+            yield f"  excludes: [{_names(graph, kept_out)}]"
+    if members and not is_about_tests and resolution.takes_tests:
         is_attached = not any(detached_tests(graph, selected, resolution.kinds))
         word = "attached" if is_attached else "any" if tests else "none"
-        yield from [f"  tests: {word}"] * (word != ("attached" if is_exact else "any"))
+        if word != ("attached" if is_exact else "any"):  # what leaving it out would mean
+            yield f"  tests: {word}"
 
 
 def pretending(resolution: Resolution, given: dict[str, Ids]) -> Resolution:
@@ -105,8 +106,8 @@ def _anchors(resolution: Resolution, members: Ids, is_about_tests: bool) -> tupl
 def _slips(parts: Sequence[Part]) -> Iterator[tuple[Part, Ids]]:
     kinds = (Kind.SET_OPERATION, Kind.REMOVAL, Kind.GRAPH_OPERATOR)
     for part in parts:
-        for query, _ in islice(Editor(part).edits(Goal(), kinds), MAX_TRIES):
-            if selected := try_edit(part, query):
+        for edit in islice(edits(part, kinds), MAX_TRIES):
+            if selected := try_query(part, edit.query):
                 yield part, selected
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import itertools
 import json
 import re
@@ -36,37 +37,21 @@ def run(options: Namespace) -> int:
     runner = Runner(site.workspace, Options(verbose=options.verbose))
     specs = runner.specs_under([site.repository], strict=True)
     covered = set(_covered(specs, site))
-    subjects = [
-        s
-        for s in (*site.selectors(), *site.jobs(site.repository))
-        if _key(s.selection) not in covered
-    ]
-    checks, left_out = _checks(site, subjects, home)
-    audits = {"selectors": SelectorsAudit, "tags": TagsAudit}
-    own = [
-        audit
-        for spec in specs
-        if site.workspace.folder_of(spec.context, spec.path.parent) == site.folder
-        for audit in spec.audits
-    ]
-    missing = [
-        f"  {key}: true"
-        for key, kind in audits.items()
-        if not any(isinstance(a, kind) for a in own)
-    ]
+    subjects = (*site.selectors(), *site.jobs(site.repository))
+    checks, left_out = _checks(
+        site, [s for s in subjects if _key(s.selection) not in covered], home
+    )
+    audits = list(_missing_audits(specs, site))
     faults = []
-    if checks or missing:
-        sections = [
-            [HEADING, *_context(site, home)],
-            ["checks:", *checks[1:]] * bool(checks),
-            ["audit:", *missing] * bool(missing),
-        ]
-        path = _create(home, "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n")
-        spec = read_spec(path)
+    if checks or audits:
+        lines = [HEADING, *_context(site, home)]
+        lines += ["", "checks:", *checks[1:]] if checks else []
+        lines += ["", "audit:", *audits] if audits else []
+        spec = read_spec(_create(home, "\n".join(lines) + "\n"))
         tasks = [*spec.checks, *spec.audits]
         runner.prepare((spec, task) for task in tasks)
         faults = [outcome for task in tasks if (outcome := runner.run(spec, task)).findings]
-        print(f"Wrote {shown(path)} (checks: {len(spec.checks)}, audits: {len(spec.audits)}).")
+        print(f"Wrote {shown(spec.path)} (checks: {len(spec.checks)}, audits: {len(audits)}).")
     else:
         print("Nothing to add: the spec files cover every selector and job that can be checked.")
     if left_out:
@@ -74,9 +59,17 @@ def run(options: Namespace) -> int:
     if faults:
         print("\nThese will fail until the project is fixed:")
         print(*(f"\n{failure_text(outcome, options.verbose)}" for outcome in faults), sep="\n")
-    for advice in _testpaths_advice(home):
+    if advice := _testpaths_advice(home):
         print(f"\n{advice}")
     return int(bool(faults))
+
+
+def _missing_audits(specs: Sequence[Spec], site: Site) -> Iterator[str]:
+    own = (s for s in specs if site.workspace.folder_of(s.context, s.path.parent) == site.folder)
+    present = {type(audit) for spec in own for audit in spec.audits}
+    for key, kind in (("selectors", SelectorsAudit), ("tags", TagsAudit)):
+        if kind not in present:
+            yield f"  {key}: true"
 
 
 def _checks(site: Site, subjects: Sequence[Subject], home: Path) -> tuple[list[str], list[str]]:
@@ -104,11 +97,7 @@ def _selection(subject: Subject, home: Path, taken: set[str]) -> Iterator[str]:
     if not (job := subject.selection.job):
         yield f"selector: {quoted(subject.name)}"
         return
-    stem = (
-        re.sub(r"\W+", "_", " ".join(filter(None, [job.file.stem, job.name, job.step])))
-        .strip("_")
-        .lower()
-    )
+    stem = "_".join(re.findall(r"\w+", job.label(job.file.stem))).lower() or "job"
     numbered = (f"{stem}_{number}" for number in itertools.count(2))
     name = next(name for name in itertools.chain([stem], numbered) if name not in taken)
     taken.add(name)
@@ -123,7 +112,8 @@ def _context(site: Site, home: Path) -> Iterator[str]:
     profiles = context.profiles_dir and Path(shown(context.profiles_dir, home)).as_posix()
     fields = {"target": context.target, "profile": context.profile, "profiles_dir": profiles}
     yield from (f"{key}: {quoted(value)}" for key, value in fields.items() if value)
-    yield from [f"vars: {json.dumps(context.vars, default=str)}"] * bool(context.vars)
+    if context.vars:
+        yield f"vars: {json.dumps(context.vars, default=str)}"
 
 
 def _with_profiles(site: Site) -> Site:
@@ -131,14 +121,11 @@ def _with_profiles(site: Site) -> Site:
     profile = optional_yaml(site.folder / "dbt_project.yml").get("profile")
     if not profile or site.context.profiles_dir or (site.folder / "profiles.yml").exists():
         return site
-    for base in dict.fromkeys([site.folder, site.repository]):
-        for path in (
-            path for depth in range(4) for path in sorted(base.glob("*/" * depth + "profiles.yml"))
-        ):
+    name = site.context.profile or profile.text
+    for base, depth in itertools.product((site.folder, site.repository), range(4)):
+        for path in sorted(base.glob("*/" * depth + "profiles.yml")):
             with suppress(SelectorsError):
-                if "dbt_packages" not in path.parts and optional_yaml(path).get(
-                    site.context.profile or profile.text
-                ):
+                if "dbt_packages" not in path.parts and optional_yaml(path).get(name):
                     return replace(site, context=replace(site.context, profiles_dir=path.parent))
     return site
 
@@ -174,12 +161,14 @@ def _create(home: Path, text: str) -> Path:
     return path
 
 
-def _testpaths_advice(home: Path) -> Iterator[str]:
+def _testpaths_advice(home: Path) -> str:
     ini, options = find_ini(home.parent)
     patterns = options.get("testpaths") or []
     patterns = patterns.split() if isinstance(patterns, str) else patterns
-    if ini and patterns and not {".", "./"}.intersection(patterns):
-        if not any(
-            home.is_relative_to(path) for pattern in patterns for path in ini.parent.glob(pattern)
-        ):
-            yield f'Add "{Path(shown(home, ini.parent)).as_posix()}" to testpaths in {shown(ini)}, or pytest will not collect it.'
+    if not ini or not patterns:
+        return ""
+    found = (path for p in patterns for path in glob.glob(p, root_dir=ini.parent, recursive=True))
+    if any(home.is_relative_to((ini.parent / path).resolve()) for path in found):
+        return ""
+    place = Path(shown(home, ini.parent)).as_posix()
+    return f'Add "{place}" to testpaths in {shown(ini)}, or pytest will not collect it.'

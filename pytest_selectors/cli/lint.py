@@ -6,7 +6,7 @@ from argparse import Namespace
 
 from pytest_selectors.checks import lint, tags
 from pytest_selectors.cli.site import Site, warn
-from pytest_selectors.errors import Refusal, SelectorsError
+from pytest_selectors.errors import Location, Refusal, SelectorsError
 from pytest_selectors.findings import Finding
 from pytest_selectors.report.terminal import findings_text
 from pytest_selectors.report.text import one_line
@@ -30,16 +30,12 @@ def run(options: Namespace) -> int:
             else:
                 findings.append(Finding("error", error.message, error.at or subject.selection.at))
     findings = list(lint.distinct([*findings, *tags.findings(site.project)]))
+    findings.sort(key=lambda finding: finding.at or Location(""))
     if findings:
-        print(
-            findings_text(
-                sorted(findings, key=lambda f: (f.at.file, f.at.line) if f.at else ("", 0)),
-                options.verbose,
-            ),
-            end="\n\n",
-        )
-    scope = f"{_count(len(selectors), 'selector')}, {_count(len(jobs) - unread, 'job')} and {_count(len(site.project.graph.by_tag), 'tag')}"
-    print(f"{_count(len(findings), 'finding') if findings else 'No findings'} in {scope}.")
+        print(findings_text(findings, options.verbose), end="\n\n")
+    total = _count(len(findings), "finding") if findings else "No findings"
+    subjects = f"{_count(len(selectors), 'selector')}, {_count(len(jobs) - unread, 'job')}"
+    print(f"{total} in {subjects} and {_count(len(site.project.graph.by_tag), 'tag')}.")
     return int(bool(findings))
 
 

@@ -17,7 +17,7 @@ from pytest_selectors.errors import Location, SelectorsError, shown
 from pytest_selectors.ini import settings_near
 from pytest_selectors.project import Project
 from pytest_selectors.resolution import Resolution, Resolver, prefetch
-from pytest_selectors.spec.model import Context, Given, Job, Selection, Text
+from pytest_selectors.spec.model import Context, Job, Selection, Text
 from pytest_selectors.workspace import Workspace, nearest_project, tool_of
 
 COMMAND_LINE = Location("<command line>")
@@ -40,9 +40,8 @@ class Site(Struct, frozen=True):
         start = Path(options.project_dir).resolve()
         manifest = getattr(options, "manifest", None)
         if not start.is_dir() or not (nearest_project(start) or manifest):
-            raise SelectorsError(
-                f"there is no dbt or Dataform project at or above {shown(start)}. Use --project-dir."
-            )
+            message = f"there is no dbt or Dataform project at or above {shown(start)}"
+            raise SelectorsError(f"{message}. Use --project-dir.")
         folder = nearest_project(start) or start
         context = Context(
             target=options.target,
@@ -63,8 +62,8 @@ class Site(Struct, frozen=True):
         above = (self.folder, *self.folder.parents)
         return next((folder for folder in above if (folder / ".git").exists()), self.folder)
 
-    def resolve(self, selection: Selection, given: Sequence[Given] = ()) -> Resolution:
-        return Resolver(self.workspace, self.folder, given).resolve(selection, self.context)
+    def resolve(self, selection: Selection) -> Resolution:
+        return Resolver(self.workspace, self.folder).resolve(selection, self.context)
 
     def from_flags(self, flags: Sequence[str], line: str | None) -> Resolution:
         if line:
@@ -91,17 +90,9 @@ class Site(Struct, frozen=True):
                 commands = read_job(found.file, found.name, found.step)
                 if not any(self._runs_here(command) for command in commands):
                     continue
-            name = " ".join(
-                filter(
-                    None, [shown(found.file, root), found.name, found.step and f"({found.step})"]
-                )
-            )
-            yield Subject(
-                name,
-                Selection(
-                    at=Location(str(found.file)), job=Job(found.file, found.name, found.step)
-                ),
-            )
+            job = Job(found.file, found.name, found.step)
+            name = job.label(shown(found.file, root))
+            yield Subject(name, Selection(at=Location(str(found.file)), job=job))
 
     def resolve_all(self, subjects: Sequence[Subject]) -> dict[str, Resolution | SelectorsError]:
         found: dict[str, Resolution | SelectorsError] = {}
@@ -116,10 +107,8 @@ class Site(Struct, frozen=True):
     def _runs_here(self, command: Command) -> bool:
         if command.tool != self.project.tool:
             return False
-        return (
-            self.workspace.command_context(command, self.context, self.folder).project
-            == self.folder
-        )
+        context = self.workspace.command_context(command, self.context, self.folder)
+        return context.project == self.folder
 
 
 def warn(message: str) -> None:

@@ -19,19 +19,19 @@ from pytest_selectors.files import Files, undisturbed
 from pytest_selectors.settings import Settings
 from pytest_selectors.spec.model import Context
 
-_SUFFIXES = (".sqlx", ".sql", ".js", ".cjs", ".ts", ".json", ".yaml", ".yml", ".ipynb", ".md")
+_ROOT_SUFFIXES = (".js", ".cjs", ".ts", ".json", ".yaml", ".yml", ".npmrc")
+_SUFFIXES = (*_ROOT_SUFFIXES, ".sqlx", ".sql", ".ipynb", ".md")
 
 
 def read_files(folder: Path) -> Files:
     """Its JavaScript can load any file of the project or of a package."""
     files = Files()
     for entry in sorted(folder.iterdir()):
-        if entry.is_file():
-            if entry.name.endswith((*_SUFFIXES[:-1], ".npmrc")) and "credentials" not in entry.name:
-                files.add(str(entry))
-        elif entry.name[0] not in "._" and entry.name != "node_modules":
-            if not (entry / "pyvenv.cfg").exists():
-                files.add_tree(str(entry), _SUFFIXES)
+        name = entry.name
+        if entry.is_file() and name.endswith(_ROOT_SUFFIXES) and "credentials" not in name:
+            files.add(str(entry))
+        elif name[0] != "." and name != "node_modules" and not (entry / "pyvenv.cfg").exists():
+            files.add_tree(str(entry), _SUFFIXES)
     for package in _package_json(folder).get("dependencies", ()):
         if package != "@dataform/cli":
             files.add_tree(str(folder / "node_modules" / package), _SUFFIXES)

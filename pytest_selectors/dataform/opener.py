@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from pytest_selectors.command import Command, known, placeholders
+from pytest_selectors.command import Command, known, placeholders, readable
 from pytest_selectors.dataform import commandline, compiled
 from pytest_selectors.dataform.compiler import Compiler, read_files
 from pytest_selectors.dataform.project import DataformProject
@@ -26,17 +26,7 @@ class DataformOpener(Opener):
     def context_of(self, command: Command, base: Context, project: Path) -> Context:
         run = commandline.read(command)
         if run.folder:
-            bases = [command.folder or project, project, Path(command.at.file).parent]
-            found = (
-                b / run.folder
-                for b in bases
-                for name in PROJECT_FILES
-                if (b / run.folder / name).is_file()
-            )
-            if not (named := next(found, base.project)):
-                message = f"{run.folder} is not a Dataform project here. If it is one in a container, set `project`."
-                raise SelectorsError(message, command.at)
-            project = named.resolve()
+            project = _named_project(run.folder, command, project, base)
         values = {flag: v for flag, v in run.values.items() if flag in commandline.COMPILE_VALUES}
         pairs = [pair.partition("=") for pair in values.pop("vars", "").split(",") if pair]
         given = {known(name, "--vars", command.at): value for name, _, value in pairs}
@@ -74,6 +64,16 @@ class DataformOpener(Opener):
         return Compiler(folder, context, self.settings, self.files[folder])
 
 
+def _named_project(written: str, command: Command, project: Path, base: Context) -> Path:
+    for start in (command.folder or project, project, Path(command.at.file).parent):
+        if any((start / written / name).is_file() for name in PROJECT_FILES):
+            return (start / written).resolve()
+    if base.project:
+        return base.project
+    message = f"{readable(written)} is not a Dataform project here."
+    raise SelectorsError(f"{message} If it is one in a container, set `project`.", command.at)
+
+
 def _disagreements(graph: compiled.Compiled, folder: Path) -> Iterator[str]:
     """What can be seen without compiling: files that came or went, and plainly written tags."""
     if not (folder / "definitions").is_dir():
@@ -91,6 +91,13 @@ def _disagreements(graph: compiled.Compiled, folder: Path) -> Iterator[str]:
         if file not in recorded:
             if not re.search(r"""\btype\s*:\s*['"]test['"]""", text):
                 yield f"{file} is new"
-        elif len(lists := _LITERAL_TAGS.findall(text)) == 1 and "columns" not in text:
-            if set(re.findall(r"""['"]([^'"]*)['"]""", lists[0])) != set(recorded[file].tags):
-                yield f"the tags in {file} have changed"
+        elif (tags := _literal_tags(text)) is not None and tags != set(recorded[file].tags):
+            yield f"the tags in {file} have changed"
+
+
+def _literal_tags(text: str) -> set[str] | None:
+    """None unless it is plain which tags the action has. Columns can have tags too."""
+    lists = _LITERAL_TAGS.findall(text)
+    if len(lists) != 1 or "columns" in text:
+        return None
+    return set(re.findall(r"""['"]([^'"]*)['"]""", lists[0]))

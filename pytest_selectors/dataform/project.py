@@ -14,7 +14,7 @@ from pytest_selectors.dataform.compiled import ActionNode, Compiled
 from pytest_selectors.dataform.compiler import Compiler
 from pytest_selectors.errors import Location, SelectorsError, did_you_mean
 from pytest_selectors.expression import UNLIMITED, Expression, Group, Term, combine
-from pytest_selectors.findings import Finding
+from pytest_selectors.findings import Finding, advised
 from pytest_selectors.graph import Graph, Ids
 from pytest_selectors.project import Project, Query
 from pytest_selectors.spec.model import Context, Selection, Text
@@ -158,7 +158,7 @@ class DataformProject(Project):
                 "Dataform keeps spaces and empty pieces. Remove the comma, or the space beside it."
             )
         if value == "." or "/" in value or (self.folder / value).is_dir():
-            return "Dataform takes a word after this flag as another value. Put the folder before the flags."
+            return "Dataform takes it for another value. Put the project's folder before the flags."
         if term.method == "tag":
             return did_you_mean(value, self.graph.by_tag).strip()
         if term.method == "action" and (ids := self._by_name.get(value)):
@@ -180,20 +180,18 @@ class DataformProject(Project):
 def _traps(run: commandline.Run, selects: bool, at: Location) -> Iterator[Finding]:
     if run.lists and not selects:
         summary = f"an empty --{min(run.lists)} makes Dataform run every action"
-        yield Finding(
-            "trap", summary, at, notes=("Give it a value, or remove it if all is meant.",)
-        )
+        yield advised("trap", summary, at, "Give it a value, or remove it if all is meant.")
     if selects and run.switches.issuperset(commandline.INCLUDES):
         summary = "both include flags together bring in siblings"
         note = (
             "Dataform adds the dependencies, and then all that depends on them. Use two commands."
         )
-        yield Finding("trap", summary, at, notes=(note,))
+        yield advised("trap", summary, at, note)
 
 
 def _remarks(run: commandline.Run, found: list[Term]) -> Iterator[str]:
     if found[1:]:
-        yield 'Dataform takes several tags or actions to mean "or", with commas too. It has no "and".'
+        yield 'Dataform takes several values to mean "or", with commas too. It has no "and".'
     if found and "include-deps" not in run.switches:
         yield "Without --include-deps, Dataform runs nothing that these actions read."
 

@@ -17,7 +17,7 @@ from pytest_selectors.expression import (
     Operator,
     Term,
 )
-from pytest_selectors.findings import Finding
+from pytest_selectors.findings import Finding, advised
 from pytest_selectors.yamlfile import Yaml
 
 _OPERATORS: tuple[Operator, ...] = ("union", "intersection")
@@ -175,7 +175,7 @@ class DefinitionReader:
                 self._trap(key, f"dbt ignores the key `{key.text}` {where}", advice or fix)
 
     def _trap(self, place: Yaml, summary: str, fix: str) -> None:
-        self.traps.append(Finding("trap", summary, place.at, notes=(fix,)))
+        self.traps.append(advised("trap", summary, place.at, fix))
 
 
 def value_of(written: Yaml) -> Any:

@@ -12,10 +12,9 @@ from pytest_selectors.dbt.manifest import DbtNode
 from pytest_selectors.dbt.releases import Release
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.expression import Expression, Group, Term, combine
-from pytest_selectors.graph import Graph, Ids
+from pytest_selectors.graph import NOTHING, Graph, Ids
 from pytest_selectors.project import Query
 
-NOTHING: Ids = frozenset()
 # What is selected, and the tests that touch it but still wait for their other parents.
 Picked = tuple[Ids, Ids]
 
@@ -66,7 +65,7 @@ class Engine:
         if key in self._reached:
             return self._reached[key]
         graph = self._graph_for(query)
-        if term.parents or term.children or term.at_sign:
+        if term.has_operators:
             found = self.matches(term, query)
             family = found.union(graph.descendants(found)) if term.at_sign else NOTHING
             found = found.union(

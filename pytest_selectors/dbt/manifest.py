@@ -196,10 +196,10 @@ def _label(entry: Entry) -> str:
 
 def _idle(entry: Entry, config: _Config) -> str:
     kind = entry.resource_type
-    if kind in CODE_KINDS and kind != "seed" and not (entry.raw_code or "").strip():
-        # dbt 2 leaves out the code of tests and snapshots, and models from other projects have none.
-        if kind == "model" or entry.raw_code == "":
-            return "empty" if entry.original_file_path else "from another project"
+    # dbt 2 leaves out the code of tests and snapshots, and a model from another project has none.
+    code = (entry.raw_code or "") if kind == "model" else entry.raw_code
+    if kind in CODE_KINDS and kind != "seed" and code is not None and not code.strip():
+        return "empty" if entry.original_file_path else "from another project"
     if config.materialized == "ephemeral" and kind in ("model", "seed", "snapshot"):
         return "ephemeral"
     return "a source" if kind == "source" else ""

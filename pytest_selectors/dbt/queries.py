@@ -14,7 +14,7 @@ from pytest_selectors.dbt.selectors_file import Selector, SelectorsFile
 from pytest_selectors.dbt.syntax import EVERYTHING, parse_list
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.expression import INDIRECT_MODES, Expression, Group
-from pytest_selectors.findings import Finding
+from pytest_selectors.findings import Finding, advised
 from pytest_selectors.project import Query
 from pytest_selectors.spec.model import Selection, Text
 from pytest_selectors.yamlfile import Yaml
@@ -150,13 +150,11 @@ def _traps(
     if (name := invocation.value("--selector")) and not config.release.rewritten:
         for flag in flags:
             fix = f"The selection is {name} alone. Move the {flag} into a selector's definition."
-            yield Finding(
-                "trap", f"dbt ignores {flag} beside --selector", invocation.at, notes=(fix,)
-            )
+            yield advised("trap", f"dbt ignores {flag} beside --selector", invocation.at, fix)
     elif flags == ["--exclude"] and selectors.default and not name:
         summary = f"--exclude switches off the default selector {selectors.default}"
         fix = (
             "dbt starts from the whole project instead. Define a selector that refers to "
             f'{selectors.default} and has the exclusion, or add --select "*" if all is meant.'
         )
-        yield Finding("trap", summary, invocation.at, notes=(fix,))
+        yield advised("trap", summary, invocation.at, fix)

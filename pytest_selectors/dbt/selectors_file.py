@@ -17,11 +17,12 @@ from pytest_selectors.dbt.parsed import Target
 from pytest_selectors.dbt.releases import Release
 from pytest_selectors.errors import Location, Refusal, SelectorsError, did_you_mean
 from pytest_selectors.expression import Expression, Group
-from pytest_selectors.findings import Finding
+from pytest_selectors.findings import Finding, advised
 from pytest_selectors.yamlfile import Yaml
 
 MAX_TERMS = 20_000
 MAX_DEPTH = 100
+_WANTED = {str: "text, so quote it", bool: "true or false", int: "a number"}
 _SELECTOR_KEYS = {"name": str, "definition": object, "description": str, "default": bool}
 
 
@@ -97,7 +98,7 @@ class SelectorsFile:
             if name in self.named:
                 summary = f"dbt ignores this selector, as {name} is defined again"
                 fix = f"Only the one at line {entry.at.line} counts. Rename or remove one of them."
-                self.traps.append(Finding("trap", summary, self.named[name].at, notes=(fix,)))
+                self.traps.append(advised("trap", summary, self.named[name].at, fix))
             is_default = "default" in fields and bool(value_of(fields["default"]))
             self.named[name] = replace(selector, is_default=is_default)
 
@@ -119,15 +120,11 @@ class SelectorsFile:
                 if self._release.is_known:
                     raise SelectorsError(f"dbt refuses the key `{key.text}` here.{hint}", key.at)
                 summary = f"the key `{key.text}` means nothing here"
-                self.traps.append(Finding("trap", summary, key.at, notes=(hint.strip(),)))
+                self.traps.append(advised("trap", summary, key.at, hint.strip()))
             elif kind is list and not value.is_list:
                 raise SelectorsError(f"dbt needs a list under `{key.text}`", value.at)
-            elif kind in (str, bool, int) and self._release.is_known:
-                if type(value_of(value)) is not kind:
-                    wanted = {str: "text, so quote it", bool: "true or false", int: "a number"}[
-                        kind
-                    ]
-                    raise SelectorsError(f"dbt needs `{key.text}` to be {wanted}", value.at)
+            elif kind in _WANTED and self._release.is_known and type(value_of(value)) is not kind:
+                raise SelectorsError(f"dbt needs `{key.text}` to be {_WANTED[kind]}", value.at)
         for name in required:
             if name not in mapping.fields():
                 raise SelectorsError(f"dbt needs a mapping with `{name}` here", mapping.at)
@@ -143,4 +140,4 @@ def _repeated_keys(root: Yaml) -> Iterator[Finding]:
         for first, again in value.repeated_keys():
             summary = f"dbt ignores this `{first.text}`, as the key is repeated"
             fix = f"Only the one at line {again.at.line} counts. Make them items of a list."
-            yield Finding("trap", summary, first.at, notes=(fix,))
+            yield advised("trap", summary, first.at, fix)

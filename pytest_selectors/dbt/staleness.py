@@ -41,9 +41,8 @@ def _disagreements(document: Document, config: Configuration) -> Iterator[str]:
         known.add(path := os.path.normpath(folder / file))
         if not os.path.isfile(path):
             yield f"{file} is gone"
-        elif entry.resource_type == "model" and entry.raw_code is not None:
-            if Path(path).read_bytes().decode(errors="replace").split() != entry.raw_code.split():
-                yield f"{file} has changed"
+        elif entry.resource_type == "model" and not _has_code(Path(path), entry.raw_code):
+            yield f"{file} has changed"
     on_disk = Files()
     paths = declared_paths(config.project_file, config)
     for key, suffixes in (("model-paths", (".sql", ".py")), ("seed-paths", (".csv",))):
@@ -66,3 +65,8 @@ def _disagreements(document: Document, config: Configuration) -> Iterator[str]:
         ignored = GitIgnoreSpec.from_lines(ignore.read_text(errors="replace").splitlines())
         new = [file for file in new if not ignored.match_file(file)]
     yield from (f"{file} is new" for file in new if os.path.basename(file)[0] not in ".#~")
+
+
+def _has_code(path: Path, code: str | None) -> bool:
+    """White space aside, which line ends and dbt's own trimming change."""
+    return code is None or path.read_bytes().decode(errors="replace").split() == code.split()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pytest_selectors.dbt.methods import Methods
 from pytest_selectors.errors import did_you_mean, nearest
 from pytest_selectors.expression import Expression, Group, Term, terms
-from pytest_selectors.findings import Finding
+from pytest_selectors.findings import Finding, advised
 from pytest_selectors.graph import Ids
 
 Reach = Callable[[Expression], Ids]
@@ -27,7 +27,7 @@ def why_dead(term: Term, methods: Methods, disabled: Methods) -> str:
         return f"It would match {', '.join(names)}, which exists but is disabled."
     if " " in value or "," in value:
         meant = "union" if " " in value and "," not in value else "intersection"
-        return f"In YAML, dbt reads this whole string as one criterion. List its parts under `{meant}`."
+        return f"In YAML, dbt reads all of it as one criterion. List its parts under `{meant}`."
     if value != value.strip("+@") or value.rstrip("0123456789").endswith("+"):
         return (
             "Inside a value, dbt takes + and @ as part of the name. Use `parents: true`, "
@@ -68,14 +68,12 @@ def ambiguous_names(expression: Expression, methods: Methods) -> Iterator[Findin
         named = [node for node in found if node.name == term.value and node.kind == "model"]
         inside = sorted(node.name for node in found if node.name != term.value and not node.version)
         if named and inside:
-            yield Finding(
+            yield advised(
                 "trap",
                 f"{term.value} is both a model and a folder, and dbt takes both",
                 term.at,
-                notes=(
-                    f"Besides the model, it takes {', '.join(inside[:5])}. Write "
-                    f"path:{named[0].file} for the model, or {term.value}.* for the folder.",
-                ),
+                f"Besides the model, it takes {', '.join(inside[:5])}. Write "
+                f"path:{named[0].file} for the model, or {term.value}.* for the folder.",
             )
 
 
@@ -90,7 +88,7 @@ def cancelled_items(expression: Expression, takes: Reach) -> Iterator[Finding]:
         for item in taken.parts if taken.operator == "union" else ():
             is_below = item.at and item.at.file == at.file and item.at.line > at.line
             if is_below and takes(item) and takes(item) <= takes(expression.parts[1]):
-                fix = "An `exclude` applies to its whole union. Put that union inside another, beside this."
-                yield Finding(
-                    "trap", "this item adds nothing back: dbt excludes last", item.at, notes=(fix,)
+                fix = "An `exclude` covers its whole union. Nest that union beside this item."
+                yield advised(
+                    "trap", "this item adds nothing back: dbt excludes last", item.at, fix
                 )

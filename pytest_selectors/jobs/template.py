@@ -167,7 +167,7 @@ def _parse(expression: str) -> ast.expr | None:
         elif token[0].isalpha() or token[0] == "_":
             python.append(token.lower() if following == "(" else f"name[{token!r}]")
         else:
-            python.append(token if token.isdigit() or token in "( ) , == !=".split() else "?")  # noqa: SIM905
+            python.append(token if token.isdigit() or token in "( ) , == !=".split() else "?")
     try:
         return ast.parse(" ".join(python), mode="eval").body if len(tokens) < _MAX_TOKENS else None
     except (SyntaxError, ValueError, MemoryError):

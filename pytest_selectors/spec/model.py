@@ -52,6 +52,9 @@ class Job(Struct, frozen=True):
     step: str | None = None
     values: dict[str, str] = {}  # `with`
 
+    def label(self, file: str) -> str:
+        return " ".join(filter(None, [file, self.name, self.step and f"({self.step})"]))
+
 
 class Selection(Struct, frozen=True, kw_only=True):
     """One of the forms. `select` and `exclude` are one form, and go alone or together."""
