@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from pytest_selectors.checks.explain import Reasons
-from pytest_selectors.checks.vacuity import dead_terms
+from pytest_selectors.checks.vacuity import dead_terms, unused_given
 from pytest_selectors.errors import SelectorsError
+from pytest_selectors.expression import Term
 from pytest_selectors.graph import Node
 from pytest_selectors.resolution import Resolution, Resolver
 from pytest_selectors.settings import Settings
@@ -54,6 +56,8 @@ class SelectorProject:
     """The project at or above `folder`. Its files are read at the first selection."""
 
     def __init__(self, folder: Path, settings: Settings, **context: Any) -> None:
+        if not folder.exists():
+            raise SelectorsError(f"{folder} does not exist")
         self._folder = folder
         self._workspace = Workspace(settings)
         self._context = context
@@ -62,7 +66,7 @@ class SelectorProject:
         self,
         select: str | list[str] | None = None,
         *,
-        may_match_nothing: bool | list[str] = False,
+        may_match_nothing: bool | str | list[str] = False,
         **keys: Any,
     ) -> Selected:
         """Resolves a selection, written with a check's selection and context keys, and `given`.
@@ -75,8 +79,12 @@ class SelectorProject:
         )
         resolution = Resolver(self._workspace, self._folder, given).resolve(selection, context)
         selected = Selected(resolution)
-        if may_match_nothing is not True:
-            excused = may_match_nothing or []
-            for dead in dead_terms(resolution.parts, lambda term: term.criterion in excused):
-                raise SelectorsError(dead.as_sentence())
+        excused = [may_match_nothing] if isinstance(may_match_nothing, str) else may_match_nothing
+
+        def is_excused(term: Term) -> bool:
+            return excused if isinstance(excused, bool) else term.criterion in excused
+
+        parts = resolution.parts
+        for fault in chain(dead_terms(parts, is_excused), unused_given(given, parts)):
+            raise SelectorsError(fault.as_sentence())
         return selected

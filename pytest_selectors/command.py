@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from pytest_selectors.errors import Location, SelectorsError
 # Private-use characters fence a placeholder's name inside a word, so that it survives shell
 # splitting and matters only where the word does.
 _PLACEHOLDER = re.compile("\ue000([^\ue001]*)\ue001")
+_CARRIES_VALUES = re.compile(r"--(vars|credentials|job-labels|default-\w+|\w+-(suffix|prefix))\b")
 
 
 class Command(Struct, frozen=True):
@@ -23,6 +25,17 @@ class Command(Struct, frozen=True):
     env: dict[str, str] = {}
     folder: Path | None = None  # where it runs; relative or None if the file gives no base
     enabled: bool = True
+
+    def __str__(self) -> str:
+        """The line for people and reports, without the values of variables."""
+        words = [self.tool]
+        for word in map(readable, self.arguments):
+            if _CARRIES_VALUES.fullmatch(words[-1]):
+                word = "..."
+            elif _CARRIES_VALUES.match(word) and "=" in word:
+                word = word.partition("=")[0] + "=..."
+            words.append(shlex.quote(word) if " " in word or not word else word)
+        return " ".join(words)
 
 
 def placeholder(name: str) -> str:

@@ -7,13 +7,14 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
 from pytest_selectors.errors import Location, ProjectError
 from pytest_selectors.names import SPEC_SUFFIXES
 
+_SCRATCH = "pytest-selectors-"
 _NEVER_READ = (".git", "__pycache__", "node_modules")
 
 T = TypeVar("T")
@@ -91,16 +92,35 @@ def relocated(path: str | Path, into: Path) -> Path:
 def scratch(name: str = "") -> Iterator[Path]:
     """A private folder, with this name if it is free. Trouble with the disk is a plain error."""
     try:
-        folder = Path(tempfile.gettempdir(), f"selectors-{name or os.urandom(8).hex()}").resolve()
+        temporary = Path(tempfile.gettempdir()).resolve()
+        _remove_abandoned(temporary)
+        folder = temporary / f"{_SCRATCH}{name or os.urandom(8).hex()}"
         if folder.exists():
             folder = folder.with_suffix(f".{os.urandom(8).hex()}")
         folder.mkdir(mode=0o700)
         try:
-            yield folder
+            with _lock(folder):
+                (folder / "locked").touch()
+                yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
     except OSError as error:
         raise ProjectError(f"a file could not be read or written: {error}") from None
+
+
+def _remove_abandoned(temporary: Path) -> None:
+    """A killed run leaves its folder behind, and dbt's output there holds variables' values."""
+    for folder in temporary.glob(f"{_SCRATCH}*"):
+        with suppress(OSError):  # which a lock that is held raises too
+            if not folder.is_symlink() and (folder / "locked").exists():
+                with _lock(folder):
+                    shutil.rmtree(folder)
+
+
+def _lock(folder: Path) -> AbstractContextManager[object]:
+    from filelock import FileLock
+
+    return FileLock(folder / "lock", timeout=0)
 
 
 def undisturbed(files: Files, read_again: Callable[[], Files], work: Callable[[], T]) -> T:

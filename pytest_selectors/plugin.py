@@ -47,7 +47,10 @@ def pytest_configure(config: pytest.Config) -> None:
             _Alarm(config).wake()
 
 
-def pytest_ignore_collect(collection_path: Path) -> bool | None:
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    # pytest passes over these by default, but among specs they are names like any other.
+    if collection_path.name in ("build", "dist") and SPEC_FOLDER in collection_path.parts:
+        return None if config.getoption("ignore") or config.getoption("ignore_glob") else False
     return is_generated(os.path.dirname(collection_path), collection_path.name) or None
 
 

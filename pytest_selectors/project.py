@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from pytest_selectors.command import Command
-from pytest_selectors.errors import Location
+from pytest_selectors.errors import Location, ProjectError, shown
 from pytest_selectors.expression import Expression, Term, terms
 from pytest_selectors.files import Files
 from pytest_selectors.findings import Finding
@@ -139,6 +139,13 @@ class Opener(ABC):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.files: dict[Path, Files] = {}  # by project, so that its contexts share one reading
+        self._served: dict[Path, str] = {}
+
+    def claim(self, manifest: Path, *context: object) -> None:
+        """A given manifest was written in one context, so it cannot serve two."""
+        if self._served.setdefault(manifest, repr(context)) != repr(context):
+            message = f"{shown(manifest)} serves one context, and this is a second one"
+            raise ProjectError(f"{message}. Give it a `manifest` of its own.")
 
     @abstractmethod
     def context_of(self, command: Command, base: Context, project: Path) -> Context:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -13,15 +11,13 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_selectors.command import Command, readable
+from pytest_selectors.command import Command
 from pytest_selectors.errors import Location, SelectorsError, shown
 from pytest_selectors.expression import Term, combine, terms
 from pytest_selectors.graph import TEST_KINDS, Graph, Ids, Node
 from pytest_selectors.project import Project, Query
 from pytest_selectors.spec.model import Context, Given, Selection
 from pytest_selectors.workspace import Workspace
-
-_CARRIES_VALUES = re.compile(r"--(vars|credentials|job-labels|default-\w+|\w+-(suffix|prefix))\b")
 
 
 class Part(Struct, dict=True):
@@ -118,28 +114,31 @@ class Resolver:
             job, line = selection.job, selection.command
             aliases = [job.name or job.file.name] if job else [line.text] if line else []
             return Resolution(label, selection.at, parts, aliases=aliases)
-        project = self._workspace.project(context, self._home, selection.at)
+        project = self._workspace.project(context, self._home)
         query = self._pretending(project.query(selection, context), project)
         return Resolution(label, selection.at, [Part(project, query, context, label, selection.at)])
 
     def operand_context(self, subject: Resolution, context: Context) -> Context:
-        first, *others = subject.parts
-        if not others:
+        """That of the commands where they share one, so that a second step changes nothing."""
+        first = subject.parts[0]
+        if len({part.project.fingerprint for part in subject.parts}) == 1:
             return first.context
+        if len({part.project.target for part in subject.parts}) == 1:
+            context = replace(context, target=first.project.target)
         if self._workspace.folder_of(context, self._home):
             return context
         return replace(context, project=first.project.folder)
 
     def part_of(self, command: Command, base: Context) -> Part:
         context = self._workspace.command_context(command, base, self._home)
-        project = self._workspace.project(context, self._home, command.at)
+        project = self._workspace.project(context, self._home)
         if project.tool != command.tool:
             message = (
                 f"this runs {command.tool}, but {shown(project.folder)} is a {project.tool} project"
             )
             raise SelectorsError(f"{message}. Set `project`.", command.at)
         query = self._pretending(project.command_query(command, context), project)
-        return Part(project, query, context, command_text(command), command.at, command)
+        return Part(project, query, context, str(command), command.at, command)
 
     def _pretending(self, query: Query, project: Project) -> Query:
         given = {}
@@ -161,18 +160,6 @@ def describe(selection: Selection) -> str:
         " ".join(t.text for t in texts) for texts in (selection.select, selection.exclude)
     )
     return f"{select} --exclude {exclude}".strip() if exclude else select
-
-
-def command_text(command: Command) -> str:
-    """The line for people and reports, without the values of variables."""
-    words = [command.tool]
-    for word in command.arguments:
-        if _CARRIES_VALUES.fullmatch(words[-1]):
-            word = "..."
-        elif _CARRIES_VALUES.match(word) and "=" in word:
-            word = word.partition("=")[0] + "=..."
-        words.append(shlex.quote(readable(word)) if " " in word or not word else readable(word))
-    return " ".join(words)
 
 
 def _commands(selection: Selection, context: Context) -> list[Command]:

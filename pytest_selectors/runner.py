@@ -89,7 +89,7 @@ class Runner:
         return list(self._specs.values())
 
     def _project(self, spec: Spec) -> Project:
-        return self.workspace.project(spec.context, spec.path.parent, None)
+        return self.workspace.project(spec.context, spec.path.parent)
 
     def header(self) -> list[str]:
         return list(dict.fromkeys(map(_header_line, self.workspace.projects)))

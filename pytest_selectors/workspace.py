@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pytest_selectors.command import Command
-from pytest_selectors.errors import Location, ProjectError, SelectorsError, shown
+from pytest_selectors.errors import ProjectError, SelectorsError, shown
 from pytest_selectors.files import FilesChanged, read_artifact
 from pytest_selectors.names import PROJECT_FILES
 from pytest_selectors.project import Opener, Project
@@ -35,7 +35,6 @@ class Workspace:
         self._openers: dict[str, Opener] = {}
         self._projects: dict[str, Project | ProjectError] = {}
         self._nearest: dict[Path, Path | None] = {}
-        self._served: dict[Path, str] = {}  # the context of each given manifest
 
     @property
     def projects(self) -> list[Project]:
@@ -53,17 +52,12 @@ class Workspace:
         own = nearest_project(default / command.folder, command.tool) if command.folder else None
         return self._opener(command.tool).context_of(command, base, own or default)
 
-    def project(self, context: Context, home: Path, at: Location | None) -> Project:
+    def project(self, context: Context, home: Path) -> Project:
         manifest = self.settings.manifest or context.manifest
         folder = self.folder_of(context, home) or home
         # The baseline belongs to a query, not to the graph.
         context = replace(context, project=folder, manifest=manifest, state=None)
         key = repr(context)
-        if manifest:
-            parse = repr((folder, context.target, context.vars, context.profile, context.options))
-            if self._served.setdefault(manifest, parse) != parse:
-                message = f"{shown(manifest)} serves one context, and this is a second one"
-                raise SelectorsError(f"{message}. Give it a `manifest` of its own.", at)
         if key not in self._projects:
             try:
                 self._projects[key] = self._open(folder, context)

@@ -95,4 +95,7 @@ def test_diff_leaves_the_checkout_and_index_alone(tiny):
         ["mart"],
     ]
     assert tiny.snapshot() == before
+    tiny.git("commit", "-am", "second")
+    tiny.edit("job.sh", "-s base+1", "--selector dayly")
+    tiny.cli("diff", "HEAD").fails("there is no selector named dayly")
     tiny.cli("diff", "nonsense").exits(2, "git has no commit nonsense")

@@ -68,7 +68,10 @@ def test_an_edit_turns_it_red_and_a_compilation_error_fails(live):
     fields = "command: dataform run --tags daily, expect: {exactly: [harvest, weather], tests: any}"
     live.check(fields, "--selectors-verify").passes("dataform 3.0.69")
 
-    live.edit("definitions/prices.sqlx", "sales", "daily")
+    live.write("_lib/tags.js", 'module.exports = ["sales"];')
+    live.edit("definitions/prices.sqlx", '["sales"]', 'require("_lib/tags.js")')
+    live.pytest().passes()
+    live.edit("_lib/tags.js", "sales", "daily")
     live.pytest().fails("+ prices")
     live.edit("definitions/harvest.sqlx", "trees", "shrubs")
     live.pytest().fails("Dataform cannot compile", "definitions/harvest.sqlx", "shrubs")

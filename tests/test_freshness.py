@@ -53,6 +53,13 @@ def test_variables_count_only_if_read_even_by_a_computed_name(tiny):
     tiny.pytest(CADENCE="daily").fails("+ base")
 
 
+def test_a_variable_that_a_var_reads(tiny):
+    tiny.edit("dbt_project.yml", "[daily]", "\"{{ var('tag') }}\"")
+    tiny.spec("vars: {tag: \"{{ env_var('TAG', 'daily') }}\"}\n" + tiny.read(SPEC)).passes()
+
+    tiny.pytest(TAG="other").fails("- mart")
+
+
 def test_target_and_vars(tiny):
     config = "tags=['daily' if target.name == 'prod' else var('tag', 'never')]"
     tiny.write("models/base.sql", f"{{{{ config({config}) }}}} select 1")
@@ -155,8 +162,12 @@ def test_a_killed_parse_leaves_nothing_behind_that_passes(tiny):
     tiny.edit("models/inline.sql", "daily", "killed")
     tiny.use_dbt(tools.dbt(), before='[ -z "$KILL" ] || { kill -9 $PPID; exit; }')
 
-    assert tiny.pytest(KILL="1").status == -9
-    tiny.pytest().fails("- inline")
+    temporary = tiny.write("../tmp/.keep", "").parent
+    assert tiny.pytest(KILL="1", TMPDIR=str(temporary)).status == -9
+    assert list(temporary.glob("pytest-selectors-*"))
+
+    tiny.pytest(TMPDIR=str(temporary)).fails("- inline")
+    assert not list(temporary.glob("pytest-selectors-*"))
 
 
 def test_the_cache_drops_the_least_recently_used(tmp_path, monkeypatch):

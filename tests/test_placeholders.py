@@ -49,6 +49,8 @@ def flow():
         "{{ config(enabled=is_live()) }}",
         "{{ pick(target.schema) }}",
         "{{ early() }}",
+        "{{ config(tags=['a'] if 'prod' in this | string else []) }}",
+        "{{ config(pre_hook=['{% if target.schema %}{{ ref(1) }}{% endif %}']) }}",
         "{{ adapter.dispatch('tagged')() }}",
     ],
 )
@@ -73,6 +75,15 @@ def test_these_do_not(template, uncertain):
     analysis.template(template)
 
     assert analysis.uncertain == uncertain
+
+
+@pytest.mark.parametrize("template", ["{{ ref(adapter.type()) }}", "{{ adapter.dispatch('t')() }}"])
+def test_a_guessed_adapter_shapes_the_graph(template):
+    macros = {"__t": ["{{ config(tags='a') }}", ""]}
+
+    Flow(Unknowns(), macros).template(template)
+    with pytest.raises(Leak):
+        Flow(Unknowns(target={"type": "T"}), macros).template(template)
 
 
 def test_unset_connection_fields_get_placeholders(tiny):
@@ -112,3 +123,40 @@ def test_a_jobs_unknown_values_matter_only_where_they_select(tiny):
     tiny.edit("job.sh", "day:", "gate:")
     tiny.pytest().fails("models/marts/gated.sql", "Give DAY a value under `with`")
     tiny.check("job: {file: ../job.sh, with: {DAY: \"'yes'\"}}, expect: {count: 2}").passes()
+
+
+def test_a_jobs_unknown_variable_does_not_take_its_default_in_selectors(tiny):
+    tiny.write(
+        "selectors.yml", """selectors: [{name: s, definition: "{{ env_var('S', 'base') }}"}]"""
+    )
+    tiny.write("job.sh", "S=$1 dbt run --selector s")
+
+    tiny.check("job: {file: ../job.sh}, expect: {count: 1}").fails("this needs S", "under `with`")
+
+
+def test_no_other_profile_passes_for_one_that_is_missing_or_misspelt(tiny):
+    tiny.check("command: dbt run -s base --profiles-dir ci, expect: {count: 1}").passes("stand-in")
+
+    tiny.edit("dbt_project.yml", "profile: tiny", "profile: tiyn")
+    tiny.check("select: base, expect: {count: 1}").fails("no profile tiyn. Did you mean tiny?")
+
+
+def test_a_variable_that_the_profile_needs_is_unknown_elsewhere_too(tiny):
+    tiny.write("profiles.yml", PROFILE)
+    tiny.write("models/base.sql", "{{ config(tags=env_var('DB_SCHEMA', 'x')) }} select 1")
+
+    tiny.pytest().fails("models/base.sql", "Set DB_SCHEMA")
+
+
+def test_dbt_does_not_repeat_a_profiles_value(tiny):
+    tiny.write("profiles.yml", PROFILE.replace(" | as_number", ""))
+
+    assert "hunter2" not in tiny.pytest(THREADS="hunter2").fails("<THREADS>").text
+
+
+def test_a_graph_that_depends_on_a_full_refresh_is_refused_for_one(tiny):
+    tiny.write("models/base.sql", "{{ config(tags=['daily'] if flags.FULL_REFRESH else []) }} 1")
+    tiny.pytest().passes()
+
+    for line in ("dbt run -f", "dbt run --full-refresh", "DBT_FULL_REFRESH=1 dbt run"):
+        tiny.check(f"command: {line}, expect: {{count: 4}}").fails("flags.FULL_REFRESH")

@@ -78,6 +78,12 @@ def test_a_malformed_spec_is_a_collection_error_and_no_report_is_green(tiny):
     assert json.loads(tiny.read("r.json"))["verdict"] == "incomplete"
 
 
+def test_a_spec_in_a_folder_named_build_is_collected(tiny):
+    tiny.write("selector_tests/build/b.selectors.yml", THREE)
+
+    tiny.pytest().fails("2 failed, 2 passed")
+
+
 def test_a_misnamed_spec_is_not_passed_over(tiny):
     tiny.write("selector_tests/jobs.selector.yml", THREE)
 
@@ -153,7 +159,7 @@ def test_the_fixture_and_load(tiny):
             assert project.select(command="dbt run -s +inline").names == {"base", "inline"}
             assert not project.select("tag:wip", may_match_nothing=["tag:wip"])
             with pytest.raises(pytest_selectors.SelectorsError, match="tag:dialy matches no node"):
-                project.select("tag:dialy")
+                project.select("tag:dialy", may_match_nothing="tag:dialy_too")
         """,
     )
 

@@ -64,6 +64,11 @@ BREAK = {
     "command: dbt run --selct fuel, expect: {count: 1}": "Did you mean --select?",
     "command: dbt run fuel, expect: {count: 1}": "Is --select missing",
     "command: dbt run -s $WHAT, expect: {count: 1}": "depends on WHAT",
+    "jobs: [fuel, {command: dbt compile}], expect: {covers: fct_fares}": "builds nothing",
+    "command: dbt compile && dbt run -s fct_refunds, expect: {reads: none}": "! fct_fares",
+    "select: fuel, may_match_nothing: ['tag:wip'],"
+    " expect: {disjoint_from: {select: 'fuel,berths', exclude: 'tag:wip'}}": "has no members",
+    "command: \"dbt run --vars '{k: hunter2}' || dbt run\", expect: {count: 1}": "--vars ...`",
     "select: fuel, description: Ask the purser., expect: {count: 9}": "Ask the purser.",
 }
 
@@ -92,8 +97,11 @@ def test_a_disabled_job_can_be_checked_alone_and_covers_nothing(ferry):
     )
 
 
-def test_an_operand_takes_the_context_of_the_command(ferry):
-    ferry.check("command: dbt run -s marts -t prod, expect: {covers: 'tag:audit'}").passes()
+@pytest.mark.parametrize("second_step", ["", " && dbt test -t prod"])
+def test_an_operand_takes_the_context_that_the_commands_share(ferry, second_step):
+    command = f"command: dbt run -s marts -t prod{second_step}"
+
+    ferry.check(f"{command}, expect: {{disjoint_from: 'tag:audit'}}").fails("+ fct_prod_only")
 
 
 def test_long_lists_are_grouped_and_cut_unless_verbose(ferry):

@@ -74,8 +74,10 @@ def test_a_given_manifest_needs_no_dbt_and_serves_one_context(manifest, tiny):
         checks:
           - {name: a, select: base, expect: {count: 1}}
           - {name: b, command: dbt run -s base -t prod, expect: {count: 1}}
+          - {name: c, command: DBT_TARGET=prod dbt run -s base, expect: {count: 1}}
+          - {name: d, command: UNREAD=1 dbt run -s base, expect: {count: 1}}
         """
-    tiny.spec(two).fails("1 failed, 1 passed", "m.json serves one context")
+    tiny.spec(two).fails("2 failed, 2 passed", "m.json serves one context")
 
 
 @pytest.mark.parametrize(
@@ -83,6 +85,7 @@ def test_a_given_manifest_needs_no_dbt_and_serves_one_context(manifest, tiny):
     [
         ("models/base.sql", "select 2", "models/base.sql has changed"),
         ("models/added.sql", "select 2", "models/added.sql is new"),
+        ("snapshots/s.sql", "{% snapshot s %}{% endsnapshot %}", "snapshots/s.sql is new"),
         ("models/base.sql", None, "models/base.sql is gone"),
         ("m.json", '{"metadata": {"dbt_ver', "is not a complete dbt artifact"),
     ],

@@ -72,7 +72,7 @@ class Describer:
         case, subject = self._case, self._subject
         if rule == "reads":
             reader = "a member" if brief else case.graph.name(self._readers[id])
-            return f"is read by {reader}; {subject(id, brief)}"
+            return f"is read by {reader}; {self._why_uncovered(id, brief)}"
         if operand := self._operands.get(rule):
             in_operand = operand(id, brief, with_misses=False)
             if rule == "covers":

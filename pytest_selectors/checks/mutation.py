@@ -8,7 +8,7 @@ from pytest_selectors.checks.case import Case
 from pytest_selectors.checks.diagnosis import SLIPS, is_reproduced, try_query, with_edit
 from pytest_selectors.checks.edits import Kind, edits
 from pytest_selectors.checks.rules import Rules
-from pytest_selectors.findings import Finding
+from pytest_selectors.findings import Finding, advised
 from pytest_selectors.graph import Ids
 from pytest_selectors.resolution import Part, union
 
@@ -23,7 +23,7 @@ def findings(case: Case, rules: Rules, verbose: bool) -> Iterator[Finding]:
         if not is_reproduced(part):
             tool = f"{part.project.tool} {part.project.release}"
             summary = f"slips cannot be tried, as {tool} reads this selection in its own way"
-            yield Finding("mutation", summary, part.at)
+            yield advised("mutation", summary, part.at, "Leave this check out of the run, with -k.")
             continue
         members = case.members(part.selected)
         for edit in edits(part, kinds):

@@ -16,7 +16,6 @@ from pytest_selectors.resolution import Part, Selected, as_resolved, union
 from pytest_selectors.spec.model import Names
 
 _ONLY_DESCRIBED = ("exposure", "metric", "semantic_model", "saved_query", "analysis")
-_BUILD_NOTHING = ("ls", "compile")
 
 
 class Breach(Struct, frozen=True):
@@ -131,7 +130,8 @@ class Rules:
             yield "disjoint_from", members & case.operand("disjoint_from")
         if self._expect.reads:
             allowed = case.operand("reads") if "reads" in case.operands else NOTHING
-            yield "reads", frozenset(readers(self._graph, members)) - selected - allowed
+            built = union(self.covering, selected_by) if self.covering else selected
+            yield "reads", frozenset(readers(self._graph, case.members(built))) - built - allowed
         if self._expect.overlap:
             jobs = (case.members(union(job.parts, selected_by)) for job in case.subject.entries)
             counts = Counter(chain.from_iterable(jobs))
@@ -141,12 +141,13 @@ class Rules:
     def covering(self) -> list[Part]:
         """A disabled job covers nothing, nor does a step that only lists beside one that builds."""
         parts = self._case.subject.parts
-        builds = any(part.query.verb not in _BUILD_NOTHING for part in parts)
+        verbs = {part.query.verb for part in parts}
+        idle_verbs = {"ls"} if verbs - {"ls", "compile"} else set()
+        idle_verbs |= {"compile"} if verbs != {"compile"} else set()
         return [
             part
             for part in parts
-            if not part.command
-            or (part.command.enabled and not (builds and part.query.verb in _BUILD_NOTHING))
+            if not part.command or (part.command.enabled and part.query.verb not in idle_verbs)
         ]
 
     @cached_property

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from pytest_selectors.checks.case import Case
 from pytest_selectors.checks.rules import Rules
-from pytest_selectors.expression import Term
+from pytest_selectors.expression import Term, terms
 from pytest_selectors.findings import Finding, advised
 from pytest_selectors.graph import Ids
 from pytest_selectors.resolution import Part, Resolution
-from pytest_selectors.spec.model import Check
+from pytest_selectors.spec.model import Check, Given
 
 IF_INTENDED = "If that is intended, list it under `may_match_nothing`."
 
@@ -52,11 +52,15 @@ def findings(case: Case, rules: Rules) -> list[Finding]:
         summary = _nothing(case, selected)
         found.append(advised("empty-selection", summary, None, "" if found else advice))
     found += _empty_operands(case, rules)
-    for term in (given.term for given in check.given):
-        if not any(term.text in part.query.given for part in case.parts):
-            summary = f"`given` has {term.text}, which no selection here uses"
-            found.append(Finding("given", summary, term.at))
-    return found
+    return [*found, *unused_given(check.given, list(case.parts))]
+
+
+def unused_given(given: Sequence[Given], parts: Sequence[Part]) -> Iterator[Finding]:
+    for term in (entry.term for entry in given):
+        if not any(term.text in part.query.given for part in parts):
+            yield Finding(
+                "given", f"`given` has {term.text}, which no selection here uses", term.at
+            )
 
 
 def needless_waivers(case: Case, rules: Rules) -> Iterator[Finding]:
@@ -90,7 +94,8 @@ def _may_be_empty(check: Check, resolution: Resolution) -> bool:
         part.query.state_terms
         or (excuses_term(check, term) and part.project.is_dead(term, part.query))
         for part in resolution.parts
-        for term in part.terms
+        for term, is_exclusion in terms(part.query.expression)
+        if not is_exclusion
     )
 
 

@@ -54,7 +54,7 @@ class Site(Struct, frozen=True):
 
     @property
     def project(self) -> Project:
-        return self.workspace.project(self.context, self.folder, None)
+        return self.workspace.project(self.context, self.folder)
 
     @property
     def repository(self) -> Path:

@@ -50,6 +50,7 @@ class DataformOpener(Opener):
             raise ProjectError(
                 "--disable-assertions changes the graph, so `manifest` cannot serve it"
             )
+        self.claim(path, folder, context.vars, context.options)
         at = Location(str(path))
         graph = compiled.read(read_artifact(path), at)
         if problems := sorted(_disagreements(graph, folder)):

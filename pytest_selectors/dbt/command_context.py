@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +25,20 @@ def context_of(command: Command, base: Context, project: Path) -> Context:
 
     if written := given("--project-dir"):
         project = _project(written, [folder, project, Path(command.at.file).parent], base, command)
-    profiles = folder / (given("--profiles-dir") or ".")
-    has_profiles = (profiles / "profiles.yml").is_file() and (
-        given("--profiles-dir") or (folder != project and not base.profiles_dir)
-    )
+    env = {
+        name: value
+        for name, value in command.env.items()
+        if not (placeholders(value) and name in base.env)
+    }
+    profiles = None
+    if written := given("--profiles-dir"):
+        profiles = folder / os.path.expanduser(written)
+    elif folder != project and not base.profiles_dir:
+        profiles = folder
+    if profiles and not os.path.isfile(profiles / "profiles.yml"):
+        if written:  # it only exists when the job runs, and no other profile may pass for it
+            env |= dict.fromkeys(["DBT_PROFILES_DIR", "DBT_ENGINE_PROFILES_DIR"], os.devnull)
+        profiles = None
     # Whether dbt honours these variables depends on its release, so they stay variables.
     target = None if _variable(command, "--target") else base.target
     profile = None if _variable(command, "--profile") else base.profile
@@ -38,12 +49,8 @@ def context_of(command: Command, base: Context, project: Path) -> Context:
             target=invocation.value("--target"),
             vars=_vars(invocation, base),
             profile=invocation.value("--profile"),
-            profiles_dir=profiles.resolve() if has_profiles else None,
-            env={
-                name: value
-                for name, value in command.env.items()
-                if not (placeholders(value) and name in base.env)
-            },
+            profiles_dir=profiles.resolve() if profiles else None,
+            env=env,
         )
     )
 
@@ -71,7 +78,8 @@ def _vars(invocation: Invocation, base: Context) -> dict[str, Any]:
         known(text, "--vars", at)
         raise SelectorsError(f"--vars is {error.message}", at) from None
     if not isinstance(value, dict):
-        raise SelectorsError(f"--vars must be a YAML mapping, not {known(text, '--vars', at)}", at)
+        known(text, "--vars", at)
+        raise SelectorsError("--vars must be a YAML mapping, such as '{name: value}'", at)
     return {
         known(str(name), "--vars", at): item
         for name, item in value.items()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from functools import cached_property
 from pathlib import Path
@@ -35,6 +36,21 @@ class Configuration:
         return known(self.variable(name), f"DBT_{name}", at)
 
     @cached_property
+    def unknown_values(self) -> dict[str, str]:
+        """How to give a value to each of a job's variables and vars that has none."""
+        advice = {
+            name: f"Set {name} under `env`, or give {placeholders(value)[0]} a value under `with`."
+            for name, value in self.unknown_env.items()
+        }
+        for name, value in self.context.vars.items():
+            for needed in placeholders(json.dumps(value, ensure_ascii=False, default=str)):
+                advice[name] = f"Give {needed} a value under `with`."
+        return advice
+
+    def advice_for(self, variable: str) -> str:
+        return self.unknown_values.get(variable, f"Set {variable} under `env`.")
+
+    @cached_property
     def target(self) -> str | None:
         return self.context.target or self._context_variable("TARGET")
 
@@ -66,7 +82,7 @@ class Configuration:
             return chosen / "profiles.yml"
         folders = [self.folder, Path(os.path.expanduser("~/.dbt"))]
         if variable := self.variable("PROFILES_DIR"):
-            folders[:0] = [Path(variable).absolute(), self.folder / variable]
+            folders = [Path(variable).absolute(), self.folder / variable]
         paths = (folder / "profiles.yml" for folder in folders)
         return next((path for path in paths if os.path.isfile(path)), None)
 
@@ -98,7 +114,8 @@ class Configuration:
         if self.release.env_and_vars_files:
             places.append(optional_yaml(self.folder / "vars.yml").get("vars"))
         defaults = {k: v.plain() for place in places if place for k, v in place.fields().items()}
-        return Renderer(self.env, defaults | self.context.vars, self.release.version)
+        values = defaults | self.context.vars
+        return Renderer(self.env, values, self.release.version, self.unknown_values)
 
     def setting(self, value: Yaml | None) -> Yaml | None:
         """A value from a project file, rendered."""

@@ -149,7 +149,8 @@ class Engine:
         return not self._release.test_type_excludes_unit_tests and query.kinds == {"test"}
 
     def _keeps_empty(self, query: Query) -> bool:
-        return query.verb == "ls" and not self._selects_tests_alone(query)
+        is_hidden = self._release.rewritten or self._selects_tests_alone(query)
+        return query.verb == "ls" and not is_hidden
 
     def _eligible_for(self, query: Query) -> Ids:
         key = query.verb, query.kinds

@@ -12,9 +12,9 @@ from typing import Any
 import msgspec
 import yaml
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pytest_selectors import cache, process
-from pytest_selectors.command import known
 from pytest_selectors.errors import Location, ProjectError, SelectorsError
 from pytest_selectors.yamlfile import Yaml
 
@@ -24,17 +24,8 @@ has_jinja = re.compile(r"\{[{%#]").search
 
 class Rendered(Struct):
     value: Any = None
-    unset: str | None = None  # the environment variable that it needs
+    unset: str | None = None  # the variable or var that it needs
     error: str | None = None
-
-    def required(self, at: Location) -> Any:
-        if self.unset:
-            message = f"this needs the environment variable {self.unset}. Set it under `env`."
-            raise SelectorsError(message, at)
-        if self.error:
-            raise SelectorsError(f"this Jinja cannot be rendered: {self.error}", at)
-        known(msgspec.json.encode(self.value).decode(), "this Jinja", at)
-        return self.value
 
 
 class _Reply(Struct):
@@ -46,6 +37,7 @@ class Renderer(Struct, frozen=True):
     env: dict[str, str]
     vars: dict[str, Any]
     version: str
+    pending: dict[str, str]  # variables and vars that only have a value when a job runs
     target: dict[str, Any] = {}
     unknown: dict[str, str] = {}  # fields of the target that have no value, and how to give one
 
@@ -53,13 +45,21 @@ class Renderer(Struct, frozen=True):
         """Never cached, as a profile's results are credentials."""
         return self._call(templates, at).results if templates else []
 
+    def value(self, result: Rendered, at: Location) -> Any:
+        if name := result.unset:
+            advice = self.pending.get(name, "Set it under `env`.")
+            raise SelectorsError(f"this needs {name}, which has no value here. {advice}", at)
+        if result.error:
+            raise SelectorsError(f"this Jinja cannot be rendered: {result.error}", at)
+        return result.value
+
     def document(self, root: Yaml) -> Yaml:
         """`root` with its values rendered, each still at its own line."""
         places = {v.text: v.at for _, v in root.walk() if has_jinja(v.text)}
         if not places:
             return root
         templates = list(places)
-        material = templates, repr(self.vars), self.version, repr(self.target), self.unknown
+        material = templates, repr(replace(self, env={}))
         variables = cache.Variables(cache.digest("jinja", *material), self.env)
         reply = cache.get(variables.key(), _Reply)
         if reply is None:
@@ -67,7 +67,7 @@ class Renderer(Struct, frozen=True):
             if "" not in reply.read:
                 cache.put(variables.record(reply.read), reply)
         results = zip(places.items(), reply.results, strict=True)
-        values = {text: result.required(at) for (text, at), result in results}
+        values = {text: self.value(result, at) for (text, at), result in results}
         return Yaml(root.file, _substituted(root.node, values))
 
     def _call(self, templates: Sequence[str], at: Location) -> _Reply:

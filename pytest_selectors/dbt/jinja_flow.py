@@ -37,6 +37,10 @@ class Unknowns(Struct):
         patterns += [
             rf"\b{part}\b(?!\s*[=:][^=])" for part in _RELATION_PARTS if part in self.target
         ]
+        if not self.target.keys().isdisjoint(_RELATION_PARTS):
+            patterns.append(r"\bthis\b")
+        if "type" in self.target:
+            patterns.append(r"\badapter\b")
         if self.env or self.vars:
             patterns.append(r"""var\s*\(\s*(?!['"]\w+['"]\s*[,)])""")
         return re.compile("|".join(patterns) or "(?!)")
@@ -131,6 +135,8 @@ class Flow:
     def _global(self, name: str) -> str:
         if name == "target":
             return next(iter(self._unknowns.target.values()), "")
+        if name == "this":
+            return next(filter(None, map(self._unknowns.target.get, _RELATION_PARTS)), "")
         return (self._unknowns.target if name in _RELATION_PARTS else self._unknowns.names).get(
             name, ""
         )
@@ -141,6 +147,10 @@ class Flow:
             if base.name == "target":
                 other = "" if key in unknowns.known_target else unknowns.target.get("*", "")
                 return unknowns.target.get(key, other)
+            if base.name == "this" and key in ("name", "identifier", "table"):
+                return ""
+            if base.name == "adapter" and key == "type":
+                return unknowns.target.get("type", "")
             if cause := unknowns.names.get(f"{base.name}.{key}"):
                 return cause
         of_relation = unknowns.target.get(key, "") if key in _RELATION_PARTS else ""
@@ -184,6 +194,8 @@ class Flow:
         if name == "return":
             frame.result = frame.result or cause or control
             frame.early_return = frame.early_return or control
+        if name.startswith("__") and (adapter := self._unknowns.target.get("type")):
+            control = control or (adapter if self._macros.get(name, ())[1:] else "")
         if name in self._macros:
             return self._macro(name, cause, control)
         if isinstance(callee, nodes.Getattr):
@@ -214,6 +226,10 @@ class Flow:
             else:
                 settings.append((None, mapping))
         for key, value in settings:
+            if key and key.endswith("hook"):  # dbt renders a hook's text to find its refs
+                for text in (value, *value.find_all(nodes.Const)):
+                    if isinstance(text, nodes.Const) and isinstance(text.value, str):
+                        self.template(text.value)
             if cause := self._visit(value, frame, control) or control:
                 if key is None or key in DECISIVE:
                     raise Leak(cause)

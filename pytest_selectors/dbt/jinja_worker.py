@@ -27,7 +27,7 @@ _REQUIRED: Any = object()
 
 
 class Unset(Exception):
-    """An environment variable with no value and no default."""
+    """A variable or var whose value is not known."""
 
 
 class Converted(str):
@@ -77,11 +77,13 @@ class Environment(SandboxedEnvironment):
 def _context(request: dict[str, Any], environment: Environment, read: set[str]) -> dict[str, Any]:
     def env_var(var: str, default: Any = None) -> Any:
         read.add(var)
-        if var not in request["env"] and default is None:
+        if var in request["pending"] or (var not in request["env"] and default is None):
             raise Unset(var)
         return request["env"].get(var, default)
 
     def var(name: str, default: Any = _REQUIRED) -> Any:
+        if name in request["pending"]:
+            raise Unset(name)
         if name not in request["vars"]:
             if default is _REQUIRED:
                 raise ValueError(f"var {name!r} is not among --vars. Set it under `vars`")

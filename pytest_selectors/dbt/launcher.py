@@ -80,8 +80,12 @@ class Launcher:
     def cause(self, output: str) -> str:
         """dbt's own words for a failure, without its chatter."""
         output = output.replace(str(self.folder), str(self.config.folder))
+        profiles = self.config.profiles_path
+        in_profile = re.findall(r"\w+", profiles.read_text(errors="replace")) if profiles else []
         for name, value in self.env.items():
-            if _SECRET_NAME.search(name) and len(value) >= MIN_SECRET_LENGTH:
+            if (_SECRET_NAME.search(name) or name in in_profile) and len(
+                value
+            ) >= MIN_SECRET_LENGTH:
                 output = output.replace(value, f"<{name}>")
         output = re.sub(r"\x1b\[[\d;]*m|^\d\d:\d\d:\d\d  ", "", output, flags=re.MULTILINE)
         output = re.split(r"Traceback \(most recent call last\)|\n\s+0: ", output)[0] or output

@@ -71,6 +71,9 @@ class DbtOpener(Opener):
         data = read_artifact(path)
         document = decode(data, Document, str(path))
         config = Configuration(folder, context, Release(document.metadata.dbt_version))
+        # The manifest holds the project's Jinja, so it names the variables that the project reads.
+        read = {name: value for name, value in context.env.items() if name.encode() in data}
+        self.claim(path, folder, config.target, config.profile, context.vars, sorted(read.items()))
         if config.has_project:
             refuse_if_stale(document, path, config)
         if not config.release.is_tested(None):

@@ -18,6 +18,7 @@ class Target(Struct, frozen=True):
     fields: dict[str, Any]
     unknown: dict[str, str]  # fields that hold a placeholder, and how to give them a value
     caveat: str = ""
+    unset: tuple[str, ...] = ()  # variables that the profile needs, and so every real run has
 
 
 class Parsed(Struct):

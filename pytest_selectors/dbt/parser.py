@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -110,7 +111,7 @@ class Parser:
     @cached_property
     def _named_variables(self) -> set[str]:
         """Those that the files name. dbt 1.x reports the rest, except from its root files."""
-        texts = dict(self._texts)
+        texts = self._texts | {"vars.yml": json.dumps(self.config.context.vars, default=str)}
         if profiles := self.config.profiles_path:
             texts[str(profiles)] = profiles.read_text(errors="replace")
         names = set()
@@ -163,11 +164,11 @@ class Parser:
     def _next_step(self, cause: str) -> str:
         config = self.config
         if variable := _UNSET_VARIABLE.search(cause):
-            return profile.advice_for(variable[1] or variable[2], config)
+            return config.advice_for(variable[1] or variable[2])
         for sign, step in _NEXT_STEPS.items():
             if sign in cause:
                 return step
-        unknown = self._profile.target.unknown | unknowns.unknown_values(config)
+        unknown = self._profile.target.unknown | config.unknown_values
         if advice := " ".join(dict.fromkeys(unknown.values())):
             return f"It ran with placeholders, which may be the cause. {advice}"
         return "Make `dbt parse` pass in the project's folder, then run again."

@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 from msgspec import Struct
+from msgspec.structs import replace
 
-from pytest_selectors.command import placeholders
 from pytest_selectors.dbt.configuration import Configuration
 from pytest_selectors.dbt.jinja import has_jinja
 from pytest_selectors.dbt.parsed import MARKER, Target
@@ -63,7 +63,11 @@ def prepare(config: Configuration, installed: Sequence[str]) -> Profile:
     name = config.profile or config.text("profile", "default")
     written = config.profiles_file.get(name)
     if not written:
-        if config.profile and config.profiles_path:
+        # A file in the home folder is shared between projects, so it may well lack this one.
+        is_shared = (
+            config.profiles_path and config.profiles_path.parent == config.user_settings.parent
+        )
+        if config.profiles_path and (config.profile or not is_shared):
             message = (
                 f"there is no profile {name}.{did_you_mean(name, config.profiles_file.fields())}"
             )
@@ -91,11 +95,10 @@ def _completed(name: str, target: str, output: Yaml, config: Configuration) -> P
             return [filled(item, field, key) for item in value]
         if not isinstance(value, str) or value not in results:
             return value
-        pending = (variable for variable in config.unknown_env if variable in value)
-        if not (variable := results[value].unset or next(pending, None)):
+        if not (variable := results[value].unset):
             return value
         if key == "type":
-            results[value].required(templates[value].at)
+            config.renderer.value(results[value], templates[value].at)
         unset[field] = variable
         return _placeholder(key, value)
 
@@ -106,10 +109,12 @@ def _completed(name: str, target: str, output: Yaml, config: Configuration) -> P
         for field, value in plain.items()
         if field in _SHOWN_TO_JINJA or any(field in group for group in _SYNONYMS)
     }
-    unknown = {field: advice_for(variable, config) for field, variable in unset.items()}
-    caveat = f"placeholders for {', '.join(sorted(set(unset.values())))}" if unset else ""
+    unknown = {field: config.advice_for(variable) for field, variable in unset.items()}
+    variables = tuple(sorted(set(unset.values())))
+    caveat = f"placeholders for {', '.join(variables)}" if unset else ""
     replacement = _document(name, target, complete, config) if unset else None
-    return Profile(target, _target(name, target, shown, unknown, caveat), replacement)
+    described = replace(_target(name, target, shown, unknown, caveat), unset=variables)
+    return Profile(target, described, replacement)
 
 
 def _placeholder(key: str, template: str) -> Any:
@@ -150,7 +155,7 @@ def _target(
             if field in unknown:
                 unknown = dict.fromkeys(group, unknown[field]) | unknown
             elif field in fields and field != "path":
-                fields = dict.fromkeys(group[:-1] or group, fields[field]) | fields
+                fields = dict.fromkeys(set(group) - {"path"}, fields[field]) | fields
     return Target(
         {key: value for key, value in fields.items() if key not in unknown}, unknown, caveat
     )
@@ -162,9 +167,3 @@ def _document(
     settings = config.profiles_file.get("config")
     document = {name: {"target": target, "outputs": {target: output}}}
     return document | ({"config": settings.plain()} if settings else {})
-
-
-def advice_for(variable: str, config: Configuration) -> str:
-    if names := placeholders(config.unknown_env.get(variable, "")):
-        return f"Set {variable} under `env`, or give {names[0]} a value under `with`."
-    return f"Set {variable} under `env`."

@@ -75,7 +75,9 @@ class DbtProject(Project):
     def _query(
         self, invocation: commandline.Invocation, form: Selection, context: Context
     ) -> Query:
-        if invocation.texts(FULL_REFRESH) and FULL_REFRESH in self._parsed.uncertain:
+        variable = self._config.variable("FULL_REFRESH").lower() not in ("", "0", "false")
+        is_full_refresh = invocation.texts(FULL_REFRESH) or (variable and invocation.verb != "ls")
+        if is_full_refresh and FULL_REFRESH in self._parsed.uncertain:
             raise SelectorsError(self._parsed.uncertain[FULL_REFRESH], invocation.at)
         selectors = self._valid_selectors
         return queries.build_query(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from pytest_selectors.dbt.inputs import declared_paths
 from pytest_selectors.dbt.manifest import Document, Entry
 from pytest_selectors.errors import Location, ProjectError
 from pytest_selectors.files import Files
+
+_PATHS = {"model": (".sql", ".py"), "seed": (".csv",), "snapshot": (".sql",)}
+_SNAPSHOT = re.compile(rb"\A(?:(?!\{#).)*?\{%-?\s*snapshot\b", re.DOTALL)  # not commented out
 
 
 def refuse_if_stale(document: Document, path: Path, config: Configuration) -> None:
@@ -28,43 +32,39 @@ def _disagreements(document: Document, config: Configuration) -> Iterator[str]:
     if project and project != (name := config.text("name", project)):
         yield f"it is of the project {project}, not {name}"
         return
-    entries = [*document.section("nodes", Entry).values(), *document.disabled_entries()]
     known = set()
-    for entry in entries:
-        file = entry.original_file_path.replace("\\", "/")
-        if entry.package_name != project or entry.resource_type not in (
-            "model",
-            "seed",
-            "snapshot",
-        ):
-            continue
-        known.add(path := os.path.normpath(folder / file))
-        if not os.path.isfile(path):
-            yield f"{file} is gone"
-        elif entry.resource_type == "model" and not _has_code(Path(path), entry.raw_code):
-            yield f"{file} has changed"
-    on_disk = Files()
-    paths = declared_paths(config.project_file, config)
-    for key, suffixes in (("model-paths", (".sql", ".py")), ("seed-paths", (".csv",))):
-        for tree in paths[key]:
-            on_disk.add_tree(os.path.normpath(folder / tree), suffixes)
-    # A folder may hold models beside macros, snapshots or tests.
-    others = tuple(
-        os.path.normpath(folder / tree) + os.sep
-        for key in ("macro-paths", "snapshot-paths", "test-paths", "analysis-paths")
-        for tree in paths[key]
-    )
-    new = [
-        os.path.relpath(p, folder)
-        for p in on_disk.digests.keys() - known
-        if not p.startswith(others)
-    ]
+    for entry in [*document.section("nodes", Entry).values(), *document.disabled_entries()]:
+        if entry.package_name == project and entry.resource_type in _PATHS:
+            file = entry.original_file_path.replace("\\", "/")
+            known.add(path := os.path.normpath(folder / file))
+            if not os.path.isfile(path):
+                yield f"{file} is gone"
+            elif entry.resource_type == "model" and not _has_code(Path(path), entry.raw_code):
+                yield f"{file} has changed"
+    new = [os.path.relpath(path, folder) for path in _node_files(config) if path not in known]
     if new and (ignore := folder / ".dbtignore").is_file():
         from pathspec import GitIgnoreSpec
 
         ignored = GitIgnoreSpec.from_lines(ignore.read_text(errors="replace").splitlines())
         new = [file for file in new if not ignored.match_file(file)]
-    yield from (f"{file} is new" for file in new if os.path.basename(file)[0] not in ".#~")
+    yield from (f"{file} is new" for file in new)
+
+
+def _node_files(config: Configuration) -> Iterator[str]:
+    """The files that must each have given a node."""
+    declared = declared_paths(config.project_file, config).items()
+    trees = {key: [os.path.normpath(config.folder / p) for p in paths] for key, paths in declared}
+    # A folder may hold models beside these.
+    others = [*trees["macro-paths"], *trees["test-paths"], *trees["analysis-paths"]]
+    for kind, suffixes in _PATHS.items():
+        files = Files()
+        for tree in trees[f"{kind}-paths"]:
+            files.add_tree(tree, suffixes)
+        for path in files.digests:
+            is_other = path.startswith(tuple(tree + os.sep for tree in others))
+            is_blank = kind == "snapshot" and not _SNAPSHOT.search(Path(path).read_bytes())
+            if not (is_other or is_blank or os.path.basename(path)[0] in ".#~"):
+                yield path
 
 
 def _has_code(path: Path, code: str | None) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,13 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pytest_selectors import yamlfile
-from pytest_selectors.command import placeholders
 from pytest_selectors.dbt.configuration import Configuration
 from pytest_selectors.dbt.jinja import has_jinja
 from pytest_selectors.dbt.jinja_flow import DECISIVE, Flow, Leak, Unknowns
 from pytest_selectors.dbt.manifest import Document, Entry, Macro
 from pytest_selectors.dbt.parsed import FULL_REFRESH, Target
-from pytest_selectors.dbt.profile import advice_for
 from pytest_selectors.errors import Location, ProjectError
 
 _CLOCK = ("run_started_at", "invocation_id", "modules.datetime")
@@ -44,11 +41,11 @@ def prove(
             return str(error)
         return ""
 
-    values = unknown_values(config)
+    values = config.unknown_values | {name: config.advice_for(name) for name in target.unset}
     stand_ins = Unknowns(
         target=causes(target.unknown, target.unknown, "target."),
         known_target=list(target.fields),
-        env=causes(values, config.unknown_env),
+        env=causes(values, [*config.unknown_env, *target.unset]),
         vars=causes(values, config.context.vars),
     )
     uncertain = _trace(stand_ins, document, texts, config.folder)
@@ -57,15 +54,6 @@ def prove(
     if problem := leak("flags.FULL_REFRESH"):
         uncertain[FULL_REFRESH] = problem
     return uncertain, bool(leak(*_CLOCK))
-
-
-def unknown_values(config: Configuration) -> dict[str, str]:
-    """How to give a value to each of a job's variables and vars that has none."""
-    advice = {name: advice_for(name, config) for name in config.unknown_env}
-    for name, value in config.context.vars.items():
-        for needed in placeholders(json.dumps(value, ensure_ascii=False, default=str)):
-            advice[name] = f"Give {needed} a value under `with`."
-    return advice
 
 
 def _trace(

@@ -15,7 +15,7 @@ def choose(calls: list[Call], step: str | None, at: Location, what: str) -> list
     if not calls:
         raise SelectorsError(f"{what} runs no dbt or Dataform command that selects anything", at)
     if step is not None and not (calls := matching(every := calls, step)):
-        names = [name for call in every for name in (*call.steps, line(call))]
+        names = [name for call in every for name in (*call.steps, _quoted(call))]
         hint = did_you_mean(step, names) or f" It has: {'; '.join(list(dict.fromkeys(names))[:9])}"
         raise SelectorsError(f"{what} has no step or command that matches {step!r}.{hint}", at)
     calls = live(calls)
@@ -25,7 +25,7 @@ def choose(calls: list[Call], step: str | None, at: Location, what: str) -> list
             raise call.result
         commands.append(call.result)
     if pair := rivals(calls):
-        first, second = (f"`{line(call)}` ({call.result.at})" for call in pair)
+        first, second = (f"`{_quoted(call)}` ({call.result.at})" for call in pair)
         raise SelectorsError(
             f"{first} and {second} are in branches that may exclude each other. Pick one with "
             "`step`, or settle the condition under `with`.",
@@ -39,6 +39,11 @@ def line(call: Call) -> str:
     return _tidy(
         " ".join([result.tool, *result.arguments]) if isinstance(result, Command) else call.text
     )
+
+
+def _quoted(call: Call) -> str:
+    """For a message, so without the values of vars."""
+    return str(call.result) if isinstance(call.result, Command) else line(call).split(" --vars")[0]
 
 
 def _tidy(text: str) -> str:
