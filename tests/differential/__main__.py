@@ -15,23 +15,22 @@ from tests import tools
 from tests.differential import live, subjects
 from tests.differential.compare import Tally, compare_dataform, compare_dbt
 
-CASES_FOR_A_PROJECT = 200
-
 
 def dbt_tally(release: str, options: argparse.Namespace, scratch: Path) -> Tally:
     tally = Tally()
     executable = options.dbt or tools.dbt(release)
-    executing = nullcontext(live.Dbt(executable, live.EXECUTED))
-    with executing if options.execute else live.asking(release, executable) as dbt:
-        step = options.cases if options.project else CASES_FOR_A_PROJECT
-        for done in range(0, options.cases, step):
-            seed, folder = f"{options.seed}/{release}/{done}", scratch / str(done)
-            if options.project:
-                pair = subjects.given(options.project.resolve(), seed, folder)
-            elif done:
-                pair = subjects.generated(release, seed, folder)
-            else:
-                pair = subjects.sink(release, folder)
+    step = options.cases if options.project else options.per_project
+    for done in range(0, options.cases, step):
+        seed, folder = f"{options.seed}/{release}/{done}", scratch / str(done)
+        if options.project:
+            pair = subjects.given(options.project.resolve(), seed, folder)
+        elif done:
+            pair = subjects.generated(release, seed, folder)
+        else:
+            pair = subjects.sink(release, folder)
+        executing = nullcontext(live.Dbt(executable, live.EXECUTED))
+        # A new process for each project, as dbt slows down with every call.
+        with executing if options.execute else live.asking(release, executable) as dbt:
             compare_dbt(dbt, *pair, min(step, options.cases - done), seed, tally)
     return tally
 
@@ -49,6 +48,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tests.differential", description=__doc__)
     parser.add_argument("releases", nargs="*", metavar="RELEASE | dataform", help="default: all")
     parser.add_argument("--cases", type=int, default=2000, help="for each release")
+    parser.add_argument("--per-project", type=int, default=200, help="cases, then a new project")
     parser.add_argument("--seed", default="0")
     parser.add_argument("--project", type=Path, help="a dbt project with its packages installed")
     parser.add_argument("--dbt", help="an executable of that release, with the project's adapter")
