@@ -110,6 +110,7 @@ def test_a_stand_in_profile(tiny):
     tiny.edit("dbt_project.yml", "[daily]", "[\"{{ 'daily' if target.name == 'prod' else 'x' }}\"]")
     tiny.pytest().fails("dbt_project.yml:6", "Set `target`")
     tiny.check("target: prod, select: 'tag:daily', expect: {includes: [mart]}").passes()
+    tiny.cli("init").passes("`target` is set to prod")
 
 
 def test_a_jobs_unknown_values_matter_only_where_they_select(tiny):

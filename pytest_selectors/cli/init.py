@@ -17,6 +17,7 @@ from pytest_selectors.checks.verdict import Options
 from pytest_selectors.cli import draft
 from pytest_selectors.cli.site import Site, Subject
 from pytest_selectors.dbt.configuration import optional_yaml
+from pytest_selectors.dbt.parsed import SET_TARGET
 from pytest_selectors.errors import Location, Refusal, SelectorsError, shown
 from pytest_selectors.ini import find_ini
 from pytest_selectors.names import SPEC_FOLDER
@@ -28,11 +29,12 @@ from pytest_selectors.spec.model import Selection, SelectorsAudit, Spec, TagsAud
 from pytest_selectors.spec.read import read_spec
 from pytest_selectors.spec.splice import quoted
 
+USUAL_TARGET = "prod"
 HEADING = "# Run with `pytest`. After an intended change, run `pytest --selectors-update`."
 
 
 def run(options: Namespace) -> int:
-    site = _with_profiles(Site.of(options))
+    site = _with_target(_with_profiles(Site.of(options)))
     home = site.folder / SPEC_FOLDER
     runner = Runner(site.workspace, Options(verbose=options.verbose))
     specs = runner.specs_under([site.repository], strict=True)
@@ -127,6 +129,18 @@ def _with_profiles(site: Site) -> Site:
             with suppress(SelectorsError):
                 if "dbt_packages" not in path.parts and optional_yaml(path).get(name):
                     return replace(site, context=replace(site.context, profiles_dir=path.parent))
+    return site
+
+
+def _with_target(site: Site) -> Site:
+    """With no profile to name the target, a project that reads its name needs one written down."""
+    try:
+        site.selectors()
+    except SelectorsError as error:
+        if SET_TARGET not in error.message:
+            raise
+        print(f"There is no profile, so `target` is set to {USUAL_TARGET}. Change it if need be.")
+        return replace(site, context=replace(site.context, target=USUAL_TARGET))
     return site
 
 

@@ -90,7 +90,9 @@ class Launcher:
         output = re.sub(r"\x1b\[[\d;]*m|^\d\d:\d\d:\d\d  ", "", output, flags=re.MULTILINE)
         output = re.split(r"Traceback \(most recent call last\)|\n\s+0: ", output)[0] or output
         start = re.search(r"Encountered an error|^error:|\[error\]", output, re.MULTILINE)
-        lines = output[start.start() if start else 0 :].splitlines()
+        if start:
+            output = output[start.start() :].partition("\n[WARNING]")[0]
+        lines = output.splitlines()
         kept = [line.rstrip() for line in lines if line.strip() and not _NOISE.search(line)]
         return "\n".join(kept[:MAX_CAUSE_LINES] if start else kept[-MAX_CAUSE_LINES:])
 

@@ -11,7 +11,7 @@ from pytest_selectors.dbt import installation
 from pytest_selectors.dbt.configuration import Configuration
 from pytest_selectors.dbt.inputs import read_files
 from pytest_selectors.dbt.manifest import Document, decode, reduce
-from pytest_selectors.dbt.parsed import Parsed, Target
+from pytest_selectors.dbt.parsed import SET_TARGET, Parsed, Target
 from pytest_selectors.dbt.project import DbtProject
 from pytest_selectors.dbt.releases import Release
 from pytest_selectors.dbt.store import Store
@@ -107,4 +107,4 @@ def _target(config: Configuration) -> Target:
     except SelectorsError:
         if config.target:
             return Target({"name": config.target, "target_name": config.target}, {})
-        return Target({}, dict.fromkeys(["name", "target_name"], "Set `target` in the spec."))
+        return Target({}, dict.fromkeys(["name", "target_name"], SET_TARGET))

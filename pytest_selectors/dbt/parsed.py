@@ -9,6 +9,7 @@ from msgspec import Struct
 from pytest_selectors.dbt.manifest import Manifest
 
 MARKER = "selectors_placeholder"  # stands in for a value that is not known here
+SET_TARGET = "Set `target` in the spec, or give --target."
 FULL_REFRESH = "--full-refresh"
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.dbt.configuration import Configuration
 from pytest_selectors.dbt.jinja import has_jinja
-from pytest_selectors.dbt.parsed import MARKER, Target
+from pytest_selectors.dbt.parsed import MARKER, SET_TARGET, Target
 from pytest_selectors.errors import ProjectError, did_you_mean
 from pytest_selectors.yamlfile import Yaml
 
@@ -140,7 +140,7 @@ def _stand_in(name: str, config: Configuration, installed: Sequence[str]) -> Pro
     if not config.release.rewritten:
         del unknown["type"]
     if not config.target:
-        unknown["name"] = unknown["target_name"] = "Set `target` in the spec."
+        unknown["name"] = unknown["target_name"] = SET_TARGET
     target = config.target or MARKER
     described = _target(name, target, {"type": adapter}, unknown, f"a stand-in {adapter} profile")
     return Profile(target, described, _document(name, target, output, config))
