@@ -81,6 +81,7 @@ TABLE = [
     ),
     (call("ls -s selector:one", PAIR), ORDERS, {"1.7": REFUSES, "1.12": TAKES, "2.0": REFUSES}),
     (call(f"build -s {UNIT_TEST}"), UNIT_TEST, {"1.8": LEAVES, "2.0": TAKES}),
+    (call("ls -m orders --exclude-resource-type all"), ORDERS, {"1.7": REFUSES, "2.0": None}),
     (call("ls -m orders"), ITS_TEST, {"1.7": LEAVES, "2.0": TAKES}),
     (call("ls --resource-type=seed model"), ORDERS, {"1.7": TAKES, "2.0": REFUSES}),
     (call("ls", selectors=""), ORDERS, {"1.7": TAKES, "2.0": REFUSES}),

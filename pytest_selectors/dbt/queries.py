@@ -114,6 +114,7 @@ def _resource_types(invocation: Invocation, config: Configuration) -> tuple[list
     if verb == "ls" and invocation.texts("--models") and not release.rewritten:
         if only or invocation.texts("--select"):
             raise SelectorsError("dbt ls refuses --models beside --select or --resource-type", at)
+        verbs.kinds_taken(verb, release, [], without, at)  # dbt checks these, then ignores them
         return ["model"], []
     return only, without
 
