@@ -23,13 +23,20 @@ def cosmos() -> None:
     project = ProjectConfig(manifest_path=path, project_name="bench")
     graph = DbtGraph(project, execution_config=ExecutionConfig(dbt_project_path=Path.cwd()))
     graph.load_from_dbt_manifest()
-    definitions = json.loads(path.read_bytes())["selectors"]
-    for definition in definitions.values():
-        definition["definition"].pop("indirect_selection", None)  # it has no such modes
-    parsed = YamlSelectors.parse(definitions)
+    written = json.dumps(json.loads(path.read_bytes())["selectors"])
+    definitions = json.loads(written, object_hook=_for_cosmos)
+    parsed = YamlSelectors.parse(definitions, lax_parsing_enabled=False)
     for name in definitions:
         selection = parsed.get_parsed(name)
         select_nodes(Path.cwd(), graph.nodes, selection["select"], selection["exclude"])
+
+
+def _for_cosmos(mapping: dict) -> dict:
+    """It has no indirect modes, and refuses the depths that dbt writes as text."""
+    mapping.pop("indirect_selection", None)
+    if "parents_depth" in mapping:
+        mapping["parents_depth"] = int(mapping["parents_depth"])
+    return mapping
 
 
 if __name__ == "__main__":

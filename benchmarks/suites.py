@@ -20,9 +20,13 @@ def baseline(watch: Stopwatch, root: Path, options: Namespace) -> None:
     folder = root.parent / "trivial"
     tests = "".join(f"def test_{n}():\n    assert {n} < 100\n" for n in range(100))
     generate.save(folder / "test_trivial.py", tests)
-    watch.run(PYTEST, folder)
-    watch.time("trivial pytest", [*PYTEST, "-p", "no:selectors"], folder, repeats=21)
-    watch.time("trivial, with the plugin", PYTEST, folder, ["trivial pytest"], repeats=21)
+    # In turns, as the difference is smaller than the machine's drift.
+    lines = [*PYTEST, "-p", "no:selectors"], PYTEST
+    without, loaded = zip(
+        *([watch.run(line, folder) for line in lines] for _ in range(41)), strict=True
+    )
+    watch.record("trivial pytest", without)
+    watch.record("trivial, with the plugin", loaded, ["trivial pytest"])
 
 
 def peers(watch: Stopwatch, root: Path, options: Namespace) -> None:

@@ -52,6 +52,11 @@ class Stopwatch:
         for _ in range(repeats or self.repeats):
             before()
             runs.append(self.run(command, folder, status))
+        self.record(case, runs, against)
+
+    def record(
+        self, case: str, runs: Sequence[tuple[float, int]], against: Sequence[str] = ()
+    ) -> None:
         seconds = self.seconds[case] = statistics.median(elapsed for elapsed, _ in runs)
         known = (other for other in against if other in self.seconds)
         ratios = "; ".join(f"{seconds / self.seconds[other]:.3g} x {other}" for other in known)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,12 +38,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "selectors: a check or audit from a *.selectors.yml file")
-    if not hasattr(config, "workerinput"):
-        _refuse_dropped_specs(config)
-        # Under xdist this process collects nothing, so the first outcome is what wakes it.
-        config.pluginmanager.register(_Alarm(config))
-        if config.getoption("selectors_report"):
-            _Alarm(config).wake()
+    if hasattr(config, "workerinput"):
+        return
+    _refuse_dropped_specs(config)
+    if config.getoption("selectors_report"):
+        _summary(config)
+    elif config.getoption("dist", "no") != "no":
+        config.pluginmanager.register(_Controller(config))
 
 
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
@@ -73,20 +73,22 @@ def selector_project(request: pytest.FixtureRequest) -> SelectorProject:
     return SelectorProject(request.path.parent, settings_of(request.config))
 
 
-class _Alarm:
+class _Controller:
+    """Under xdist this process collects nothing, so it learns of specs from their outcomes."""
+
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if hasattr(report, PAYLOAD):
-            self.wake().receive(report)
-        return (yield)
+            _summary(self._config).pytest_runtest_logreport(report)
 
-    def wake(self) -> Summary:
-        from pytest_selectors.summary import Summary
 
-        return Summary.of(self._config)
+def _summary(config: pytest.Config) -> Summary:
+    from pytest_selectors.summary import Summary
+
+    return Summary.of(config)
 
 
 def _looks_like_spec(path: Path) -> bool:

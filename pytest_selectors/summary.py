@@ -20,7 +20,6 @@ class Summary:
         self._graphs: dict[str, GraphFacts] = {}
         self._header: dict[str, bool] = {}  # each line, and whether it has been shown
         self._shared_causes: dict[Finding, Outcome] = {}
-        self._last: pytest.TestReport | None = None
         self._lines: list[tuple[str, bool]] = []  # each line, and whether it is an error
         self._has_gaps = False
         self._reports = [
@@ -46,10 +45,9 @@ class Summary:
                 terminal.write_line(line)
             self._header[line] = True
 
-    def receive(self, report: pytest.TestReport) -> None:
+    def _receive(self, report: pytest.TestReport) -> None:
         payload = getattr(report, PAYLOAD)
         delattr(report, PAYLOAD)
-        self._last = report
         if isinstance(payload, str):
             payload = msgspec.json.decode(payload, type=Payload)
         self._outcomes.append(payload.outcome)
@@ -69,10 +67,12 @@ class Summary:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._has_gaps |= report.failed
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        """A check that was skipped, or broke down, has no outcome to report."""
-        if not report.passed and "selectors" in report.keywords and report is not self._last:
-            self._has_gaps = True
+        if hasattr(report, PAYLOAD):
+            self._receive(report)
+        elif not report.passed and "selectors" in report.keywords:
+            self._has_gaps = True  # a check that was skipped, or broke down, has no outcome
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:

@@ -13,7 +13,9 @@ from tests.stored.records import AWKWARD, awkward, large, library, written
 def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+        (pytest.fail if os.environ.get("SELECTORS_TOOLS") else pytest.skip)(
+            "Chromium is not installed"
+        )
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 
