@@ -28,7 +28,8 @@ def cosmos() -> None:
     parsed = YamlSelectors.parse(definitions, lax_parsing_enabled=False)
     for name in definitions:
         selection = parsed.get_parsed(name)
-        select_nodes(Path.cwd(), graph.nodes, selection["select"], selection["exclude"])
+        select = [term.replace("@fqn:", "@") for term in selection["select"]]  # else it refuses
+        select_nodes(Path.cwd(), graph.nodes, select, selection["exclude"])
 
 
 def _for_cosmos(mapping: dict) -> dict:
