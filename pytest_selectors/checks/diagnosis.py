@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
 
+from msgspec.structs import replace
+
 from pytest_selectors.checks.case import Case
 from pytest_selectors.checks.edits import Edit, Kind, edits
 from pytest_selectors.checks.rules import Breach, Rules
 from pytest_selectors.checks.slips import Goal
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.expression import combine
-from pytest_selectors.graph import Ids
+from pytest_selectors.graph import NOTHING, Ids
 from pytest_selectors.project import Query
 from pytest_selectors.resolution import Part, Selected
 from pytest_selectors.spec.model import Names
@@ -52,8 +54,11 @@ def goal_of(case: Case, breaches: Sequence[Breach]) -> Goal:
 
 
 def find_fix(case: Case, rules: Rules, goal: Goal, kinds: Sequence[Kind]) -> Edit | None:
-    for kind, part in product(kinds, filter(is_reproduced, case.subject.parts)):
-        for edit in islice(edits(part, [kind], goal), MAX_EDITS):
+    parts = case.subject.parts
+    # A loose rule may hold with fewer members, and other parts keep theirs anyway.
+    keep = goal.keep if case.expect.exactly and not parts[1:] else NOTHING
+    for kind, part in product(kinds, filter(is_reproduced, parts)):
+        for edit in islice(edits(part, [kind], replace(goal, keep=keep)), MAX_EDITS):
             selected = try_query(part, edit.query)
             if not selected or not goal.gain <= selected or not goal.lose.isdisjoint(selected):
                 continue

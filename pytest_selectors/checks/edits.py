@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.checks import slips
 from pytest_selectors.checks.slips import Goal, Rewrite
-from pytest_selectors.errors import Location
+from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.expression import INDIRECT_MODES, Expression, Group, Term
 from pytest_selectors.project import Query
 from pytest_selectors.resolution import Part
@@ -88,16 +88,42 @@ def _anywhere(
         taken = part.project.takes(expression, part.query)
         if not goal.lose <= taken or not goal.gain.isdisjoint(taken):
             return
-    yield from rewriter(expression, part, goal)
+    for found in rewriter(expression, part, goal):
+        if not isinstance(found.expression, Term) or _could_meet(found.expression, part, goal):
+            yield found
     if isinstance(expression, Term) and expression.inner:
         inner_goal = slips.ANYTHING if expression.has_operators else goal
         for found in _anywhere(expression.inner, rewriter, part, inner_goal):
             yield replace(found, expression=replace(expression, inner=found.expression))
     elif isinstance(expression, Group):
         branches = expression.parts
-        for index, branch in enumerate(branches):
-            is_exclusion = expression.operator == "difference" and index > 0
-            own_goal = Goal(goal.lose, goal.gain) if is_exclusion else goal
-            for found in _anywhere(branch, rewriter, part, own_goal):
+        for index, own_goal in enumerate(_branch_goals(expression, part, goal)):
+            for found in _anywhere(branches[index], rewriter, part, own_goal):
                 changed = (*branches[:index], found.expression, *branches[index + 1 :])
                 yield replace(found, expression=replace(expression, parts=changed))
+
+
+def _could_meet(term: Term, part: Part, goal: Goal) -> bool:
+    """Far cheaper than evaluating the whole query, and it rules out most edits."""
+    if not goal.moves_members:
+        return True
+    try:
+        reach = part.project.reach(term, part.query)
+    except SelectorsError:
+        return False
+    return goal.gain <= reach and goal.lose.isdisjoint(reach) and goal.keep <= reach
+
+
+def _branch_goals(group: Group, part: Part, goal: Goal) -> list[Goal]:
+    if group.operator == "difference":
+        return [goal, Goal(goal.lose, goal.gain)]
+    if group.operator == "intersection" or not goal.moves_members or not group.parts[1:]:
+        return [goal] * len(group.parts)
+    # In a union, a branch has to keep only what no other branch takes.
+    kept = [goal.keep & part.project.takes(branch, part.query) for branch in group.parts]
+    seen: set[str] = set()
+    shared: set[str] = set()
+    for ids in kept:
+        shared |= seen & ids
+        seen |= ids
+    return [replace(goal, keep=ids - shared) for ids in kept]
