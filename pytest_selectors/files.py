@@ -84,6 +84,15 @@ def read_artifact(path: Path) -> bytes:
         raise ProjectError(f"cannot be read: {error.strerror}", Location(str(path))) from None
 
 
+def link_the_rest(folder: Path, into: Path) -> None:
+    """Completes a copy with links to what else lies in `folder` and in those above it."""
+    for parent in (folder, *folder.parents):
+        with suppress(OSError):
+            for entry in parent.iterdir():
+                if not os.path.lexists(link := relocated(entry, into)):
+                    link.symlink_to(entry)
+
+
 def relocated(path: str | Path, into: Path) -> Path:
     return into.joinpath(*Path(path).parts[1:])
 

@@ -118,3 +118,15 @@ def test_verify_catches_what_a_manifest_cannot_show(manifest, tiny):
     tiny.pytest("--selectors-manifest=m.json", "--selectors-verify").fails(
         "dbt itself selects differently", "- described   dbt does not select it"
     )
+
+
+def test_dbt_is_asked_within_reach_of_the_files_around_the_project(tiny):
+    """As a plugin that loads another project's manifest needs."""
+    tiny.write("../upstream/manifest.json", "{}")
+    tiny.write("selectors.yml", "selectors: []")
+    tiny.use_dbt(tools.dbt(), before="[ -f ../upstream/manifest.json ] || exit 3")
+
+    tiny.check("definition: base, expect: {count: 1}", "--selectors-verify").passes()
+
+    assert tiny.read("../upstream/manifest.json") == "{}"
+    assert tiny.read("selectors.yml") == "selectors: []"

@@ -15,7 +15,7 @@ from pytest_selectors.dbt.configuration import Configuration
 from pytest_selectors.dbt.installation import Installation
 from pytest_selectors.dbt.parsed import MARKER
 from pytest_selectors.dbt.profile import Profile
-from pytest_selectors.files import Files, relocated
+from pytest_selectors.files import Files, link_the_rest, relocated
 
 MAX_CAUSE_LINES = 30
 MIN_SECRET_LENGTH = 4
@@ -59,6 +59,10 @@ class Launcher:
         self.folder = relocated(self.config.folder, self.scratch / "copy")
         if (selectors := self.config.folder / "selectors.yml").is_file():
             shutil.copyfile(selectors, self.folder / "selectors.yml")
+        # A plugin may read any file, such as another project's manifest. dbt 2 gets no links, as
+        # it could write through them.
+        if not self.config.release.rewritten:
+            link_the_rest(self.config.folder, self.scratch / "copy")
 
     def line(self, command: Sequence[str], output: Path, general: Sequence[str]) -> list[str]:
         """The words after `dbt`. 1.7 takes `general` flags only before the verb."""

@@ -59,7 +59,9 @@ def ask(
     answers: dict[Question, Answer] = {}
     for given in dict.fromkeys(question.given for question in questions):
         alike = [question for question in questions if question.given == given]
-        (launcher.folder / "selectors.yml").write_bytes(_selectors(selectors, alike, given))
+        file = launcher.folder / "selectors.yml"
+        file.unlink(missing_ok=True)  # never write through a link to the user's own
+        file.write_bytes(_selectors(selectors, alike, given))
         calls = [_arguments(question, index, launcher) for index, question in enumerate(alike)]
         in_one = launcher.installation.python and not any(q.freshness for q in alike)
         found = _in_one_process(launcher, calls) if in_one else _in_parallel(launcher, calls, alike)
