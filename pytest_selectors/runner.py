@@ -84,8 +84,11 @@ class Runner:
         """The specs that were read already, and those in these folders."""
         for path in (path.resolve() for folder in folders for path in find_specs(folder)):
             if path not in self._specs:
-                with suppress(*[SelectorsError] * (not strict)):  # a malformed file checks nothing
+                try:
                     self._specs[path] = read_spec(path)
+                except SelectorsError:  # a malformed file checks nothing
+                    if strict:
+                        raise
         return list(self._specs.values())
 
     def _project(self, spec: Spec) -> Project:

@@ -26,7 +26,9 @@ class Summary:
             config.invocation_params.dir / p for p in config.getoption("selectors_report")
         ]
         for path in self._reports:
-            if path.suffix not in (".json", ".md", ".html"):
+            from pytest_selectors.report.write import FORMATS
+
+            if path.suffix not in FORMATS:
                 raise pytest.UsageError(
                     f"--selectors-report {path.name}: name a .json, .md or .html file"
                 )

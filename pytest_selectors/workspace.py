@@ -38,7 +38,10 @@ class Workspace:
 
     @property
     def projects(self) -> list[Project]:
-        return [found for found in self._projects.values() if isinstance(found, Project)]
+        """Each once, though many contexts may share one."""
+        return [
+            found for found in dict.fromkeys(self._projects.values()) if isinstance(found, Project)
+        ]
 
     def folder_of(self, context: Context, home: Path) -> Path | None:
         """The project that a spec in the folder `home` is about."""

@@ -9,7 +9,7 @@ from pytest_selectors.cli.site import Site, warn
 from pytest_selectors.errors import Location, Refusal, SelectorsError
 from pytest_selectors.findings import Finding
 from pytest_selectors.report.terminal import findings_text
-from pytest_selectors.report.text import one_line
+from pytest_selectors.report.text import one_line, plural
 
 
 def run(options: Namespace) -> int:
@@ -33,11 +33,7 @@ def run(options: Namespace) -> int:
     findings.sort(key=lambda finding: finding.at or Location(""))
     if findings:
         print(findings_text(findings, options.verbose), end="\n\n")
-    total = _count(len(findings), "finding") if findings else "No findings"
-    subjects = f"{_count(len(selectors), 'selector')}, {_count(len(jobs) - unread, 'job')}"
-    print(f"{total} in {subjects} and {_count(len(site.project.graph.by_tag), 'tag')}.")
+    total = plural(len(findings), "finding") if findings else "No findings"
+    subjects = f"{plural(len(selectors), 'selector')}, {plural(len(jobs) - unread, 'job')}"
+    print(f"{total} in {subjects} and {plural(len(site.project.graph.by_tag), 'tag')}.")
     return int(bool(findings))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

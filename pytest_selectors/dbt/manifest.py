@@ -24,7 +24,9 @@ SECTIONS = (
 )
 # The kinds under the manifest's "nodes", which have code and a full config.
 CODE_KINDS = frozenset({"model", "seed", "snapshot", "test", "analysis", "operation"})
-_PREFIXED_KINDS = ("exposure", "metric", "semantic_model", "saved_query", "unit_test")
+REFABLE_KINDS = frozenset({"model", "seed", "snapshot"})
+# Those that have a selection method of their own, which also prefixes their names.
+NAMED_KINDS = ("exposure", "metric", "semantic_model", "saved_query", "unit_test")
 
 T = TypeVar("T")
 
@@ -170,7 +172,7 @@ def _node(entry: Entry, config_index: int, config: _Config, enabled: bool) -> Db
         file=_posix(entry.original_file_path),
         parents=tuple(dict.fromkeys(entry.depends_on.nodes)) if entry.depends_on else (),
         tags=tags,
-        materialized=config.materialized if kind in ("model", "seed", "snapshot") else None,
+        materialized=config.materialized if kind in REFABLE_KINDS else None,
         enabled=enabled,
         idle=_idle(entry, config) if enabled else "disabled",
         name=entry.name,
@@ -190,7 +192,7 @@ def _node(entry: Entry, config_index: int, config: _Config, enabled: bool) -> Db
 def _label(entry: Entry) -> str:
     if entry.resource_type == "source":
         return f"source:{entry.source_name}.{entry.name}"
-    prefix = f"{entry.resource_type}:" if entry.resource_type in _PREFIXED_KINDS else ""
+    prefix = f"{entry.resource_type}:" if entry.resource_type in NAMED_KINDS else ""
     return prefix + entry.name + ("" if entry.version is None else f".v{entry.version}")
 
 
@@ -200,7 +202,7 @@ def _idle(entry: Entry, config: _Config) -> str:
     code = (entry.raw_code or "") if kind == "model" else entry.raw_code
     if kind in CODE_KINDS and kind != "seed" and code is not None and not code.strip():
         return "empty" if entry.original_file_path else "from another project"
-    if config.materialized == "ephemeral" and kind in ("model", "seed", "snapshot"):
+    if config.materialized == "ephemeral" and kind in REFABLE_KINDS:
         return "ephemeral"
     return "a source" if kind == "source" else ""
 

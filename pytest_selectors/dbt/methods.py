@@ -13,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-from pytest_selectors.dbt.manifest import CODE_KINDS, DbtNode, Manifest
+from pytest_selectors.dbt.manifest import CODE_KINDS, NAMED_KINDS, DbtNode, Manifest
 from pytest_selectors.dbt.releases import Release
 from pytest_selectors.errors import SelectorsError, did_you_mean
 from pytest_selectors.expression import Term
@@ -22,7 +22,6 @@ from pytest_selectors.graph import Graph, Ids
 Index = Mapping[str, Sequence[str]]
 UNSET = object()
 _WILDCARDS = frozenset("*?[]")
-_NAMED_KINDS = ("exposure", "metric", "semantic_model", "saved_query", "unit_test")
 _OTHER_KINDS = ("source", "rpc", "sql_operation", "doc", "macro", "group")
 
 
@@ -43,7 +42,7 @@ class Methods:
                 return frozenset(self._config(keys, term.value))
             if not isinstance(term.value, str):
                 raise ValueError("its value is not text, so put it in quotes")
-            if method == "source" or method in _NAMED_KINDS:
+            if method == "source" or method in NAMED_KINDS:
                 return frozenset(self._named(method, term.value))
             if method == "fqn":
                 return frozenset(self._fqn(term.value))
@@ -71,7 +70,7 @@ class Methods:
             nodes = [n for n in self.graph.nodes.values() if n.kind not in ("source", "test")]
             folders = {n.fqn[1:end] for n in nodes for end in range(2, len(n.fqn))}
             return {node.name for node in nodes} | set(map(".".join, folders))
-        if name == "source" or name in _NAMED_KINDS:
+        if name == "source" or name in NAMED_KINDS:
             parts = [_name_parts(self.graph.nodes[id])[1:] for id in self.graph.of_kinds([name])]
             return {".".join(part[:end]) for part in parts for end in (1, 2)}
         return self._index(name) if name in _KEYS else ()
@@ -190,7 +189,7 @@ class Methods:
         )
 
     def _resource_type(self, value: str) -> Iterable[str]:
-        known = [*CODE_KINDS, *_NAMED_KINDS[:-1], *_OTHER_KINDS]
+        known = [*CODE_KINDS, *NAMED_KINDS[:-1], *_OTHER_KINDS]
         known += ["unit_test", "fixture"] * self._release.unit_tests
         known += ["function"] * self._release.functions
         if value not in known:

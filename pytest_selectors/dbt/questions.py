@@ -137,7 +137,7 @@ def _selectors(source: bytes, questions: list[Question], given: Given) -> bytes:
             entry = _node(f"name: pytest_selectors_{index}\ndefinition:")
             entry.value[1] = entry.value[1][0], _node(question.definition)
             entries.node.value.append(entry)
-    replacements = {term: status for (term, _), status in zip(given, STATUSES, strict=False)}
+    replacements = _statuses(given)
     for _, value in list(entries.walk()):
         pairs = value.pairs()
         fields = value.fields()
@@ -156,13 +156,16 @@ def _node(text: str) -> yaml.Node:
     return yamlfile.parse(text.encode(), "selectors.yml").node
 
 
-def _substituted(text: str, given: Given) -> str:
+def _statuses(given: Given) -> dict[str, str]:
+    """The status that stands for each given term."""
     if len(given) > len(STATUSES):
         raise SelectorsError(f"this dbt can be asked with {len(STATUSES)} given terms at most")
-    statuses = {
-        term: f"result:{status}" for (term, _), status in zip(given, STATUSES, strict=False)
-    }
-    return re.sub(r"[^\s,+@]+", lambda word: statuses.get(word[0], word[0]), text)
+    return {term: status for (term, _), status in zip(given, STATUSES, strict=False)}
+
+
+def _substituted(text: str, given: Given) -> str:
+    terms = {term: f"result:{status}" for term, status in _statuses(given).items()}
+    return re.sub(r"[^\s,+@]+", lambda word: terms.get(word[0], word[0]), text)
 
 
 def _pretended_state(question: Question, folder: Path) -> Path:
@@ -172,9 +175,10 @@ def _pretended_state(question: Question, folder: Path) -> Path:
             shutil.copyfile(Path(question.state, name), folder / name)
     rest = {"timing": [], "thread_id": "", "execution_time": 0.0, "adapter_response": {}}
     blank = dict.fromkeys(["message", "failures", "compiled", "compiled_code", "relation_name"])
+    statuses = _statuses(question.given)
     results = [
-        {"unique_id": id, "status": status, **rest, **blank}
-        for (_, ids), status in zip(question.given, STATUSES, strict=False)
+        {"unique_id": id, "status": statuses[term], **rest, **blank}
+        for term, ids in question.given
         for id in ids
     ]
     metadata = {

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pytest_selectors.dbt.manifest import REFABLE_KINDS
 from pytest_selectors.dbt.releases import Release
 from pytest_selectors.errors import Location, SelectorsError, did_you_mean
-
-_REFABLE = frozenset({"model", "seed", "snapshot"})
 
 
 def takes_type_flags(verb: str, release: Release) -> bool:
@@ -65,20 +64,20 @@ def _default_kinds(verb: str, release: Release) -> frozenset[str]:
     ] * release.builds_exposures
     kinds = {
         "ls": [
-            *_REFABLE,
+            *REFABLE_KINDS,
             *tests,
             *functions,
             "source",
             *described,
             *["analysis"] * release.rewritten,
         ],
-        "build": [*_REFABLE, *tests, *functions, *([] if release.rewritten else no_ops)],
+        "build": [*REFABLE_KINDS, *tests, *functions, *([] if release.rewritten else no_ops)],
         "run": ["model"],
         "test": [*tests],
         "seed": ["seed"],
         "snapshot": ["snapshot"],
-        "compile": [*_REFABLE, *functions, "test", "analysis", "operation"],
-        "clone": [*_REFABLE],
+        "compile": [*REFABLE_KINDS, *functions, "test", "analysis", "operation"],
+        "clone": [*REFABLE_KINDS],
         "source freshness": ["source"],
     }
     return frozenset(kinds[verb])
