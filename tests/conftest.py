@@ -1,9 +1,6 @@
 """Fixtures for every folder of tests, and the `slow` mark: `pytest -m "not slow"` is quick."""
 
-import functools
-import inspect
 import os
-import re
 import sys
 
 import pytest
@@ -14,7 +11,7 @@ pytest.register_assert_rewrite("tests.repo")
 
 from tests.repo import ROOT, Repo, Reusable  # noqa: E402
 
-STARTS_A_TOOL = re.compile(r"\btools\.(dbt|dataform)\(|\b(Repo|Reusable|sync_playwright)\(")
+SLOW_FIXTURES = {"reusable", "selector_project"}  # and so each fixture that uses one
 TINY = {
     "dbt_project.yml": """\
         name: tiny
@@ -56,43 +53,22 @@ TINY = {
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: starts a tool or pytest, or tries many cases")
     if "not slow" in config.getoption("markexpr"):
-        sys.addaudithook(_skip_an_unmarked_start)
+        sys.addaudithook(_refuse_an_unmarked_start)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Marks a test as slow if its code, or that of a fixture or helper, reaches for a tool."""
     for item in items:
-        if not isinstance(item, pytest.Function):  # a check of the example project
-            item.add_marker("slow")
-            continue
-        fixtures = item._fixtureinfo.name2fixturedefs
-        functions = [item.function, *(definitions[-1].func for definitions in fixtures.values())]
-        if "selector_project" in fixtures or any(map(_starts_a_tool, functions)):
+        is_example_check = not isinstance(item, pytest.Function)
+        if is_example_check or SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker("slow")
 
 
-@functools.cache
-def _starts_a_tool(function):
-    pending, seen = [inspect.unwrap(function)], set()
-    while pending:
-        current = pending.pop()
-        if current in seen or not current.__code__.co_filename.startswith(str(ROOT / "tests")):
-            continue
-        seen.add(current)
-        if STARTS_A_TOOL.search(inspect.getsource(current)):
-            return True
-        helpers = map(current.__globals__.get, current.__code__.co_names)
-        pending += filter(inspect.isfunction, helpers)
-    return False
-
-
-def _skip_an_unmarked_start(event, arguments):
-    """Keeps the quick subset quick where a test starts a tool in a way that its code hides."""
+def _refuse_an_unmarked_start(event, arguments):
     if event == "subprocess.Popen" and "PYTEST_CURRENT_TEST" in os.environ:
         program = os.path.basename(os.fsdecode(arguments[0]))
         if program in ("dbt", "dataform"):
-            pytest.skip(f"it starts {program}, so it is slow")
+            pytest.fail(f"it starts {program}, so mark it as slow")
 
 
 @pytest.fixture(scope="session", autouse=True)

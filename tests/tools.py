@@ -1,6 +1,6 @@
 """The real tools that tests compare with, and ready copies of the projects in tests/projects.
 
-`python -m tests.tools DIR [RELEASE | dataform | airflow | dagster ...]` installs all, or those.
+`python -m tests.tools DIR [TOOL ...]` installs all, or those: dbt releases, or tools by name.
 Point SELECTORS_TOOLS at DIR to use them. A test that needs an absent one is skipped, except in CI
 (CI=true), where it fails.
 """
@@ -25,6 +25,8 @@ OWN_RELEASE = "1.11"  # a dependency of the tests, so it is beside the running P
 RECORDED_GRAPH = "compiled.json"  # in each Dataform project, for `manifest`
 PRERELEASES = {"1.13": "1.13.0b1", "2.0": "2.0.0a4"}  # later builds of 2.0 download a binary
 DATAFORM_PACKAGES = ("@dataform/cli@3.0.69", "@dataform/core@3.0.62")
+# Later releases of gitlab-ci-local need Node 22.
+NODE_TOOLS = {"dataform": DATAFORM_PACKAGES, "gitlab-ci-local": ("gitlab-ci-local@4.63.0",)}
 ORCHESTRATORS = {
     "airflow": ("apache-airflow==3.3.2", "astronomer-cosmos==1.15.1"),
     "dagster": ("dagster==1.13.27", "dagster-dbt==0.29.27", "dbt-core==1.11.*", "dbt-duckdb"),
@@ -39,6 +41,10 @@ def dbt(release: str = OWN_RELEASE) -> str:
 
 def dataform() -> str:
     return _required("dataform/node_modules/.bin/dataform", "dataform")
+
+
+def gitlab_ci_local() -> str:
+    return _required("gitlab-ci-local/node_modules/.bin/gitlab-ci-local", "gitlab-ci-local")
 
 
 def orchestrator(name: str) -> str:
@@ -143,14 +149,14 @@ def _install_dbt(release: str, home: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tests.tools", description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("tools", nargs="*", metavar="RELEASE | dataform | airflow | dagster")
+    parser.add_argument("tools", nargs="*", metavar="TOOL")
     arguments = parser.parse_args()
-    for tool in arguments.tools or [*RELEASES, "dataform", *ORCHESTRATORS]:
-        if tool == "dataform":
+    for tool in arguments.tools or [*RELEASES, *NODE_TOOLS, *ORCHESTRATORS]:
+        if tool in NODE_TOOLS:
             home = arguments.folder / tool
             home.mkdir(parents=True, exist_ok=True)
             npm = ["npm", "install", "--no-audit", "--no-fund", "--prefix", str(home)]
-            subprocess.run([*npm, *DATAFORM_PACKAGES], check=True)
+            subprocess.run([*npm, *NODE_TOOLS[tool]], check=True)
         elif tool in ORCHESTRATORS:
             _install_in_new_environment(arguments.folder / tool, *ORCHESTRATORS[tool])
         elif tool != OWN_RELEASE:

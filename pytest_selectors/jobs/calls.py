@@ -8,14 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
+from pytest_selectors.jobs.conditions import Conditions
+from pytest_selectors.jobs.order import Position
+from pytest_selectors.jobs.schedule import Event, Schedule
 from pytest_selectors.model.command import Command, Status
 from pytest_selectors.model.placeholder import NeedsValues
 from pytest_selectors.model.project import Planner
-
-# A condition that the file does not decide, in words that are safe to show, and the answer under
-# which a call runs.
-Guard = tuple[str, bool]
-FAILED: Guard = ("an earlier command failed", True)
 
 
 class Call(Struct, frozen=True, kw_only=True):
@@ -26,12 +24,17 @@ class Call(Struct, frozen=True, kw_only=True):
     command: Command | None = None  # None where it cannot be read
     cause: str = ""  # why it cannot be read, as a sentence without its full stop
     needs: tuple[str, ...] = ()  # keys that `with` must give before it can be resolved
+    defaults: dict[str, str] = {}  # what the project takes for some of those, if nothing sets them
     needs_load: str = ""  # what `inventory.load` would import to see it, as module:name
     has_sign: bool = True  # False if it is only out of sight, with nothing that names the tools
     is_only_text: bool = False  # its sign was found, and nothing was seen to run it
     steps: tuple[str, ...] = ()  # the names of the steps, tasks or targets that it is in
     via: tuple[Location, ...] = ()  # the calls of helpers through which it is reached
-    guards: frozenset[Guard] = frozenset()
+    # For an unread call, the other code that decides what it runs. Line 0 is a whole file.
+    behind: tuple[Location, ...] = ()
+    conditions: Conditions = frozenset()
+    position: Position = ()
+    schedules: tuple[Schedule, ...] = ()  # those of its job that run it. Empty stands for all
     off: int = 0  # how many switched-off jobs, steps or conditions stand in its way
     planner: Planner | None = None
     status: Status = Status.SURE  # set by `choose.classify`
@@ -40,20 +43,13 @@ class Call(Struct, frozen=True, kw_only=True):
         """This call, once it has turned out not to resolve."""
         needs = tuple(error.names) if isinstance(error, NeedsValues) else ()
         cause = error.headline.removesuffix(".")
-        return replace(self, status=Status.UNREAD, cause=cause, needs=needs)
+        defaults = dict(error.defaults) if isinstance(error, NeedsValues) else {}
+        return replace(self, status=Status.UNREAD, cause=cause, needs=needs, defaults=defaults)
 
     @property
     def label(self) -> str:
         """What may be shown of it."""
         return str(self.command) if self.command else self.cause
-
-
-class Schedule(Struct, frozen=True):
-    """When a job starts by itself."""
-
-    text: str  # such as a cron line
-    is_on: bool = True
-    condition: str = ""  # under which it applies, if the file does not decide that
 
 
 class Declared(Struct, frozen=True):
@@ -73,3 +69,7 @@ class FoundJob(Struct, frozen=True, kw_only=True):
     schedule: Schedule | None
     calls: list[Call]
     used: frozenset[str] = frozenset()  # the keys of `with` that it asked for
+    # For each of those keys, the repository's code that makes the value when the job runs.
+    behind: dict[str, tuple[Location, ...]] = {}
+    events: frozenset[Event] = frozenset()
+    is_script: bool = False  # a script, make target or function: no orchestrator or CI declares it

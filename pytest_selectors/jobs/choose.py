@@ -5,7 +5,8 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError, did_you_mean
-from pytest_selectors.jobs.calls import Call, Guard
+from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.signs import SELECTING
 from pytest_selectors.model.command import Command, Status
 from pytest_selectors.model.placeholder import readable
@@ -24,7 +25,7 @@ def classify(calls: list[Call], is_declared: bool = False) -> list[Call]:
         if key not in distinct or _is_likelier(call, distinct[key]):
             distinct[key] = call
         elif _is_other_branch(call, distinct[key]):
-            distinct[key] = replace(distinct[key], status=Status.SURE, guards=frozenset())
+            distinct[key] = replace(distinct[key], status=Status.SURE, conditions=frozenset())
     return list(distinct.values())
 
 
@@ -75,24 +76,24 @@ def step_for(call: Call, calls: list[Call]) -> str:
     return candidates[-1] if candidates else ""
 
 
-def _vouched_for(calls: list[Call], idle_verbs: set[str]) -> frozenset[Guard]:
+def _vouched_for(calls: list[Call], idle_verbs: set[str]) -> frozenset[Condition]:
     """The conditions that all the calls share. Any other may set one call against another."""
-    guards: dict[object, frozenset[Guard]] = {}
+    conditions: dict[object, frozenset[Condition]] = {}
     for call in calls:
-        if _status(call, idle_verbs, call.guards) is Status.SURE:
+        if _status(call, idle_verbs, call.conditions) is Status.SURE:
             key = _identity(call)
-            guards[key] = guards.get(key, frozenset()) | call.guards
-    return frozenset.intersection(*guards.values()) if guards else frozenset()
+            conditions[key] = conditions.get(key, frozenset()) | call.conditions
+    return frozenset.intersection(*conditions.values()) if conditions else frozenset()
 
 
-def _status(call: Call, idle_verbs: set[str], vouched: frozenset[Guard]) -> Status:
+def _status(call: Call, idle_verbs: set[str], vouched: frozenset[Condition]) -> Status:
     if call.off:
         return Status.IDLE
     if call.command is None:
         return Status.UNREAD
     if _verb(call.command) in idle_verbs or _is_dry_run(call.command):
         return Status.IDLE
-    if call.guards - vouched:
+    if call.conditions - vouched:
         return Status.POSSIBLE
     return Status.SURE
 
@@ -144,9 +145,9 @@ def _is_likelier(call: Call, other: Call) -> bool:
 
 def _is_other_branch(call: Call, other: Call) -> bool:
     """Whether one of the two runs in any case, as their only condition is the same, reversed."""
-    if not call.status == other.status == Status.POSSIBLE or len(call.guards) != 1:
+    if not call.status == other.status == Status.POSSIBLE or len(call.conditions) != 1:
         return False
-    return other.guards == {(condition, not holds) for condition, holds in call.guards}
+    return other.conditions == {(condition, not holds) for condition, holds in call.conditions}
 
 
 def _spellings(call: Call) -> list[str]:

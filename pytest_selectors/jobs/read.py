@@ -10,11 +10,12 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError, did_you_mean
 from pytest_selectors.jobs import formats, net, shell
-from pytest_selectors.jobs.calls import Call, Declared, FoundJob, Schedule
+from pytest_selectors.jobs.calls import Call, Declared, FoundJob
 from pytest_selectors.jobs.choose import classify
 from pytest_selectors.jobs.formats.base import Format
 from pytest_selectors.jobs.python import started_script
 from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs.schedule import Schedule
 
 MAX_NAMES_SHOWN = 20
 
@@ -61,8 +62,10 @@ def read_declared(
         reading = _read_leniently(source, job, Reading(values, source.file, env, schedule))
         used |= reading.asked
         if schedule.is_on and any(not call.off for call in reading.calls):
-            guards = {(schedule.condition, True)} if schedule.condition else set()
-            calls += [replace(call, guards=call.guards | guards) for call in reading.calls]
+            conditions = {(schedule.condition, True)} if schedule.condition else set()
+            calls += [
+                replace(call, conditions=call.conditions | conditions) for call in reading.calls
+            ]
             running.append(schedule)
     if not running:
         reading = _read_leniently(source, job, Reading(values, source.file, env))

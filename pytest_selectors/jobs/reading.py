@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs.calls import Call, Schedule
+from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.repository import is_ignored
+from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.model.placeholder import placeholder, placeholders, readable
 from pytest_selectors.support.paths import repository_of
 from pytest_selectors.support.yamlfile import read_bytes

@@ -39,6 +39,8 @@ class Command(Struct, frozen=True):
     profiles: str | None = None
     # The target's name on a host that keeps the connection itself, so no profiles.yml applies.
     hosted_target: str | None = None
+    # Whether its job's files show every variable that its host sets, as on a runner of GitHub's.
+    knows_host: bool = False
 
     def __str__(self) -> str:
         """The line for people and reports, without the values of variables."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
 from pytest_selectors.errors import Location, SelectorsError
 
@@ -40,8 +41,12 @@ def without_placeholders(text: str, replacement: str) -> str:
 class NeedsValues(SelectorsError):
     """Something that decides a selection holds placeholders. `names` are the keys to give."""
 
-    def __init__(self, role: str, names: list[str], at: Location | None) -> None:
+    def __init__(
+        self, role: str, names: list[str], at: Location | None, defaults: Mapping[str, str] = {}
+    ) -> None:
+        """`defaults` has the project's own default for those that are an `env_var` with one."""
         self.role = role
+        self.defaults = defaults
         self.names = list(dict.fromkeys(names))
         lacks = (
             "has no value here. Give it one"

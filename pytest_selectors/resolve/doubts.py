@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from pytest_selectors.errors import SelectorsError, shown
 from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.conditions import in_words
 from pytest_selectors.model.command import Status
 from pytest_selectors.model.findings import Finding
 from pytest_selectors.model.graph import Ids
 from pytest_selectors.resolve.resolution import Resolution
 
 MAX_CALLS_NAMED = 10
-MAX_CONDITION = 80
 
 
 def unread(calls: Sequence[Call]) -> list[Finding]:
@@ -44,14 +44,7 @@ def when(call: Call | None) -> str:
         return "depends on what has changed"
     if call.status is Status.IDLE:
         return "is disabled" if call.off else "builds nothing"
-    conditions = []
-    for condition, holds in sorted(call.guards):
-        text = condition if len(condition) <= MAX_CONDITION else f"{condition[:MAX_CONDITION]}..."
-        if holds and condition.endswith((" is true", " is false")):  # it is a sentence already
-            conditions.append(text)
-        else:
-            conditions.append(f"`{text}` is {'true' if holds else 'false'}")
-    return f"runs only if {' and '.join(conditions[:2])}"
+    return f"runs only if {in_words(call.conditions)}"
 
 
 def nothing_runs(resolution: Resolution) -> SelectorsError:

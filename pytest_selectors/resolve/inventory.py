@@ -13,8 +13,9 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError, did_you_mean, shown
 from pytest_selectors.jobs import choose
-from pytest_selectors.jobs.calls import Call, Schedule
+from pytest_selectors.jobs.calls import Call, FoundJob
 from pytest_selectors.jobs.read import read_job, read_line
+from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.model.command import Status
 from pytest_selectors.model.context import Context
 from pytest_selectors.model.selection import Job, Selection, Text
@@ -155,9 +156,13 @@ class Inventory:
         hint = did_you_mean(name or "", names) or f" It gives: {', '.join(names[:20])}"
         raise SelectorsError(f"`load` gives no job named {name}.{hint}", at)
 
+    @property
+    def _found(self) -> list[FoundJob]:
+        return self._workspace.jobs.found(self.root, self.keys.values, self._context.env, False)
+
     def _found_jobs(self) -> list[ListedJob]:
         found = []
-        for job in self._workspace.found_jobs(self.root, self.keys.values, self._context.env):
+        for job in self._found:
             place = Job(job.file.resolve(), job.name)
             at = Location(str(job.file), job.line)
             calls = job.calls
@@ -172,8 +177,8 @@ class Inventory:
         if not self.keys.load:
             return []
         project = self._workspace.project(self._context, self._home)
-        given = self.root, project, self.keys.values, self._context.env
-        return [self._workspace.loaded(target, *given) for target in self.keys.load]
+        given = self.root, project, self.keys.values, self._context.env, False
+        return [self._workspace.jobs.loaded(target, *given) for target in self.keys.load]
 
     @cached_property
     def _loaded_jobs(self) -> list[ListedJob]:
@@ -192,7 +197,7 @@ class Inventory:
     def unused_values(self) -> list[str]:
         """The keys of `with` that no job asks for."""
         used: set[str] = set()
-        for job in self._workspace.found_jobs(self.root, self.keys.values, self._context.env):
+        for job in self._found:
             used |= job.used
         for loaded in self._loads:
             used |= loaded.used
@@ -240,7 +245,7 @@ class Inventory:
             if any(one.is_scheduled for one in found):
                 return [call for one in found if one.is_scheduled for call in one.calls]
         values = self.keys.values | job.values
-        reading = self._workspace.reading(job, values, self._context.env)
+        reading = self._workspace.jobs.reading(job, values, self._context.env)
         unused = sorted(job.values.keys() - reading.asked)
         if unused and reading.calls:  # a slip in a key would check the default instead
             hint = did_you_mean(unused[0], reading.asked)

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from pytest_selectors.errors import ProjectError, SelectorsError, shown
-from pytest_selectors.jobs.calls import FoundJob
 from pytest_selectors.model.context import Context
 from pytest_selectors.model.placeholder import NeedsValues
 from pytest_selectors.model.project import Loader, Project
-from pytest_selectors.model.selection import Job, Text
 from pytest_selectors.resolve.projects import nearest_project, projects_under, tool_of
+from pytest_selectors.resolve.readings import JobReadings
 from pytest_selectors.spec.find import find_specs
 from pytest_selectors.spec.model import InventoryKeys, Spec
 from pytest_selectors.spec.read import read_spec
@@ -24,10 +22,6 @@ from pytest_selectors.support.paths import PROJECT_FILES, repository_of
 from pytest_selectors.support.process import side_by_side
 from pytest_selectors.support.settings import Settings
 from pytest_selectors.support.yamlfile import read_bytes
-
-if TYPE_CHECKING:  # a run whose checks name no job never imports their readers
-    from pytest_selectors.jobs.python.load import Loaded
-    from pytest_selectors.jobs.reading import Reading
 
 
 class _NotOpenYet(Exception):
@@ -43,6 +37,7 @@ class Workspace:
         """`flags` adds to every inventory, and `target` replaces every context's."""
         self.settings = settings
         self.flags = flags or InventoryKeys()
+        self.jobs = JobReadings(settings)
         self._target = target
         self._loaders: dict[str, Loader] = {}
         self._projects: dict[str, Project] = {}
@@ -53,10 +48,6 @@ class Workspace:
         self._spec_paths: dict[Path, list[Path]] = {}
         self._specs: dict[Path, Spec] = {}
         self._inventories: dict[Path, InventoryKeys] = {}
-        self._jobs: dict[str, list[FoundJob]] = {}
-        self._readings: dict[str, Reading] = {}
-        self._loaded: dict[str, Loaded] = {}
-        self._load_failures: dict[str, ProjectError] = {}
 
     # Projects
 
@@ -226,46 +217,3 @@ class Workspace:
         if path not in self._specs:
             self._specs[path] = read_spec(path)
         return self._specs[path]
-
-    # Jobs
-
-    def found_jobs(
-        self, root: Path, values: Mapping[str, str], env: Mapping[str, str]
-    ) -> list[FoundJob]:
-        from pytest_selectors.jobs.discover import find_jobs
-
-        key = repr([root, values, env])
-        if key not in self._jobs:
-            self._jobs[key] = find_jobs(root, values, env)
-        return self._jobs[key]
-
-    def reading(self, job: Job, values: Mapping[str, str], env: Mapping[str, str]) -> Reading:
-        from pytest_selectors.jobs.read import read_job
-
-        assert job.file
-        key = repr([job.file, job.name, values, env])
-        if key not in self._readings:
-            self._readings[key] = read_job(job.file, job.name, values, env)
-        return self._readings[key]
-
-    def loaded(
-        self,
-        target: Text,
-        root: Path,
-        project: Project,
-        values: Mapping[str, str],
-        env: Mapping[str, str],
-    ) -> Loaded:
-        """A failed import is one cause for all the checks that need it."""
-        from pytest_selectors.jobs.python.load import load_jobs
-
-        key = repr([target.text, project.fingerprint, values, env])
-        if key in self._load_failures:
-            raise self._load_failures[key]
-        if key not in self._loaded:
-            try:
-                self._loaded[key] = load_jobs(target, root, self.settings, project, env, values)
-            except SelectorsError as error:
-                self._load_failures[key] = ProjectError(error.message, error.at)
-                raise self._load_failures[key] from None
-        return self._loaded[key]

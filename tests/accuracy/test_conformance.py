@@ -101,6 +101,7 @@ def test_the_recorded_graphs_are_what_dbt_writes(version, tmp_path):
 
 
 @pytest.mark.parametrize("file", DBT_2, ids=lambda f: f.stem)
+@pytest.mark.slow
 def test_dbt_2(file, tmp_path):
     executable = tools.dbt("2.0")
     if needs_baseline(file):
@@ -114,6 +115,7 @@ def test_dbt_2(file, tmp_path):
 
 @pytest.mark.parametrize("graph", ["live", "recorded"])
 @pytest.mark.parametrize("file", [f for f in FILES if is_dataform(f)], ids=lambda f: f.stem)
+@pytest.mark.slow
 def test_dataform(file, graph, tmp_path):
     project = tools.copy_project(name_of(file), tmp_path)
     if graph == "live":

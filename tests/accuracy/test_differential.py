@@ -21,18 +21,21 @@ def assert_agreed(tally: Tally) -> None:
     assert tally.counts["same nodes"] > tally.counts.total() / 3, str(tally)
 
 
+@pytest.mark.slow
 def test_dbt_on_the_project_with_everything(dbt, tmp_path):
     tally = Tally()
     compare_dbt(dbt, *subjects.sink(tools.OWN_RELEASE, tmp_path), 100, SEED, tally)
     assert_agreed(tally)
 
 
+@pytest.mark.slow
 def test_dbt_on_a_random_project(dbt, tmp_path):
     tally = Tally()
     compare_dbt(dbt, *subjects.generated(tools.OWN_RELEASE, SEED, tmp_path), 150, SEED, tally)
     assert_agreed(tally)
 
 
+@pytest.mark.slow
 def test_dataform(tmp_path):
     tally = Tally()
     compare_dataform(tools.copy_project("lending", tmp_path), 8, SEED, tally)

@@ -108,6 +108,7 @@ def outcome(answer: Answer, node: str) -> str:
 
 
 @pytest.mark.parametrize("release", [*tools.RELEASES, *tools.installed_patches()])
+@pytest.mark.slow
 def test_release(release, tmp_path):
     executable = tools.dbt(release)
     project, _ = subjects.sink(release, tmp_path)

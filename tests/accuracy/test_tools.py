@@ -6,6 +6,7 @@ from tests import tools
 
 
 @pytest.mark.parametrize(("ci", "outcome"), [("true", pytest.fail), ("", pytest.skip)])
+@pytest.mark.slow
 def test_a_missing_tool_fails_in_ci_and_is_skipped_elsewhere(monkeypatch, tmp_path, ci, outcome):
     monkeypatch.setenv("SELECTORS_TOOLS", str(tmp_path))
     monkeypatch.setenv("CI", ci)

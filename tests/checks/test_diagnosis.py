@@ -107,6 +107,7 @@ def as_definition(expression):
     return {expression.operator: parts}
 
 
+@pytest.mark.slow
 def test_the_diagnosis_restores_the_set_and_is_never_wrong(case_of, record_property):
     rng = random.Random(1)
     faults, missed = [], []

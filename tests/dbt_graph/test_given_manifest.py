@@ -55,11 +55,13 @@ def edited(parsed, into, file, old, new):
         ("macros/m.sql", "1", "2", "macros/m.sql has changed"),
     ],
 )
+@pytest.mark.slow
 def test_a_stale_one_is_refused(parsed, tmp_path, file, old, new, cause):
     with pytest.raises(ProjectError, match=cause):
         from_manifest(edited(parsed, tmp_path, file, old, new))
 
 
+@pytest.mark.slow
 def test_a_description_does_not_make_it_stale(parsed, tmp_path):
     folder = edited(
         parsed, tmp_path, "models/more.yml", "name: base,", "name: base, description: x,"

@@ -162,6 +162,7 @@ def route(dbt, folder, **context):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_an_edit(dbt, folder, case):
     before, edit, expected = CASES[case]
     lay(folder, BASE | before)
@@ -172,6 +173,7 @@ def test_an_edit(dbt, folder, case):
     assert route(dbt, folder) == expected
 
 
+@pytest.mark.slow
 def test_a_variable_of_dbts_parser(dbt, folder):
     lay(folder, BASE | {"dbt_project.yml": PROJECT + "require-dbt-version: '<1.0.0'"})
     assert route(dbt, folder, env={"DBT_VERSION_CHECK": "false"}) == "full parse"
@@ -179,6 +181,7 @@ def test_a_variable_of_dbts_parser(dbt, folder):
     assert route(dbt, folder) == "refused"
 
 
+@pytest.mark.slow
 def test_a_new_release_of_this_package(dbt, folder, monkeypatch):
     lay(folder, BASE)
     route(dbt, folder)
@@ -197,6 +200,7 @@ def test_the_digest_of_this_package_covers_its_folders(tmp_path, monkeypatch):
     assert len(digests) == 2
 
 
+@pytest.mark.slow
 def test_another_checkout_with_another_token_shares_the_graph(dbt, folder):
     profile = PROFILE % "one, settings: {s3_session_token: \"{{ env_var('TOKEN') }}\"}"
     lay(folder, BASE | {"profiles.yml": profile, "models/a.sql": "select '{{ target.name }}'"})
@@ -206,6 +210,7 @@ def test_another_checkout_with_another_token_shares_the_graph(dbt, folder):
     assert route(dbt, other, env={"TOKEN": "second"}) == "cached"
 
 
+@pytest.mark.slow
 def test_the_clock_in_sql_alone_does_not_stop_the_cache(dbt, folder):
     lay(folder, BASE | {"models/a.sql": "select '{{ run_started_at }}'"})
     route(dbt, folder)

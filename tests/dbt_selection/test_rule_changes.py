@@ -68,6 +68,7 @@ def across_the_major(tmp_path_factory):
         ),
     ],
 )
+@pytest.mark.slow
 def test_between_1_12_and_dbt_2(across_the_major, line, node, rule):
     [found] = rules(*across_the_major, line, node)
 

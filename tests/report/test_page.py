@@ -52,6 +52,7 @@ def open_matrix(page):
     return page.locator(".sheet tbody th")
 
 
+@pytest.mark.slow
 def test_opens_on_the_first_failure_and_explains_a_node_on_click(visit, tmp_path):
     page = visit(library(tmp_path))
     expect(page.locator("h1")).to_have_text("2 of 5 checks failed")
@@ -66,6 +67,7 @@ def test_opens_on_the_first_failure_and_explains_a_node_on_click(visit, tmp_path
         expect(page.locator(".reason")).to_contain_text(reason)
 
 
+@pytest.mark.slow
 def test_checks_and_searches_survive_a_reload_and_back(reviewed):
     page, facts = reviewed, reviewed.locator("article > .facts")
     page.fill("aside input", "LOANS")
@@ -81,6 +83,7 @@ def test_checks_and_searches_survive_a_reload_and_back(reviewed):
     expect(page.locator("h2")).to_contain_text("no check selector_tests/teams.selectors.yml::gone")
 
 
+@pytest.mark.slow
 def test_a_node_has_one_line_that_opens_to_one_for_each_job(reviewed):
     page = reviewed
     lines = page.locator(".finding").first.locator(".offender")
@@ -94,12 +97,14 @@ def test_a_node_has_one_line_that_opens_to_one_for_each_job(reviewed):
     expect(page.locator(".sheet tbody th")).to_have_text([re.compile("_399$")])
 
 
+@pytest.mark.slow
 def test_each_finding_has_an_address(reviewed):
     reviewed.click(".parts >> text=7 outside")
     reviewed.reload()
     expect(reviewed.locator(".finding").last.locator(".offender").first).to_be_in_viewport()
 
 
+@pytest.mark.slow
 def test_a_passed_check_shows_what_is_signed_off(reviewed):
     page = reviewed
     page.click("aside a >> nth=1")
@@ -109,6 +114,7 @@ def test_a_passed_check_shows_what_is_signed_off(reviewed):
     expect(page.locator("#about")).to_contain_text(re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d UTC"))
 
 
+@pytest.mark.slow
 def test_the_matrix_opens_on_the_scheduled_jobs_with_no_name_cut(reviewed):
     page = reviewed
     models = open_matrix(page)
@@ -127,6 +133,7 @@ def test_the_matrix_opens_on_the_scheduled_jobs_with_no_name_cut(reviewed):
     expect(page.locator("[aria-pressed=true]")).to_have_text("All (400)")
 
 
+@pytest.mark.slow
 def test_a_search_leads_to_the_view_that_has_the_model(reviewed):
     page = reviewed
     models = open_matrix(page)
@@ -138,6 +145,7 @@ def test_a_search_leads_to_the_view_that_has_the_model(reviewed):
     expect(page.locator(".filters, .sheet .chip")).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_the_keyboard_reaches_a_check_and_its_picture_in_a_few_keys(reviewed):
     page, keys = reviewed, reviewed.keyboard
     for _ in range(6):  # the skip button, two tabs, the search and the whole list come before
@@ -156,6 +164,7 @@ def test_the_keyboard_reaches_a_check_and_its_picture_in_a_few_keys(reviewed):
     expect(page.locator(".node.chosen")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_on_a_phone_nothing_overflows_and_a_reason_leaves_the_picture_in_view(reviewed):
     page = reviewed
     page.set_viewport_size({"width": 375, "height": 667})
@@ -171,6 +180,7 @@ def test_on_a_phone_nothing_overflows_and_a_reason_leaves_the_picture_in_view(re
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
 
 
+@pytest.mark.slow
 def test_text_stays_text(visit, tmp_path):
     page = visit(awkward(tmp_path), gaps=[Gap(AWKWARD)])
     page.click(".node.unexpected")
@@ -182,6 +192,7 @@ def test_text_stays_text(visit, tmp_path):
     assert page.title() == "Selectors: 1 of 2 checks failed"
 
 
+@pytest.mark.slow
 def test_a_large_report_builds_only_what_is_in_view(visit, tmp_path):
     page = visit(large(tmp_path, 2000))
     expect(page.locator(".node")).to_have_count(40)
@@ -195,6 +206,7 @@ def test_a_large_report_builds_only_what_is_in_view(visit, tmp_path):
     assert page.locator("th.job").count() == page.locator("td.in").count() > 0
 
 
+@pytest.mark.slow
 def test_a_python_test_and_a_collection_error_are_shown(visit, tmp_path):
     test = PythonTest("t.py::test_pii", Location(str(tmp_path / "t.py"), 4), "failed", "assert 0")
     page = visit(([], []), tests=[test], gaps=[Gap("collection error: no `expect`", "b.yml")])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_selectors.jobs import shell
-from pytest_selectors.jobs.calls import Declared, Schedule
+from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.formats import expressions
 from pytest_selectors.jobs.formats.expressions import Dialect, as_text
 from pytest_selectors.jobs.formats.generic import OtherYaml
@@ -16,6 +16,7 @@ from pytest_selectors.jobs.formats.steps import StepWalker
 from pytest_selectors.jobs.formats.template import Template
 from pytest_selectors.jobs.formats.yaml_format import JobText, load_documents
 from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.model.placeholder import placeholder
 from pytest_selectors.support.yamlfile import Yaml

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_selectors.jobs import shell
-from pytest_selectors.jobs.calls import FAILED, Declared, Schedule
+from pytest_selectors.jobs.calls import Declared
+from pytest_selectors.jobs.conditions import FAILED
 from pytest_selectors.jobs.formats.scalars import (
     all_text,
     combinations,
@@ -20,6 +21,7 @@ from pytest_selectors.jobs.formats.scalars import (
 from pytest_selectors.jobs.formats.steps import StepWalker
 from pytest_selectors.jobs.formats.template import Template, described
 from pytest_selectors.jobs.formats.yaml_format import JobText, YamlFormat, own_gate
+from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.jobs.signs import names_tool
 from pytest_selectors.support.yamlfile import Yaml

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs import shell
-from pytest_selectors.jobs.calls import Declared, Schedule
+from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.formats.base import Format, Leftover
 from pytest_selectors.jobs.passages import Passage
 from pytest_selectors.jobs.reading import Reading, read_text
+from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.jobs.shell.images import find_deployed_scripts
 

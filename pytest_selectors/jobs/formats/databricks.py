@@ -11,12 +11,13 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import SelectorsError, did_you_mean
 from pytest_selectors.jobs import shell
-from pytest_selectors.jobs.calls import Declared, Schedule
+from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.choose import classify
 from pytest_selectors.jobs.formats.scalars import fields, is_true, key_lines, last, listed, text
 from pytest_selectors.jobs.formats.template import Template, described
 from pytest_selectors.jobs.formats.yaml_format import JobText, YamlFormat, load_documents
 from pytest_selectors.jobs.reading import Reading, is_file
+from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.support.yamlfile import Yaml
 
@@ -119,7 +120,7 @@ class Bundle(YamlFormat):
                 guard = ("bundle.target is the one that gives this command", True)
                 for index in range(first, len(reading.calls)):
                     call = reading.calls[index]
-                    reading.calls[index] = replace(call, guards=call.guards | {guard})
+                    reading.calls[index] = replace(call, conditions=call.conditions | {guard})
 
     def _chosen(self, reading: Reading, job: str) -> list[Deployment]:
         deployments = [each for each in self._deployments(reading) if each.job(job)]

@@ -9,13 +9,14 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs import shell
-from pytest_selectors.jobs.calls import Call, Declared, Schedule
+from pytest_selectors.jobs.calls import Call, Declared
 from pytest_selectors.jobs.formats.base import Format
 from pytest_selectors.jobs.formats.expressions import is_open
 from pytest_selectors.jobs.formats.jinja_file import RenderedFile, render_file
 from pytest_selectors.jobs.formats.scalars import fields, is_true, key_lines, listed, scalar, text
 from pytest_selectors.jobs.formats.yaml_format import JobText, YamlFormat, own_gate
 from pytest_selectors.jobs.reading import Reading, read_text
+from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.model.placeholder import readable
 from pytest_selectors.support.yamlfile import Yaml

@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator
 
 from pytest_selectors.jobs import passages
-from pytest_selectors.jobs.calls import Declared, Schedule
+from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.formats.scalars import is_false, is_true, text
 from pytest_selectors.jobs.formats.steps import NAME_KEYS, SCRIPT_KEYS, StepWalker, holds_commands
 from pytest_selectors.jobs.formats.template import Template
 from pytest_selectors.jobs.formats.yaml_format import JobText, YamlFormat, own_gate
+from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.support.yamlfile import Yaml
 

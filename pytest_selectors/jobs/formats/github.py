@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.jobs.calls import Declared, Schedule
+from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.formats import github_template
 from pytest_selectors.jobs.formats.expressions import as_text, is_open
 from pytest_selectors.jobs.formats.github_remote import read_remote
@@ -30,6 +30,7 @@ from pytest_selectors.jobs.formats.yaml_format import (
     own_gate,
 )
 from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.model.placeholder import placeholder
 from pytest_selectors.support.yamlfile import Yaml
@@ -192,7 +193,7 @@ class _WorkflowRun:
         path = local_path(uses.text, template.root)
         file = self.reading.find(state.path(path, self.reading)) if path else None
         if file is None:
-            elsewhere = ShellState(guards=state.guards, steps=state.steps, off=state.off)
+            elsewhere = ShellState(conditions=state.conditions, steps=state.steps, off=state.off)
             read_remote(job_text, job, "workflow", template, elsewhere)
             return
         called = load_documents(file)[0]

@@ -94,7 +94,7 @@ class JobSteps:
         after = before.after(end)
         if text(step.get("uses")).lower().startswith("actions/checkout@"):
             after = self._checkout(fields(step.get("with")), template, after)
-        if state.guards == before.guards and _ends_before_next(step):
+        if state.conditions == before.conditions and _ends_before_next(step):
             self.template.step_outputs[step_id] = dict(end.outputs)
             return after
         return shell.merge(self.reading, before, after) or after

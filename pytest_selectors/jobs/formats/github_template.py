@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from pytest_selectors.jobs.calls import FAILED
+from pytest_selectors.jobs.conditions import FAILED
 from pytest_selectors.jobs.formats import expressions
 from pytest_selectors.jobs.formats.expressions import Dialect, as_text, dig, is_open
 from pytest_selectors.jobs.formats.scalars import fields, listed, text

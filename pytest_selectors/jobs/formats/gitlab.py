@@ -7,13 +7,14 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.jobs.calls import Declared, Schedule
+from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.formats.gitlab_files import PipelineFiles
 from pytest_selectors.jobs.formats.gitlab_job import PipelineRun
 from pytest_selectors.jobs.formats.gitlab_rules import expects_schedule
 from pytest_selectors.jobs.formats.scalars import key_lines, last, text
 from pytest_selectors.jobs.formats.yaml_format import JobText, YamlFormat
 from pytest_selectors.jobs.reading import Reading, is_file
+from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.jobs.shell import ShellState
 
 _ROOT_FILE = ".gitlab-ci.yml"

@@ -228,7 +228,9 @@ class PipelineRun:
         self.job_text.understand(last(job, "trigger", "include"))
         files = self._child_files(job)
         child = PipelineRun(self.job_text, files, self._passed_down(job, variables))
-        inner = ShellState(folder=files.root, guards=state.guards, steps=state.steps, off=state.off)
+        inner = ShellState(
+            folder=files.root, conditions=state.conditions, steps=state.steps, off=state.off
+        )
         child.note_missing(files.missing, inner)
         for name in files.job_names():
             if not name.startswith("."):

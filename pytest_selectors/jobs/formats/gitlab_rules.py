@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from pytest_selectors.jobs.calls import FAILED
+from pytest_selectors.jobs.conditions import FAILED
 from pytest_selectors.jobs.formats import expressions
 from pytest_selectors.jobs.formats.expressions import Dialect
 from pytest_selectors.jobs.formats.scalars import fields, listed, text

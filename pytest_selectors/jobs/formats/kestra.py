@@ -11,7 +11,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pytest_selectors.jobs.calls import FAILED, Declared, Schedule
+from pytest_selectors.jobs.calls import Declared
+from pytest_selectors.jobs.conditions import FAILED
 from pytest_selectors.jobs.formats.expressions import as_text, is_open
 from pytest_selectors.jobs.formats.kestra_tasks import TaskReader
 from pytest_selectors.jobs.formats.kestra_template import FlowTemplate
@@ -24,6 +25,7 @@ from pytest_selectors.jobs.formats.yaml_format import (
     own_gate,
 )
 from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.support.yamlfile import Yaml
 
@@ -151,7 +153,7 @@ class _FlowRun:
         was_inside = self.is_inside
         if not was_inside and name == self.only:
             self.is_inside = True
-            state = replace(state, guards=frozenset())
+            state = replace(state, conditions=frozenset())
 
         reader = TaskReader(self.job_text, task, template)
         is_flowable = any(task.get(key) for key in _NESTS)
@@ -198,7 +200,7 @@ class _FlowRun:
                 state = state.when(f"the task {text(task.get('id'))} runs its tasks")
             for key in ("tasks", "then", "else", "defaults"):
                 branches.append((task.get(key), template, state))
-        ends = [self._tasks(*branch).guards - branch[2].guards for branch in branches]
+        ends = [self._tasks(*branch).conditions - branch[2].conditions for branch in branches]
         return any(ends)
 
     def _handlers(self, holder: Yaml, template: FlowTemplate, state: ShellState) -> None:
@@ -218,7 +220,7 @@ class _FlowRun:
             return
         inputs = fields(task.get("inputs"))
         passed = {name: template.data(value) for name, value in inputs.items()}
-        inner = ShellState(guards=state.guards, steps=state.steps, off=state.off)
+        inner = ShellState(conditions=state.conditions, steps=state.steps, off=state.off)
         if kind == "ForEachItem":
             inner = inner.when(f"the task {text(task.get('id'))} has items")
         self.job_text.mention(Path(flows[0].file))

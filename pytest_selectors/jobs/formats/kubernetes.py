@@ -6,12 +6,14 @@ import re
 from pathlib import Path
 from typing import Any
 
-from pytest_selectors.jobs.calls import FAILED, Declared, Schedule
+from pytest_selectors.jobs.calls import Declared
+from pytest_selectors.jobs.conditions import FAILED
 from pytest_selectors.jobs.formats.expressions import as_text
 from pytest_selectors.jobs.formats.scalars import is_true, listed, text
 from pytest_selectors.jobs.formats.steps import StepWalker
 from pytest_selectors.jobs.formats.template import Template, described
 from pytest_selectors.jobs.formats.yaml_format import JobText, YamlFormat, documents_nearby
+from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.jobs.shell.images import tool_of
 from pytest_selectors.support.yamlfile import Yaml

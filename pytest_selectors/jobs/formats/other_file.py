@@ -6,9 +6,10 @@ import re
 from pathlib import Path
 
 from pytest_selectors.jobs import passages
-from pytest_selectors.jobs.calls import Declared, Schedule
+from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.formats.base import Format, Leftover
 from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.jobs.shell import ShellState
 
 _CRON = re.compile(r"(?<![\w*/,-])(?:[\dH*][\d*/,()-]* +){2}(?:[\w*?/,-]+ +){2}[\d*?A-Z][\w/,-]*")

@@ -91,7 +91,9 @@ class PythonFile(Format):
                 if name is None and job is not survey.main:
                     call = replace(call, steps=(job.name, *call.steps))
                 if name is None and job.is_fragment and not is_alone:
-                    call = replace(call, guards=call.guards | {(f"{job.name} is called", True)})
+                    call = replace(
+                        call, conditions=call.conditions | {(f"{job.name} is called", True)}
+                    )
                 reading.calls.append(call)
             for file, lines in job.accounted.items():
                 if not file.endswith(".py"):

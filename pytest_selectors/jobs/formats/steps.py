@@ -7,7 +7,7 @@ import re
 from msgspec.structs import replace
 
 from pytest_selectors.jobs import shell
-from pytest_selectors.jobs.calls import FAILED
+from pytest_selectors.jobs.conditions import FAILED
 from pytest_selectors.jobs.formats import containers
 from pytest_selectors.jobs.formats.scalars import (
     all_text,

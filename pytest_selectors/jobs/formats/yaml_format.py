@@ -157,5 +157,5 @@ def documents_nearby(file: Path, words: str, reading: Reading) -> Iterator[Yaml]
 def own_gate(before: ShellState, gated: ShellState, reading: Reading, is_named: bool) -> ShellState:
     """A job that a check picks is taken to run, unless its gate is false."""
     if is_named and reading.schedule is None:
-        return replace(gated, guards=before.guards)
+        return replace(gated, conditions=before.conditions)
     return gated

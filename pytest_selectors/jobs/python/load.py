@@ -14,10 +14,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs.calls import Call, Schedule
+from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.choose import classify
 from pytest_selectors.jobs.python.dagster_runs import DagsterRun, calls_of_run
 from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.model.project import Project
 from pytest_selectors.model.selection import Text
 from pytest_selectors.support import process
@@ -185,13 +186,13 @@ def _dagster_job(job: _DagsterJob, reading: Reading, at: Location, project: Proj
     if job.starts:
         texts = dict.fromkeys(start.text for start in running or job.starts)
         schedule = Schedule(", ".join(texts), is_on=bool(running))
-    guards = set()
+    conditions = set()
     if running and all(start.condition for start in running):
-        guards.add((running[0].condition, True))
+        conditions.add((running[0].condition, True))
     calls = []
     for run in job.runs:
         for call in calls_of_run(run, reading, at, project):
-            calls.append(replace(call, guards=call.guards | guards))
+            calls.append(replace(call, conditions=call.conditions | conditions))
     return LoadedJob(name=job.name, at=at, schedule=schedule, calls=classify(calls))
 
 

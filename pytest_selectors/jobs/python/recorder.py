@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs import shell, signs
-from pytest_selectors.jobs.calls import Call, Guard, Schedule
+from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.python.evaluator.interpreter import Interpreter
 from pytest_selectors.jobs.python.evaluator.machine import keys_in
 from pytest_selectors.jobs.python.evaluator.values import (
@@ -26,6 +27,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
 )
 from pytest_selectors.jobs.python.evaluator.ways import TooManyCases
 from pytest_selectors.jobs.python.relevance import Relevance, flattened
+from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.jobs.shell import ShellState, images
 
 MAX_VARIANTS = 8
@@ -56,7 +58,7 @@ class PythonJob:
                 found += calls
             elif schedule is None:
                 guard = ("a deployment with no running schedule is started", True)
-                found += [replace(call, guards=call.guards | {guard}) for call in calls]
+                found += [replace(call, conditions=call.conditions | {guard}) for call in calls]
         return found
 
 
@@ -75,7 +77,7 @@ class Recorder:
     def __init__(self, machine: Interpreter, argv: list[str], start: ShellState) -> None:
         self.machine = machine
         self.argv = argv  # empty if it is not known
-        self._start = replace(start.process(), point=None, guards=frozenset(), steps=(), off=0)
+        self._start = replace(start.process(), point=None, conditions=frozenset(), steps=(), off=0)
         machine.environ.content = machine.environ.content | start.env
         self.reading = machine.reading
         self.relevance = Relevance(machine.finder, machine.imported)
@@ -157,16 +159,18 @@ class Recorder:
             for call in calls:
                 groups[call.via[:2], call.steps, call.off].append(call)
             for group in groups.values():
-                conditions = {call.guards for call in group}
+                conditions = {call.conditions for call in group}
                 if len(conditions) <= MAX_VARIANTS:
                     continue
                 shared = frozenset.intersection(*conditions)
-                texts = sorted({text for guards in conditions for text, _ in guards - shared})
+                texts = sorted(
+                    {text for conditions in conditions for text, _ in conditions - shared}
+                )
                 keys = [key for text in texts for key in self.machine.deciding.get(text, ())]
                 via = tuple(dict.fromkeys(at for call in group for at in (call.at, *call.via)))
                 first = replace(group[0], command=None, planner=None, cause=_TOO_MANY, via=via)
                 has_sign = any(call.has_sign for call in group)
-                folded = replace(first, guards=shared, needs=tuple(dict.fromkeys(keys)))
+                folded = replace(first, conditions=shared, needs=tuple(dict.fromkeys(keys)))
                 calls[:] = [call for call in calls if not any(call is one for one in group)]
                 calls.append(replace(folded, has_sign=has_sign))
 
@@ -222,20 +226,23 @@ class Recorder:
                 at = self.written_at(call)
                 call = replace(call, at=at, command=call.command and replace(call.command, at=at))
             call = replace(call, steps=turn.steps + call.steps, via=via, off=call.off + off)
-            _keep(turn.job.runs[turn.schedule], replace(call, guards=call.guards | self._guards()))
+            _keep(
+                turn.job.runs[turn.schedule],
+                replace(call, conditions=call.conditions | self._guards()),
+            )
 
-    def _guards(self) -> set[Guard]:
+    def _guards(self) -> set[Condition]:
         machine = self.machine
-        guards = set()
+        conditions = set()
         for question, answer in machine.answers.items():
             if question not in machine.refuted:
-                guards.add((question.text, answer))
+                conditions.add((question.text, answer))
         for end in machine.doubts:
             if all(
                 machine.answers.get(one, answer) is answer for one, answer in end.answers.items()
             ):
-                guards.add((end.text, True))
-        return guards
+                conditions.add((end.text, True))
+        return conditions
 
     def _places(self, text: str) -> tuple[Location, ...]:
         """The calls that are under way, their arguments, and the literals that are in `text`."""
@@ -295,10 +302,10 @@ def _telling_word(arguments: Sequence[str]) -> str:
 def _keep(calls: list[Call], call: Call) -> None:
     """Adds a call. If it is there already under the opposite answer, the question is dropped."""
     for other in calls:
-        differing = call.guards ^ other.guards
+        differing = call.conditions ^ other.conditions
         is_opposite = len(differing) == 2 and len({text for text, _ in differing}) == 1
-        if is_opposite and replace(other, guards=call.guards, via=call.via) == call:
+        if is_opposite and replace(other, conditions=call.conditions, via=call.via) == call:
             calls.remove(other)
             via = tuple(dict.fromkeys(call.via + other.via))
-            return _keep(calls, replace(call, guards=call.guards - differing, via=via))
+            return _keep(calls, replace(call, conditions=call.conditions - differing, via=via))
     return calls.append(call)

@@ -104,7 +104,7 @@ def _meet(reading: Reading, first: ShellState, other: ShellState) -> ShellState:
         folder=folder,
         pushed=pushed,
         profiles=profiles,
-        guards=first.guards & other.guards,
+        conditions=first.conditions & other.conditions,
         files=_meet_files(first.files, other.files),
         later_env=later_env,
         later_needs=tuple(dict.fromkeys(first.later_needs + other.later_needs)),

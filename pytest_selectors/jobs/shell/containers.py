@@ -57,7 +57,7 @@ def unwrap(
         return None
     empty = ShellState().resume(state)
     inside = replace(
-        empty, guards=state.guards, steps=state.steps, off=state.off, needs=state.needs
+        empty, conditions=state.conditions, steps=state.steps, off=state.off, needs=state.needs
     )
     container = Container(wrapped.operands[0], inside)
     if is_compose:

@@ -74,9 +74,9 @@ def python_file(runner: ShellRunner, file: Path, words: list[str], state: ShellS
     if not calls:
         return other_programs.read(runner, words, state, "")
     for call in calls:
-        steps, guards = state.steps + call.steps, state.guards | call.guards
+        steps, conditions = state.steps + call.steps, state.conditions | call.conditions
         inside = replace(
-            call, text=runner.text, steps=steps, guards=guards, off=state.off + call.off
+            call, text=runner.text, steps=steps, conditions=conditions, off=state.off + call.off
         )
         state = runner.note(inside, state)
     return runner.may_fail(state.print(UNSEEN), is_unlikely=not runner.is_tested)

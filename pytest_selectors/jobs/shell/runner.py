@@ -169,6 +169,6 @@ def unread_call(cause: str, at: Location, text: str, state: ShellState, has_sign
         cause=cause,
         has_sign=has_sign,
         steps=state.steps,
-        guards=state.guards,
+        conditions=state.conditions,
         off=state.off,
     )

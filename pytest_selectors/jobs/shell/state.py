@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location
-from pytest_selectors.jobs.calls import Guard
+from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.reading import Reading
 from pytest_selectors.jobs.shell.trail import Point
 from pytest_selectors.jobs.shell.tree import Statement
@@ -35,7 +35,7 @@ class ShellState(Struct, frozen=True):
     needs: tuple[str, ...] = ()  # keys of `with` for the files of variables that cannot be read
     profiles: str | None = None  # as on a Command
     hosted_target: str | None = None  # as on a Command
-    guards: frozenset[Guard] = frozenset()
+    conditions: frozenset[Condition] = frozenset()
     steps: tuple[str, ...] = ()
     off: int = 0  # how many false conditions stand in the way
 
@@ -119,7 +119,7 @@ class ShellState(Struct, frozen=True):
         return self if self.printed is None else replace(self, printed=self.printed + text)
 
     def when(self, condition: str, holds: bool = True) -> ShellState:
-        return replace(self, guards=self.guards | {(condition, holds)})
+        return replace(self, conditions=self.conditions | {(condition, holds)})
 
     def only_if(self, verdict: bool | None, condition: str) -> ShellState:
         """This state behind a condition that is true, false or undecided."""

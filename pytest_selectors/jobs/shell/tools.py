@@ -22,12 +22,12 @@ def call(runner: ShellRunner, tool: str, arguments: list[str], state: ShellState
     if not selects(tool, arguments):
         return runner.works(state)
     reading = runner.reading
-    guards = state.guards
+    conditions = state.conditions
     if changed := changes.to_project(reading, state):
         name = files.key_of(reading, str(changed))
         cause = f"the job changes {name} before this call, so the project that it runs is not known"
         state = runner.note(unread_call(cause, runner.at, name, state, has_sign=True), state)
-        guards |= {(f"the job's change to {name} leaves the selection as it is", True)}
+        conditions |= {(f"the job's change to {name} leaves the selection as it is", True)}
     arguments = list(map(str, arguments))
     for *spellings, value in state.flags if tool == "dbt" else ():
         if _option(arguments, *spellings) is None:
@@ -53,7 +53,7 @@ def call(runner: ShellRunner, tool: str, arguments: list[str], state: ShellState
         command=command,
         needs=state.needs,
         steps=state.steps,
-        guards=guards,
+        conditions=conditions,
         off=state.off,
     )
     return runner.may_fail(runner.note(found, state), is_unlikely=not runner.is_tested)

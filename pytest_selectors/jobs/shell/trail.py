@@ -67,7 +67,7 @@ class Trail:
             call = settled[indexes[0]]
             why = self.condition(self._points(indexes), ends) if call.command else None
             for index in indexes if why else ():
-                settled[index] = replace(settled[index], guards=call.guards | {(why, True)})
+                settled[index] = replace(settled[index], conditions=call.conditions | {(why, True)})
                 missable[settled[index].at, _identity(call, with_env=False)].append(index)
         for indexes in missable.values():
             if len(indexes) > 1 and not self.condition(self._points(indexes), ends):
@@ -121,7 +121,7 @@ def _identity(call: Call, with_env: bool = True) -> object:
         return call.at, call.cause
     env = (frozenset(command.env.items()), command.unset) if with_env else None
     place = command.folder, command.profiles, command.hosted_target
-    return command.tool, command.arguments, place, env, call.off, call.guards, call.steps
+    return command.tool, command.arguments, place, env, call.off, call.conditions, call.steps
 
 
 def _united(calls: list[Call]) -> Call:

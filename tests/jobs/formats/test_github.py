@@ -98,7 +98,7 @@ def test_a_steps_condition(files, condition, expected):
 
 def test_a_condition_is_named_without_its_values(files):
     steps(files, "- {run: dbt run, if: vars.KEY == 'hunter.two'}")
-    assert files.calls()[0].guards == {("the condition at ci.yml:5, on vars.KEY", True)}
+    assert files.calls()[0].conditions == {("the condition at ci.yml:5, on vars.KEY", True)}
 
 
 def test_a_named_job_is_taken_to_run(files):

@@ -118,7 +118,7 @@ def test_a_variable_that_differs_by_branch_can_be_given():
 
 def test_a_guard_names_its_place_and_keys_but_no_value():
     [call] = read_line('T=hunter2; if [ "$MODE" = $T ]; then dbt run; fi', AT)
-    assert call.guards == {("the test of MODE at spec.selectors.yml:7 is true", True)}
+    assert call.conditions == {("the test of MODE at spec.selectors.yml:7 is true", True)}
 
 
 @pytest.mark.parametrize(

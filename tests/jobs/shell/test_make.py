@@ -103,7 +103,11 @@ def test_places_and_surroundings(tmp_path):
 )
 def test_includes(tmp_path, head, values, target, needs):
     [call] = classify(read(tmp_path, f"{head}\ngo:\n\tdbt run\n", "go", **values))
-    assert (call.command.env.get("DBT_TARGET"), call.needs, call.guards) == (target, needs, set())
+    assert (call.command.env.get("DBT_TARGET"), call.needs, call.conditions) == (
+        target,
+        needs,
+        set(),
+    )
 
 
 def test_conditionals_that_do_not_touch_a_call_leave_it_sure(tmp_path):

@@ -152,7 +152,7 @@ def test_takes_the_profile_that_the_job_writes(root, text, profiles):
 def test_arguments_come_from_with(root):
     assert summary(read_job(root / "bin/go.sh").calls) == "build -s tag:hourly?; build -s all?"
     call = classify(read_job(root / "bin/go.sh", None, {"1": "hourly"}).calls)[0]
-    assert (call.at.line, call.command.folder, call.guards) == (5, root / "sales", frozenset())
+    assert (call.at.line, call.command.folder, call.conditions) == (5, root / "sales", frozenset())
 
 
 def test_the_checks_variables_are_weaker_than_the_jobs(root):
@@ -204,8 +204,8 @@ def test_keeps_only_the_outputs_that_are_known(root):
 
 def test_later_lines_are_possible_after_a_possible_exit():
     reading, at = Reading({}), Location("w.yml", 1)
-    assert not shell.run(reading, "check || exit 1", at, shell.ShellState()).guards
-    assert shell.run(reading, "check || exit 0", at, shell.ShellState()).guards
+    assert not shell.run(reading, "check || exit 1", at, shell.ShellState()).conditions
+    assert shell.run(reading, "check || exit 0", at, shell.ShellState()).conditions
     assert shell.run(reading, "exit 0", at, shell.ShellState()) is None
 
 

@@ -1,7 +1,7 @@
 """The ways through Python code, where a test cannot be decided.
 
 Both arms of such a test are read, each under its answer. What an arm writes holds only under
-that answer, so a variable comes to hold an Either, and a call has the answers as its guards.
+that answer, so a variable comes to hold an Either, and a call has the answers as its conditions.
 """
 
 from __future__ import annotations

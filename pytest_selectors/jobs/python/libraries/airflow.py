@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from pytest_selectors.jobs.calls import FAILED, Schedule
+from pytest_selectors.jobs.conditions import FAILED
 from pytest_selectors.jobs.python.evaluator.values import (
     REST,
     CallArguments,
@@ -35,6 +35,7 @@ from pytest_selectors.jobs.python.libraries.base import (
 from pytest_selectors.jobs.python.libraries.schedules import schedule_of
 from pytest_selectors.jobs.python.libraries.task_order import TaskOrder, objects_in
 from pytest_selectors.jobs.python.recorder import PythonJob, Recorder, Turn
+from pytest_selectors.jobs.schedule import Schedule
 
 _SCHEDULE_KEYS = ("schedule", "schedule_interval", "timetable")
 _TASKS = ("Operator", "Sensor", "TaskGroup")

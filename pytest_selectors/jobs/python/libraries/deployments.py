@@ -6,12 +6,12 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_selectors.jobs.calls import Schedule
 from pytest_selectors.jobs.python.evaluator.machine import Machine
 from pytest_selectors.jobs.python.evaluator.values import Frame, Instance
 from pytest_selectors.jobs.python.libraries.base import known_items, label
 from pytest_selectors.jobs.python.libraries.schedules import schedule_of
 from pytest_selectors.jobs.python.libraries.task_order import objects_in
+from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.support import yamlfile
 
 FILE_NAMES = ("prefect.yaml", "prefect.yml")

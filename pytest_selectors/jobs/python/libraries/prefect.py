@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from pytest_selectors.jobs.calls import Schedule
 from pytest_selectors.jobs.python.evaluator import expressions, paths
 from pytest_selectors.jobs.python.evaluator.values import (
     REST,
@@ -22,6 +21,7 @@ from pytest_selectors.jobs.python.libraries import deployments
 from pytest_selectors.jobs.python.libraries.base import Library, decorator, for_row, label, name_of
 from pytest_selectors.jobs.python.libraries.deployments import FlowDeployment
 from pytest_selectors.jobs.python.recorder import Recorder, Turn
+from pytest_selectors.jobs.schedule import Schedule
 
 _BY_HAND = Schedule("by hand", is_on=False)
 _OF_THE_ENGINE = ("wait_for", "return_state", "upstream_tasks", "task_args")

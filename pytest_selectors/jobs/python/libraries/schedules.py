@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from pytest_selectors.jobs.calls import Schedule
 from pytest_selectors.jobs.python.evaluator.machine import Machine
 from pytest_selectors.jobs.python.evaluator.values import Instance, Mutable
 from pytest_selectors.jobs.python.libraries.base import label
+from pytest_selectors.jobs.schedule import Schedule
 
 _ASSETS = ("Dataset", "Asset", "AssetAlias", "DatasetAlias")
 
