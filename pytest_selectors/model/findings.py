@@ -18,6 +18,7 @@ class JobReason(Struct, frozen=True):
 
     job: str  # its short name
     reason: str
+    builds: bool = False
 
 
 class Offender(Struct, frozen=True):
@@ -74,6 +75,7 @@ class GraphFacts(Struct, frozen=True):
     answered_by: str  # "pytest-selectors", or the tool
     baseline: str | None  # the fingerprint of the state that it was compared with
     nodes: dict[str, NodeFacts]
+    longest_waits: dict[str, str] = {}  # by id, in words, for the nodes that a schedule builds
 
 
 class Update(Struct, frozen=True):
@@ -130,7 +132,9 @@ class JobFacts(Struct, frozen=True, kw_only=True):
     label: str = ""  # in full, such as its command
     at: Location | None = None  # where a job is defined; with `name`, it tells jobs apart
     is_job: bool = False  # read from a job's file or the inventory, so not a plain selection
-    schedule: str = ""
+    schedule: str = ""  # in words
+    definition: tuple[str, ...] = ()  # a selector's definition, or a job's commands
+    reasons: dict[str, str] = {}  # by id, why it takes each member
     members: dict[str, tuple[str, ...]] = {}  # ids, by the fingerprint of each call's graph
     problem: str = ""  # why its members are not known, if it cannot be resolved
 
@@ -143,6 +147,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     description: str = ""
     selection: str = ""  # as one line of text; empty for an audit
     findings: tuple[Finding, ...] = ()
+    known_gaps: tuple[Finding, ...] = ()  # those that the lock has, which fail nothing
     # By graph fingerprint, the ids of all selected nodes. Filled only when a report is asked for.
     selected: dict[str, tuple[str, ...]] = {}
     # Likewise, the members of each job: the entries of `jobs`, or else the one selection.
