@@ -27,7 +27,7 @@ from pytest_selectors.spec.read import read_loaded_selection
 from pytest_selectors.support.paths import repository_of
 
 if TYPE_CHECKING:
-    from pytest_selectors.jobs.python.load import Loaded
+    from pytest_selectors.jobs.load.loaded import Loaded
 
 MAX_EACH = 256
 RUNS_NOTHING = "runs no dbt or Dataform command that selects anything"

@@ -13,7 +13,7 @@ from pytest_selectors.model.selection import Job, Text
 from pytest_selectors.support.settings import Settings
 
 if TYPE_CHECKING:  # a run whose checks name no job never imports their readers
-    from pytest_selectors.jobs.python.load import Loaded
+    from pytest_selectors.jobs.load.loaded import Loaded
     from pytest_selectors.jobs.reading import Reading
 
 
@@ -56,7 +56,7 @@ class JobReadings:
         schedules_on: bool,
     ) -> Loaded:
         """A failed import is one cause for all the checks that need it."""
-        from pytest_selectors.jobs.python.load import load_jobs
+        from pytest_selectors.jobs.load.loaded import load_jobs
 
         key = repr([target.text, project.fingerprint, values, env, schedules_on])
         if key in self._load_failures:
