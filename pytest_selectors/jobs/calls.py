@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs.conditions import Conditions
-from pytest_selectors.jobs.order import Position
+from pytest_selectors.jobs.conditions import Conditions, exclude_each_other, one_always_holds
+from pytest_selectors.jobs.order import Order, Position, between
 from pytest_selectors.jobs.schedule import Event, Schedule
 from pytest_selectors.model.command import Command, Status
 from pytest_selectors.model.placeholder import NeedsValues
@@ -22,6 +23,7 @@ class Call(Struct, frozen=True, kw_only=True):
     at: Location
     text: str  # as written, for `step` to match. It may hold a secret, so it is never shown
     command: Command | None = None  # None where it cannot be read
+    shown: str = ""  # its command for people, where an orchestrator adds to it
     cause: str = ""  # why it cannot be read, as a sentence without its full stop
     needs: tuple[str, ...] = ()  # keys that `with` must give before it can be resolved
     defaults: dict[str, str] = {}  # what the project takes for some of those, if nothing sets them
@@ -47,9 +49,76 @@ class Call(Struct, frozen=True, kw_only=True):
         return replace(self, status=Status.UNREAD, cause=cause, needs=needs, defaults=defaults)
 
     @property
+    def identity(self) -> object:
+        """The same for two calls that do the same, wherever they stand."""
+        command = self.command
+        if command is None:
+            return self.at, self.cause
+        variables = frozenset(command.env.items()), command.unset, command.knows_host
+        place = command.folder, command.profiles, command.hosted_target
+        return command.tool, command.arguments, variables, place, self.planner
+
+    @property
     def label(self) -> str:
         """What may be shown of it."""
-        return str(self.command) if self.command else self.cause
+        if self.command is None:
+            return self.cause
+        return self.shown or str(self.command)
+
+
+def merge(calls: Iterable[Call]) -> list[Call]:
+    """Each command once where it can be. One that every arm of a test runs is free of that test."""
+    groups: dict[object, list[Call]] = {}
+    for call in calls:
+        groups.setdefault((call.identity, call.off, call.steps, call.schedules), []).append(call)
+    merged = []
+    for group in groups.values():
+        shared = frozenset.intersection(*(call.conditions for call in group))
+        if len(group) > 1 and one_always_holds([call.conditions - shared for call in group]):
+            merged += _united(group, shared)
+            continue
+        by_conditions: dict[Conditions, list[Call]] = {}
+        for call in group:
+            _add(by_conditions, call.conditions, [call])
+        for conditions, same in by_conditions.items():
+            merged += _united(same, conditions)
+    return merged
+
+
+def run_side_by_side(one: Call, other: Call) -> bool:
+    """Whether one run can have both under way at once."""
+    if exclude_each_other(one.conditions, other.conditions):
+        return False
+    return between(one.position, other.position) is Order.PARALLEL
+
+
+def _add(known: dict[Conditions, list[Call]], conditions: Conditions, calls: list[Call]) -> None:
+    """Two sets of conditions that differ only in the answer to one question are one set."""
+    for condition in sorted(conditions):
+        rest = conditions - {condition}
+        twins = known.pop(rest | {condition.negated()}, None)
+        if twins:
+            _add(known, rest, twins + calls)
+            return
+    known.setdefault(conditions, []).extend(calls)
+
+
+def _united(calls: list[Call], conditions: Conditions) -> list[Call]:
+    """The first call for them all, and one that runs beside it, as the two can collide."""
+    via: dict[Location, None] = {}
+    behind: dict[Location, None] = {}
+    needs: dict[str, None] = {}
+    for call in calls:
+        via |= dict.fromkeys(call.via)
+        behind |= dict.fromkeys(call.behind)
+        needs |= dict.fromkeys(call.needs)
+    first = replace(
+        calls[0], conditions=conditions, via=tuple(via), behind=tuple(behind), needs=tuple(needs)
+    )
+    for call in calls[1:]:
+        if call.command and run_side_by_side(calls[0], call):
+            return [first, replace(call, needs=first.needs)]
+    return [first]
 
 
 class Declared(Struct, frozen=True):
@@ -58,6 +127,7 @@ class Declared(Struct, frozen=True):
     name: str | None  # None where the whole file is one job
     line: int = 1
     schedules: tuple[Schedule, ...] = ()
+    events: frozenset[Event] = frozenset()
 
 
 class FoundJob(Struct, frozen=True, kw_only=True):

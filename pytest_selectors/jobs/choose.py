@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError, did_you_mean
-from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.calls import Call, merge, run_side_by_side
 from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.signs import SELECTING
 from pytest_selectors.model.command import Command, Status
@@ -17,16 +17,21 @@ MAX_STEPS_NAMED = 9
 def classify(calls: list[Call], is_declared: bool = False) -> list[Call]:
     """Each call once, with its status. `is_declared` says that the user vouches that they run."""
     idle_verbs = _idle_verbs(calls)
-    distinct: dict[object, Call] = {}
     vouched = _vouched_for(calls, idle_verbs) if is_declared else frozenset()
+    groups: dict[object, list[Call]] = {}
     for call in calls:
-        call = replace(call, status=_status(call, idle_verbs, vouched))
-        key = _identity(call)
-        if key not in distinct or _is_likelier(call, distinct[key]):
-            distinct[key] = call
-        elif _is_other_branch(call, distinct[key]):
-            distinct[key] = replace(distinct[key], status=Status.SURE, conditions=frozenset())
-    return list(distinct.values())
+        groups.setdefault(call.identity, []).append(call)
+    distinct = []
+    for group in groups.values():
+        ways = []
+        for call in _across_steps(group):
+            ways.append(replace(call, status=_status(call, idle_verbs, vouched)))
+        likeliest, *others = sorted(ways, key=_unlikeliness)
+        distinct.append(likeliest)
+        beside = [call for call in others if not call.off and run_side_by_side(likeliest, call)]
+        if likeliest.command:
+            distinct += beside[:1]
+    return distinct
 
 
 def switched_on(calls: list[Call], at: Location, what: str) -> list[Call]:
@@ -81,7 +86,7 @@ def _vouched_for(calls: list[Call], idle_verbs: set[str]) -> frozenset[Condition
     conditions: dict[object, frozenset[Condition]] = {}
     for call in calls:
         if _status(call, idle_verbs, call.conditions) is Status.SURE:
-            key = _identity(call)
+            key = call.identity
             conditions[key] = conditions.get(key, frozenset()) | call.conditions
     return frozenset.intersection(*conditions.values()) if conditions else frozenset()
 
@@ -130,24 +135,18 @@ def _is_dry_run(command: Command) -> bool:
     return is_dry
 
 
-def _identity(call: Call) -> object:
-    command = call.command
-    if command is None:
-        return call.at, call.cause
-    surroundings = command.folder, frozenset(command.env.items()), command.unset, command.profiles
-    return command.tool, command.arguments, surroundings, command.hosted_target, call.planner
+def _across_steps(same: list[Call]) -> list[Call]:
+    """The calls of one command merged, whichever steps they are in."""
+    least = min(call.off for call in same)
+    same = [call for call in same if call.off == least]
+    likeliest = min(same, key=lambda call: len(call.conditions))
+    same = [likeliest, *(call for call in same if call is not likeliest)]
+    return merge(replace(call, steps=likeliest.steps) for call in same)
 
 
-def _is_likelier(call: Call, other: Call) -> bool:
+def _unlikeliness(call: Call) -> tuple[int, int]:
     order = [Status.SURE, Status.UNREAD, Status.POSSIBLE, Status.IDLE]
-    return (order.index(call.status), call.off) < (order.index(other.status), other.off)
-
-
-def _is_other_branch(call: Call, other: Call) -> bool:
-    """Whether one of the two runs in any case, as their only condition is the same, reversed."""
-    if not call.status == other.status == Status.POSSIBLE or len(call.conditions) != 1:
-        return False
-    return other.conditions == {(condition, not holds) for condition, holds in call.conditions}
+    return order.index(call.status), len(call.conditions)
 
 
 def _spellings(call: Call) -> list[str]:

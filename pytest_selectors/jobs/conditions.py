@@ -1,41 +1,101 @@
-"""Conditions that a job's files do not decide."""
+"""Conditions that a job's files do not decide, and logic with answers that may not be known."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable
 
-# A condition, in words that are safe to show, and the answer under which a call runs.
-Condition = tuple[str, bool]
-Conditions = frozenset[Condition]  # all of these hold
-FAILED: Condition = ("an earlier command failed", True)
+from msgspec import Struct
+
 MAX_WORDING = 80
 MAX_WORDED = 2
+
+Verdict = bool | None  # None where the files do not decide
+
+
+class Condition(Struct, frozen=True, order=True):
+    """A question that only a run can answer, and the answer under which a call runs."""
+
+    words: str  # shown and stored, so with no secret, line number or absolute path
+    key: str  # tells the question from all others, however they are worded. It is never shown
+    holds: bool = True
+
+    def negated(self) -> Condition:
+        return Condition(self.words, self.key, not self.holds)
+
+
+Conditions = frozenset[Condition]  # all of these hold
+FAILED = Condition("an earlier command failed", "failed")
+
+
+def opposite(verdict: Verdict) -> Verdict:
+    return None if verdict is None else not verdict
+
+
+def any_of(verdicts: Iterable[Verdict]) -> Verdict:
+    found = set(verdicts)
+    if True in found:
+        return True
+    return None if None in found else False
+
+
+def all_of(verdicts: Iterable[Verdict]) -> Verdict:
+    found = set(verdicts)
+    if False in found:
+        return False
+    return None if None in found else True
+
+
+def exclude_each_other(one: Conditions, other: Conditions) -> bool:
+    """Whether no run meets both."""
+    return not _answers(one).isdisjoint(_answers(condition.negated() for condition in other))
 
 
 def one_always_holds(alternatives: Collection[Conditions]) -> bool:
     """Whether every run meets one of these, however its conditions turn out."""
-    if not alternatives:
-        return False
-    shortest = min(alternatives, key=len)
-    if not shortest:
-        return True
-    subject, _ = min(shortest)
-    for answer in (True, False):
-        left = {
-            one - {(subject, answer)} for one in alternatives if (subject, not answer) not in one
-        }
-        if not one_always_holds(left):
-            return False
-    return True
+    return _cover_all({_answers(conditions) for conditions in alternatives})
 
 
 def in_words(conditions: Conditions) -> str:
     """Completes "it runs only if ..."."""
     clauses = []
-    for condition, holds in sorted(conditions):
-        text = condition if len(condition) <= MAX_WORDING else f"{condition[:MAX_WORDING]}..."
-        if holds and condition.endswith((" is true", " is false")):  # it is a sentence already
-            clauses.append(text)
+    for condition in sorted(conditions):
+        words = condition.words
+        if len(words) > MAX_WORDING:
+            words = f"{words[:MAX_WORDING]}..."
+        if words.endswith((" is true", " is false")):  # it is a sentence already
+            subject, _, answer = words.rpartition(" is ")
+            is_true = condition.holds == (answer == "true")
         else:
-            clauses.append(f"`{text}` is {'true' if holds else 'false'}")
+            subject, is_true = f"`{words}`", condition.holds
+        clause = f"{subject} is {'true' if is_true else 'false'}"
+        if clause not in clauses:
+            clauses.append(clause)
     return " and ".join(clauses[:MAX_WORDED])
+
+
+_Answers = frozenset[tuple[str, bool]]
+
+
+def _answers(conditions: Iterable[Condition]) -> _Answers:
+    return frozenset((condition.key, condition.holds) for condition in conditions)
+
+
+def _cover_all(alternatives: set[_Answers]) -> bool:
+    if frozenset() in alternatives:
+        return True
+    counts: Counter[tuple[str, bool]] = Counter()
+    for answers in alternatives:
+        counts.update(answers)
+    # An alternative cannot help if nothing covers the other answer to one of its questions.
+    one_sided = {(key, holds) for key, holds in counts if (key, not holds) not in counts}
+    if one_sided:
+        return _cover_all({answers for answers in alternatives if answers.isdisjoint(one_sided)})
+    if not counts:
+        return False
+    key, _ = max(counts, key=counts.__getitem__)
+    for holds in (True, False):
+        left = {one - {(key, holds)} for one in alternatives if (key, not holds) not in one}
+        if not _cover_all(left):
+            return False
+    return True

@@ -8,15 +8,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs import formats
+from pytest_selectors.jobs import disk, formats
 from pytest_selectors.jobs.calls import Call, Declared, FoundJob
-from pytest_selectors.jobs.candidates import find_candidates
 from pytest_selectors.jobs.formats.base import Format
 from pytest_selectors.jobs.formats.other_file import OtherFile
-from pytest_selectors.jobs.named_files import unchanging_files
 from pytest_selectors.jobs.read import read_declared
+from pytest_selectors.jobs.signs.candidates import find_candidates
+from pytest_selectors.jobs.signs.named_files import unchanging_files
 
 
+@disk.unchanging()
 @unchanging_files()
 def find_jobs(
     root: Path, values: Mapping[str, str] = {}, env: Mapping[str, str] = {}

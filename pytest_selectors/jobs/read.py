@@ -6,26 +6,35 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError, did_you_mean
-from pytest_selectors.jobs import formats, net, shell
+from pytest_selectors.jobs import disk, formats, scripts
 from pytest_selectors.jobs.calls import Call, Declared, FoundJob
 from pytest_selectors.jobs.choose import classify
+from pytest_selectors.jobs.conditions import Condition
+from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.formats.base import Format
 from pytest_selectors.jobs.python import started_script
-from pytest_selectors.jobs.reading import Reading
 from pytest_selectors.jobs.schedule import Schedule
+from pytest_selectors.jobs.signs import net
 
 MAX_NAMES_SHOWN = 20
 
 
+class JobCalls(Struct, frozen=True):
+    """The calls of a job, and the keys of `with` that reading it asked for."""
+
+    calls: list[Call]
+    asked: frozenset[str]
+    behind: dict[str, tuple[Location, ...]] = {}  # as on a FoundJob
+
+
 def read_line(text: str, at: Location, env: Mapping[str, str] = {}) -> list[Call]:
     """The calls in a spec's `command`, whose environment is `env`."""
-    reading = Reading(env)
-    shell.run_line(reading, text, at, shell.ShellState().set(env, export=True))
     calls = []
-    for call in reading.calls:
+    for call in scripts.run_line(JobContext(Reading(env)).with_env(env), text, at).calls:
         if call.command:
             own = {
                 name: value for name, value in call.command.env.items() if env.get(name) != value
@@ -35,12 +44,13 @@ def read_line(text: str, at: Location, env: Mapping[str, str] = {}) -> list[Call
     return calls
 
 
+@disk.unchanging()
 def read_job(
     file: Path,
     name: str | None = None,
     values: Mapping[str, str] = {},
     env: Mapping[str, str] = {},
-) -> Reading:
+) -> JobCalls:
     """One job in `file`, or all of them. `values` fills placeholders."""
     source = formats.open_file(Path(os.path.abspath(file)))
     names = source.names() if name is not None else []
@@ -57,20 +67,27 @@ def read_declared(
     """A job as its schedules run it. One that no schedule runs is read as it is started by hand."""
     calls: list[Call] = []
     used: set[str] = set()
+    behind: dict[str, tuple[Location, ...]] = {}
     running: list[Schedule] = []
     for schedule in job.schedules:
         reading = _read_leniently(source, job, Reading(values, source.file, env, schedule))
         used |= reading.asked
+        behind |= reading.behind
         if schedule.is_on and any(not call.off for call in reading.calls):
-            conditions = {(schedule.condition, True)} if schedule.condition else set()
+            conditions = (
+                {Condition(schedule.condition, schedule.condition)} if schedule.condition else set()
+            )
             calls += [
                 replace(call, conditions=call.conditions | conditions) for call in reading.calls
             ]
             running.append(schedule)
     if not running:
-        reading = _read_leniently(source, job, Reading(values, source.file, env))
+        unscheduled = Reading(values, source.file, env)
+        unscheduled.events = job.events
+        reading = _read_leniently(source, job, unscheduled)
         calls = reading.calls
         used |= reading.asked
+        behind |= reading.behind
     return FoundJob(
         file=source.file,
         line=job.line,
@@ -78,6 +95,9 @@ def read_declared(
         schedule=_together(running, job, calls),
         calls=classify(calls),
         used=frozenset(used),
+        behind=behind,
+        events=job.events,
+        is_script=source.is_script(job.name),
     )
 
 
@@ -90,19 +110,19 @@ def _together(running: list[Schedule], job: Declared, calls: list[Call]) -> Sche
     return Schedule(", ".join(paused), is_on=False) if paused else None
 
 
-def _read(source: Format, name: str | None, reading: Reading) -> Reading:
+def _read(source: Format, name: str | None, reading: Reading) -> JobCalls:
     reading.follow_python = started_script.calls_of
-    source.read(reading, name)
-    reading.calls += net.unaccounted(source, name, reading)
-    return reading
+    context = JobContext(reading)
+    calls = source.read(context, name)
+    calls = calls + net.unaccounted(source, name, context, calls)
+    return JobCalls(calls, frozenset(reading.asked), reading.behind)
 
 
-def _read_leniently(source: Format, job: Declared, reading: Reading) -> Reading:
+def _read_leniently(source: Format, job: Declared, reading: Reading) -> JobCalls:
     """A job that cannot be read to its end has an unread call, so that it is not lost."""
     try:
         return _read(source, job.name, reading)
     except SelectorsError as error:
         at = error.at or Location(str(source.file), job.line)
-        cause = error.message.splitlines()[0].removesuffix(".")
-        reading.calls.append(Call(at=at, text="", cause=cause))
-        return reading
+        call = Call(at=at, text="", cause=error.headline.removesuffix("."))
+        return JobCalls([call], frozenset(reading.asked))

@@ -14,7 +14,7 @@ from pytest_selectors.support.settings import Settings
 
 if TYPE_CHECKING:  # a run whose checks name no job never imports their readers
     from pytest_selectors.jobs.load.loaded import Loaded
-    from pytest_selectors.jobs.reading import Reading
+    from pytest_selectors.jobs.read import JobCalls
 
 
 class JobReadings:
@@ -23,7 +23,7 @@ class JobReadings:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._jobs: dict[str, list[FoundJob]] = {}
-        self._readings: dict[str, Reading] = {}
+        self._readings: dict[str, JobCalls] = {}
         self._loaded: dict[str, Loaded] = {}
         self._load_failures: dict[str, ProjectError] = {}
 
@@ -37,7 +37,7 @@ class JobReadings:
             self._jobs[key] = find_jobs(root, values, env)
         return self._jobs[key]
 
-    def reading(self, job: Job, values: Mapping[str, str], env: Mapping[str, str]) -> Reading:
+    def reading(self, job: Job, values: Mapping[str, str], env: Mapping[str, str]) -> JobCalls:
         from pytest_selectors.jobs.read import read_job
 
         assert job.file

@@ -6,18 +6,17 @@ import re
 from pathlib import Path
 from typing import Any
 
-from pytest_selectors.jobs import shell
+from pytest_selectors.jobs import disk, scripts
 from pytest_selectors.jobs.calls import Declared
+from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.formats import expressions
 from pytest_selectors.jobs.formats.expressions import Dialect, as_text
 from pytest_selectors.jobs.formats.generic import OtherYaml
 from pytest_selectors.jobs.formats.scalars import all_text, fields, listed, text
 from pytest_selectors.jobs.formats.steps import StepWalker
-from pytest_selectors.jobs.formats.template import Template
+from pytest_selectors.jobs.formats.template import Template, worded
 from pytest_selectors.jobs.formats.yaml_format import JobText, load_documents
-from pytest_selectors.jobs.reading import Reading
 from pytest_selectors.jobs.schedule import Schedule
-from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.model.placeholder import placeholder
 from pytest_selectors.support.yamlfile import Yaml
 
@@ -89,8 +88,8 @@ class AzurePipeline(OtherYaml):
     def template(self, job_text: JobText) -> Template:
         return _template(job_text.reading, self.documents[0], {})
 
-    def first_state(self, job_text: JobText) -> ShellState:
-        return ShellState(folder=job_text.reading.root)
+    def first_state(self, job_text: JobText) -> JobContext:
+        return JobContext(job_text.reading, folder=job_text.reading.root)
 
 
 class _AzureWalker(StepWalker):
@@ -100,19 +99,19 @@ class _AzureWalker(StepWalker):
         super().__init__(job_text, documents)
         self.set_by_scripts = set(_SET_BY_SCRIPT.findall(all_text(documents[0])))
 
-    def walk(self, value: Yaml, key: str, template: Template, state: ShellState) -> None:
+    def walk(self, value: Yaml, key: str, template: Template, state: JobContext) -> None:
         if key.startswith("${{"):
             condition = re.fullmatch(r"\$\{\{ *if (.*)\}\}", key)
             holds = _decide(condition[1], template) if condition else None
             state, key = (
-                state.only_if(holds, f"the template expression on line {value.at.line}"),
+                state.only_if(holds, worded("a template expression holds")),
                 "",
             )
         if key == "parameters":
             return
         super().walk(value, key, AzureTemplate(self.reading, dict(template.known)), state)
 
-    def gate(self, mapping: Yaml, key: str, template: Template, state: ShellState) -> ShellState:
+    def gate(self, mapping: Yaml, key: str, template: Template, state: JobContext) -> JobContext:
         if mapping.get("condition") is None:
             for earlier in self._waits_for(mapping):
                 with self.reading.deeper(mapping.at):
@@ -122,22 +121,22 @@ class _AzureWalker(StepWalker):
     def decide(self, condition: Yaml, template: Template) -> bool | None:
         return _decide(template.lone_expression(condition.text) or condition.text, template)
 
-    def enter(self, mapping: Yaml, key: str, template: Template, state: ShellState) -> ShellState:
+    def enter(self, mapping: Yaml, key: str, template: Template, state: JobContext) -> JobContext:
         state = self._define(mapping.get("variables"), template, state, is_certain=True)
         for row in fields(mapping.get("strategy", "matrix")).values():
             state = self._define(row, template, state, is_certain=False)
         return super().enter(mapping, key, template, state)
 
-    def variables(self, written: Yaml | None, template: Template, state: ShellState) -> ShellState:
+    def variables(self, written: Yaml | None, template: Template, state: JobContext) -> JobContext:
         is_defined = any(written == value.get("variables") for _, value in self._values())
         return state if is_defined else super().variables(written, template, state)
 
-    def commands(self, mapping: Yaml, template: Template, state: ShellState) -> ShellState | None:
+    def commands(self, mapping: Yaml, template: Template, state: JobContext) -> JobContext | None:
         inputs = fields(mapping.get("inputs"))
         if mapping.get("template"):
             self._insert(mapping, template, state)
         elif _SHELL_TASKS.fullmatch(text(mapping.get("task"))) and "inlineScript" in inputs:
-            state = state.cd(template.render(inputs.get("workingDirectory")), self.reading)
+            state = state.cd(template.render(inputs.get("workingDirectory")))
             self.script(inputs["inlineScript"], template, state)
         return super().commands(mapping, template, state)
 
@@ -145,12 +144,12 @@ class _AzureWalker(StepWalker):
         return [pair for document in self.documents for pair in document.walk()]
 
     def _define(
-        self, written: Yaml | None, template: Template, state: ShellState, is_certain: bool
-    ) -> ShellState:
+        self, written: Yaml | None, template: Template, state: JobContext, is_certain: bool
+    ) -> JobContext:
         for entry in listed(written):
             source = entry.get("group") or entry.get("template")
             if source:
-                state = shell.load_env(self.reading, source.text, source.at, state)
+                state = scripts.load_env(state, source.text)
                 continue
             values = entry.fields()
             if entry is not written and "name" in values:
@@ -162,9 +161,9 @@ class _AzureWalker(StepWalker):
                 is_known = is_certain and value.is_scalar and name not in self.set_by_scripts
                 template.known[name] = template.render(value) if is_known else placeholder(name)
                 exported = {name.upper().replace(".", "_"): as_text(template.lookup(name))}
-                state = state.set(exported, export=True)
+                state = state.with_env(exported)
         for name in self.set_by_scripts:
-            state = state.set({name.upper(): self.reading.value_or_placeholder(name)}, export=True)
+            state = state.with_env({name.upper(): self.reading.value_or_placeholder(name)})
         return state
 
     def _waits_for(self, mapping: Yaml) -> list[Yaml]:
@@ -180,7 +179,7 @@ class _AzureWalker(StepWalker):
             return [item for item in siblings if names & set(map(text, item.fields().values()))]
         return []
 
-    def _insert(self, mapping: Yaml, template: Template, state: ShellState) -> None:
+    def _insert(self, mapping: Yaml, template: Template, state: JobContext) -> None:
         written = mapping.fields()["template"]
         path = written.text.removesuffix("@self")
         folder = self.reading.root if path.startswith("/") else Path(written.file).parent
@@ -190,7 +189,7 @@ class _AzureWalker(StepWalker):
             return
         self.job_text.understand(written)
         self.job_text.mention(file)
-        documents = load_documents(file.resolve())
+        documents = load_documents(disk.resolve(file))
         given = {
             name: template.data(value) for name, value in fields(mapping.get("parameters")).items()
         }

@@ -5,32 +5,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from msgspec import Struct
-from msgspec.structs import replace
-
-from pytest_selectors.jobs import passages
-from pytest_selectors.jobs.calls import Declared
-from pytest_selectors.jobs.passages import Passage
-from pytest_selectors.jobs.reading import Reading
-from pytest_selectors.jobs.shell import ShellState
-
-
-class Leftover(Struct, frozen=True):
-    """Text of a job that its reader has not accounted for, and where in the job it stands."""
-
-    passage: Passage
-    state: ShellState
-    is_script: bool = False  # the shell's reader has seen it, and has expanded its variables
-
-    @classmethod
-    def of_lines(cls, passage: Passage, reading: Reading, state: ShellState) -> Leftover:
-        """A script, with the lines that are accounted for left blank."""
-        accounted = reading.accounted.get(passage.at.file, ())
-        lines = passage.text.split("\n") if passage.keeps_lines else [passage.text]
-        for index in range(len(lines)):
-            if passage.at.line + index in accounted:
-                lines[index] = ""
-        return cls(replace(passage, text="\n".join(lines)), state, is_script=True)
+from pytest_selectors.jobs.calls import Call, Declared
+from pytest_selectors.jobs.context import JobContext
+from pytest_selectors.jobs.signs import passages
+from pytest_selectors.jobs.signs.net import Leftover
 
 
 class Format(ABC):
@@ -69,14 +47,18 @@ class Format(ABC):
         """Whether this only runs as part of other jobs, so is listed only where none uses it."""
         return False
 
-    @abstractmethod
-    def read(self, reading: Reading, name: str | None) -> None:
-        """Adds the calls of one of `names`, or of the whole file, to `reading`."""
+    def is_script(self, name: str | None) -> bool:
+        """Whether this is a script, make target or function, which no orchestrator declares."""
+        return False
 
-    def leftovers(self, reading: Reading, name: str | None) -> list[Leftover]:
-        """What `read` has left of the job's text, for the net to search."""
+    @abstractmethod
+    def read(self, context: JobContext, name: str | None) -> list[Call]:
+        """The calls of one of `names`, or of the whole file."""
+
+    def leftovers(self, context: JobContext, name: str | None, calls: list[Call]) -> list[Leftover]:
+        """What `read` has left of the job's text in finding `calls`, for the net to search."""
         if name is not None:
             return []
-        for call in reading.calls:
-            reading.account(call.at)
-        return [Leftover.of_lines(passages.of_text(self.file), reading, ShellState())]
+        for call in calls:
+            context.reading.account(call.at)
+        return [Leftover.of_lines(passages.of_text(self.file), context)]

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from pytest_selectors.jobs import shell
+from pytest_selectors.jobs import scripts
 from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.conditions import FAILED
+from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.scalars import (
     all_text,
     combinations,
@@ -19,10 +20,9 @@ from pytest_selectors.jobs.formats.scalars import (
     text,
 )
 from pytest_selectors.jobs.formats.steps import StepWalker
-from pytest_selectors.jobs.formats.template import Template, described
+from pytest_selectors.jobs.formats.template import Template, described, worded
 from pytest_selectors.jobs.formats.yaml_format import JobText, YamlFormat, own_gate
 from pytest_selectors.jobs.schedule import Schedule
-from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.jobs.signs import names_tool
 from pytest_selectors.support.yamlfile import Yaml
 
@@ -67,8 +67,8 @@ class CircleConfig(YamlFormat):
 
     def follow(self, job_text: JobText, name: str | None) -> None:
         reading = job_text.reading
-        outside = ShellState(folder=reading.root or self.file.parent.parent)
-        outside = outside.set({"HOME": "/home/circleci"})
+        outside = JobContext(reading, folder=reading.root or self.file.parent.parent)
+        outside = outside.with_env({"HOME": "/home/circleci"})
         invocations = list(self._invocations())
         for job in [name] if name else self.names():
             calls = [
@@ -77,7 +77,9 @@ class CircleConfig(YamlFormat):
             if reading.schedule:
                 calls = [call for call in calls if reading.schedule.text in _crons(call[0])]
             if not calls:
-                state = outside.only_if(None if invocations and not name else True, "it is called")
+                state = outside.only_if(
+                    None if invocations and not name else True, worded("it is called")
+                )
                 _CircleJob(job_text, self.documents).read(job, None, state.named(job))
             for workflow, settings in calls:
                 gated = _gate(workflow, settings, outside)
@@ -93,7 +95,7 @@ class CircleConfig(YamlFormat):
 class _CircleJob(StepWalker):
     """One job, with the reusable commands that it calls."""
 
-    def read(self, name: str, settings: Yaml | None, state: ShellState) -> None:
+    def read(self, name: str, settings: Yaml | None, state: JobContext) -> None:
         config = self.documents[0]
         job = config.get("jobs", name)
         self.job_text.include(settings, state, "parameters")
@@ -113,7 +115,7 @@ class _CircleJob(StepWalker):
             template.known |= {f"parameters.{key}": value for key, value in row.items()}
             self._steps(job.get("steps"), template, self._surroundings(job, template, state))
 
-    def _surroundings(self, job: Yaml, template: Template, state: ShellState) -> ShellState:
+    def _surroundings(self, job: Yaml, template: Template, state: JobContext) -> JobContext:
         executor = job.get("executor", "name") or job.get("executor")
         holders = list(filter(None, [self.documents[0].get("executors", text(executor)), job]))
         checkout = "~/project"
@@ -125,11 +127,11 @@ class _CircleJob(StepWalker):
         root = state.folder or Path()
         for step in listed(job.get("steps")):
             if step.get("checkout", "path"):
-                state = state.cd(checkout, self.reading)
+                state = state.cd(checkout)
                 checkout = text(step.get("checkout", "path"))
         folder, self.reading.aliases = state.folder, {}
-        self.reading.aliases[state.path(checkout, self.reading)] = root
-        return state.cd(str(folder), self.reading)
+        self.reading.aliases[state.path(checkout)] = root
+        return state.cd(str(folder))
 
     def _with_parameters(self, called: Yaml, given: Yaml | None, outer: Template) -> Template:
         known = {key: value for key, value in outer.known.items() if key.startswith("pipeline.")}
@@ -139,7 +141,7 @@ class _CircleJob(StepWalker):
                 known[f"parameters.{key}"] = outer.render(value)
         return CircleTemplate(self.reading, known)
 
-    def _steps(self, steps: Yaml | None, template: Template, state: ShellState) -> ShellState:
+    def _steps(self, steps: Yaml | None, template: Template, state: JobContext) -> JobContext:
         for step in listed(steps):
             name, settings = _name_and_settings(step)
             command = self.documents[0].get("commands", name)
@@ -148,7 +150,7 @@ class _CircleJob(StepWalker):
             elif name in ("when", "unless"):
                 branch = state.when(described(settings.get("condition") or settings))
                 end = self._steps(settings.get("steps"), template, branch)
-                state = shell.merge(self.reading, state, end) or state
+                state = scripts.join(state, end)
             elif command:
                 self.job_text.include(settings, state, "parameters")
                 self.job_text.include(command, state)
@@ -159,29 +161,29 @@ class _CircleJob(StepWalker):
                 self.job_text.out_of_sight(step, f"the orb command {name}", state)
         return state
 
-    def _run(self, settings: Yaml, template: Template, state: ShellState) -> ShellState:
+    def _run(self, settings: Yaml, template: Template, state: JobContext) -> JobContext:
         script = settings.get("command") or settings
         if not script.is_scalar:
             return state
         inner = state.named(text(settings.get("name")))
         inner = self.variables(settings.get("environment"), template, inner)
-        inner = inner.cd(template.render(settings.get("working_directory")), self.reading)
+        inner = inner.cd(template.render(settings.get("working_directory")))
         if text(settings.get("when")) == "on_fail":
-            inner = inner.when(*FAILED)
+            inner = inner.when(FAILED)
         self.job_text.include(settings, inner)
         self.job_text.hand_to_shell(script)
         source = template.script(script)
-        end = shell.process(self.reading, source, start(script), inner, "bash -eo pipefail")
+        end = self.job_text.process(inner, source, start(script), "bash -eo pipefail")
         state = state.after(end)
         if "BASH_ENV" in source:  # which later steps start by reading
             names = re.findall(r"export +(\w+)=", source)
             if not names:
-                return shell.load_env(self.reading, "BASH_ENV", script.at, state)
-            state = state.set(
-                {name: self.reading.value_or_placeholder(name) for name in names}, True
+                return scripts.load_env(state, "BASH_ENV")
+            state = state.with_env(
+                {name: self.reading.value_or_placeholder(name) for name in names}
             )
         if "step halt" in source:
-            return state.when(f"the step on line {script.at.line} does not halt the job")
+            return state.when(worded("an earlier step does not halt the job"))
         return state
 
 
@@ -200,7 +202,7 @@ def _crons(workflow: Yaml) -> list[str]:
     return list(filter(None, crons))
 
 
-def _gate(workflow: Yaml, settings: Yaml, state: ShellState) -> ShellState:
+def _gate(workflow: Yaml, settings: Yaml, state: JobContext) -> JobContext:
     conditions = [settings.get("filters"), workflow.get("unless")]
     if _ELSEWHERE not in _crons(workflow):
         conditions.append(workflow.get("when"))
@@ -208,7 +210,7 @@ def _gate(workflow: Yaml, settings: Yaml, state: ShellState) -> ShellState:
         other = _name_and_settings(entry)[1]  # which it may wait for
         conditions.append(other.get("filters"))
         if text(other.get("type")) == "approval":
-            state = state.when("the job is approved")
+            state = state.when(worded("the job is approved"))
     for condition in filter(None, conditions):
         state = state.when(described(condition))
     return state

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from pytest_selectors.jobs import shell
+from pytest_selectors.jobs import scripts, shell
+from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.scalars import is_block, start
 from pytest_selectors.jobs.formats.yaml_format import JobText
-from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.jobs.shell.images import find_deployed_scripts, lacks_program, tool_of
 from pytest_selectors.jobs.shell.wrappers import program
 from pytest_selectors.jobs.signs import mentions_call
@@ -15,7 +15,7 @@ from pytest_selectors.support.yamlfile import Yaml
 
 
 def run(
-    job_text: JobText, image: Yaml, words: list[str], parts: list[Yaml], state: ShellState
+    job_text: JobText, image: Yaml, words: list[str], parts: list[Yaml], state: JobContext
 ) -> None:
     """Reads a container's command. `parts` are the values in which `words` are written."""
     reading = job_text.reading
@@ -31,12 +31,12 @@ def run(
     if starts_script(words[:-1]) and program(words[0]) in shell.SHELLS and is_block(parts[-1]):
         job_text.understand(*parts[:-1])
         job_text.hand_to_shell(parts[-1])
-        shell.process(reading, words[-1], start(parts[-1]), state, " ".join(words[:-1]))
+        job_text.process(state, words[-1], start(parts[-1]), " ".join(words[:-1]))
         return
-    count = len(reading.calls)
+    count = len(job_text.calls)
     at = next((part.at for part in parts if mentions_call(part.text)), parts[0].at)
-    shell.run_words(reading, words, at, state)
-    if len(reading.calls) > count or at.line in reading.accounted[at.file]:
+    job_text.calls += scripts.run_words(state, words, at).calls
+    if len(job_text.calls) > count or at.line in reading.accounted[at.file]:
         job_text.understand(*parts)
 
 

@@ -7,14 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_selectors.errors import Location
-from pytest_selectors.jobs import shell
-from pytest_selectors.jobs.calls import Declared
-from pytest_selectors.jobs.formats.base import Format, Leftover
-from pytest_selectors.jobs.passages import Passage
-from pytest_selectors.jobs.reading import Reading, read_text
+from pytest_selectors.jobs import scripts
+from pytest_selectors.jobs.calls import Call, Declared
+from pytest_selectors.jobs.context import JobContext
+from pytest_selectors.jobs.disk import read_text
+from pytest_selectors.jobs.formats.base import Format
 from pytest_selectors.jobs.schedule import Schedule
-from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.jobs.shell.images import find_deployed_scripts
+from pytest_selectors.jobs.signs.net import Leftover
+from pytest_selectors.jobs.signs.passages import Passage
 
 _ENTRY = re.compile(r"\s*(@[a-z]+|(?:[\d*][\d*/,-]*\s+){2}(?:[\w*?/,-]+\s+){2}[\w*?/,#-]+)\s+(.+)")
 _SETTING = re.compile(r"""\s*(\w+)\s*=\s*(["']?)(.*)\2\s*""")
@@ -49,18 +50,20 @@ class Crontab(Format):
             found.setdefault(when, Declared(when, command.at.line, schedules))
         return list(found.values())
 
-    def read(self, reading: Reading, name: str | None) -> None:
+    def read(self, context: JobContext, name: str | None) -> list[Call]:
+        calls = []
         for when, command, variables in self._entries():
             if name in (None, when):
-                state = ShellState().set(variables, export=True).named(when)
-                find_deployed_scripts(reading, command.text)
-                shell.process(reading, command.text, command.at, state, shell_line="sh")
+                state = context.with_env(variables).named(when)
+                find_deployed_scripts(context.reading, command.text)
+                calls += scripts.process(state, command.text, command.at, "sh").calls
+        return calls
 
-    def leftovers(self, reading: Reading, name: str | None) -> list[Leftover]:
+    def leftovers(self, context: JobContext, name: str | None, calls: list[Call]) -> list[Leftover]:
         if name is None:
-            return super().leftovers(reading, name)
+            return super().leftovers(context, name, calls)
         commands = [command for when, command, _ in self._entries() if when == name]
-        return [Leftover.of_lines(command, reading, ShellState()) for command in commands]
+        return [Leftover.of_lines(command, context) for command in commands]
 
     def _entries(self) -> Iterator[tuple[str, Passage, dict[str, str]]]:
         variables: dict[str, str] = {}

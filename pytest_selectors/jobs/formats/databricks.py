@@ -10,15 +10,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from pytest_selectors.errors import SelectorsError, did_you_mean
-from pytest_selectors.jobs import shell
+from pytest_selectors.jobs import disk, scripts
 from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.choose import classify
+from pytest_selectors.jobs.context import JobContext, Reading
+from pytest_selectors.jobs.disk import is_file
 from pytest_selectors.jobs.formats.scalars import fields, is_true, key_lines, last, listed, text
-from pytest_selectors.jobs.formats.template import Template, described
+from pytest_selectors.jobs.formats.template import Template, described, worded
 from pytest_selectors.jobs.formats.yaml_format import JobText, YamlFormat, load_documents
-from pytest_selectors.jobs.reading import Reading, is_file
 from pytest_selectors.jobs.schedule import Schedule
-from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.support.yamlfile import Yaml
 
 _ROOT_FILES = ("databricks.yml", "databricks.yaml")
@@ -109,18 +109,18 @@ class Bundle(YamlFormat):
     def follow(self, job_text: JobText, name: str | None) -> None:
         reading = job_text.reading
         for job in [name] if name else self.names():
-            first = len(reading.calls)
+            first = len(job_text.calls)
             ends = []
             chosen = self._chosen(reading, job)
             for deployment in chosen:
-                count = len(reading.calls)
-                _read_job(job_text, deployment, job, ShellState().named("" if name else job))
-                ends.append([call.command for call in classify(reading.calls[count:])])
+                count = len(job_text.calls)
+                _read_job(job_text, deployment, job, job_text.start.named("" if name else job))
+                ends.append([call.command for call in classify(job_text.calls[count:])])
             if any(commands != ends[0] for commands in ends):
-                guard = ("bundle.target is the one that gives this command", True)
-                for index in range(first, len(reading.calls)):
-                    call = reading.calls[index]
-                    reading.calls[index] = replace(call, conditions=call.conditions | {guard})
+                guard = worded("bundle.target is the one that gives this command")
+                for index in range(first, len(job_text.calls)):
+                    call = job_text.calls[index]
+                    job_text.calls[index] = replace(call, conditions=call.conditions | {guard})
 
     def _chosen(self, reading: Reading, job: str) -> list[Deployment]:
         deployments = [each for each in self._deployments(reading) if each.job(job)]
@@ -157,11 +157,13 @@ class Bundle(YamlFormat):
         files = [root]
         for pattern in map(text, listed(load_documents(root)[0].get("include"))):
             if re.fullmatch(r"[\w.*-][\w./*-]{0,200}\.ya?ml", pattern):
-                files += sorted(root.parent.glob(re.sub(r"\*+", "*", pattern)))
+                files += map(
+                    root.parent.joinpath, disk.glob(root.parent, re.sub(r"\*+", "*", pattern))
+                )
         return [load_documents(file)[0] for file in dict.fromkeys([*files, self.file])]
 
 
-def _read_job(job_text: JobText, deployment: Deployment, name: str, state: ShellState) -> None:
+def _read_job(job_text: JobText, deployment: Deployment, name: str, state: JobContext) -> None:
     job = deployment.job(name)
     tasks: dict[str, list[Yaml]] = {}
     for layer in job:
@@ -174,7 +176,7 @@ def _read_job(job_text: JobText, deployment: Deployment, name: str, state: Shell
     for key, task in tasks.items():
         inner = _gate(task, tasks, deployment.reading, state.named(key))
         if last(task, "for_each_task"):
-            inner = inner.when(f"the task {key} has inputs")
+            inner = inner.when(worded(f"the task {key} has inputs"))
             task = _under(task, "for_each_task", "task")
         for layer in task:
             job_text.include(layer, inner)
@@ -186,9 +188,9 @@ def _read_job(job_text: JobText, deployment: Deployment, name: str, state: Shell
 
 
 def _gate(
-    task: list[Yaml], tasks: dict[str, list[Yaml]], reading: Reading, state: ShellState
-) -> ShellState:
-    state = state.only_if(not is_true(last(task, "disabled")), "")
+    task: list[Yaml], tasks: dict[str, list[Yaml]], reading: Reading, state: JobContext
+) -> JobContext:
+    state = state.switched_off_if(is_true(last(task, "disabled")))
     run_if = last(task, "run_if")
     if run_if and run_if.text not in _ALWAYS:
         return state.when(described(run_if))
@@ -200,7 +202,7 @@ def _gate(
     return state
 
 
-def _run_other(job_text: JobText, deployment: Deployment, job_id: Yaml, state: ShellState) -> None:
+def _run_other(job_text: JobText, deployment: Deployment, job_id: Yaml, state: JobContext) -> None:
     reference = re.fullmatch(r"\$\{resources\.jobs\.([\w-]+)\.id\}", job_id.text)
     if not (reference and deployment.job(reference[1])):
         job_text.out_of_sight(job_id, f"the job {job_id.text}", state)
@@ -211,7 +213,7 @@ def _run_other(job_text: JobText, deployment: Deployment, job_id: Yaml, state: S
 
 
 def _run_dbt(
-    job_text: JobText, deployment: Deployment, job: list[Yaml], task: list[Yaml], state: ShellState
+    job_text: JobText, deployment: Deployment, job: list[Yaml], task: list[Yaml], state: JobContext
 ) -> None:
     reading, settings = job_text.reading, _under(task, "dbt_task")
     job_text.understand(*settings)
@@ -221,20 +223,22 @@ def _run_dbt(
             if text(cluster.get("job_cluster_key")) == text(last(task, "job_cluster_key")):
                 clusters += listed(cluster.get("new_cluster"))
     for cluster in clusters:
-        state = state.set(deployment.variables(cluster.get("spark_env_vars")), export=True)
+        state = state.with_env(deployment.variables(cluster.get("spark_env_vars")))
 
     folder = last(settings, "project_directory")
     is_from_git = last(job, "git_source") and text(last(settings, "source")) != "WORKSPACE"
     base = reading.root if is_from_git or folder is None else Path(folder.file).parent
-    state = replace(state, folder=base).cd(deployment.render(folder), reading)
+    state = replace(state, folder=base).cd(deployment.render(folder))
     profiles = deployment.render(last(settings, "profiles_directory"))
     if profiles:
-        state = state.set({"DBT_PROFILES_DIR": str(state.path(profiles, reading))}, export=True)
+        state = state.with_env({"DBT_PROFILES_DIR": str(state.path(profiles))})
     elif last(settings, "warehouse_id"):  # for which Databricks writes a profile
         state = replace(state, profiles=reading.value_or_placeholder("profiles.yml"))
     for layer in settings:  # an override's commands are added to the job's
         for command in listed(layer.get("commands")):
-            shell.run_line(reading, deployment.render(command).strip(), command.at, state)
+            job_text.calls += scripts.run_line(
+                state, deployment.render(command).strip(), command.at
+            ).calls
 
 
 def _under(layers: list[Yaml], *keys: str) -> list[Yaml]:

@@ -8,16 +8,17 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.jobs import shell
+from pytest_selectors.jobs import scripts
 from pytest_selectors.jobs.calls import Call, Declared
+from pytest_selectors.jobs.context import JobContext, Reading
+from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.formats.base import Format
 from pytest_selectors.jobs.formats.expressions import is_open
 from pytest_selectors.jobs.formats.jinja_file import RenderedFile, render_file
 from pytest_selectors.jobs.formats.scalars import fields, is_true, key_lines, listed, scalar, text
+from pytest_selectors.jobs.formats.template import worded
 from pytest_selectors.jobs.formats.yaml_format import JobText, YamlFormat, own_gate
-from pytest_selectors.jobs.reading import Reading, read_text
 from pytest_selectors.jobs.schedule import Schedule
-from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.model.placeholder import readable
 from pytest_selectors.support.yamlfile import Yaml
 
@@ -73,19 +74,18 @@ class DbtCloudJobs(YamlFormat):
         if not keys and name is not None:
             raise SelectorsError(f"there is no job named {name!r} with these values", at)
         for key in keys:
-            gated = _gate(jobs[key], is_alone=name is not None or len(jobs) == 1)
-            state = own_gate(ShellState(), gated, reading, name is not None)
+            gated = _gate(job_text.start, jobs[key], is_alone=name is not None or len(jobs) == 1)
+            state = own_gate(job_text.start, gated, reading, name is not None)
             if reading.schedule and not _is_on_schedule(jobs[key], jobs):
-                state = state.when(f"whatever triggers the job on line {jobs[key].at.line} happens")
+                state = state.when(worded(f"whatever triggers the job {readable(key)} happens"))
             _read_job(job_text, rendered, jobs[key], state.named("" if name else key))
 
 
-def _read_job(job_text: JobText, rendered: RenderedFile, job: Yaml, state: ShellState) -> None:
-    reading = job_text.reading
+def _read_job(job_text: JobText, rendered: RenderedFile, job: Yaml, state: JobContext) -> None:
     if rendered.is_in_doubt(job):
         cause = "a Jinja block decides what this job is"
         at = rendered.place(job)
-        reading.calls.append(
+        job_text.calls.append(
             Call(at=at, text="", cause=cause, needs=rendered.needs, steps=state.steps)
         )
         return
@@ -95,23 +95,23 @@ def _read_job(job_text: JobText, rendered: RenderedFile, job: Yaml, state: Shell
             variables = {text(entry.get("name")): text(entry.get("value"))}
         else:
             variables = {name: scalar(value) for name, value in entry.fields().items()}
-        state = state.set(variables, export=True)
+        state = state.with_env(variables)
     state = replace(state, hosted_target=text(job.get("settings", "target_name")) or "default")
     for step in listed(job.get("execute_steps")):
-        shell.run_line(reading, scalar(step).strip(), rendered.place(step), state)
+        job_text.calls += scripts.run_line(state, scalar(step).strip(), rendered.place(step)).calls
 
 
-def _gate(job: Yaml, is_alone: bool) -> ShellState:
+def _gate(start: JobContext, job: Yaml, is_alone: bool) -> JobContext:
     """A job with no trigger is off, but among others it counts as one that the API may start."""
-    state = ShellState().only_if(text(job.get("state")) != _DELETED, "")
+    state = start.switched_off_if(text(job.get("state")) == _DELETED)
     triggers = [_is_set(trigger) for trigger in _triggers(job)]
     if not triggers or _waits_for(job) or _is_set(job.get("triggers", "schedule")):
         return state
     if is_alone and set(triggers) == {False}:
-        return state.only_if(False, "")
+        return state.switched_off()
     if is_alone and None not in triggers:
         return state
-    return state.when(f"the job on line {job.at.line} is triggered")
+    return state.when(worded("the job is triggered"))
 
 
 def _waits_for(job: Yaml) -> str:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from pytest_selectors.jobs import passages
 from pytest_selectors.jobs.calls import Declared
+from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.scalars import is_false, is_true, text
 from pytest_selectors.jobs.formats.steps import NAME_KEYS, SCRIPT_KEYS, StepWalker, holds_commands
 from pytest_selectors.jobs.formats.template import Template
 from pytest_selectors.jobs.formats.yaml_format import JobText, YamlFormat, own_gate
 from pytest_selectors.jobs.schedule import Schedule
-from pytest_selectors.jobs.shell import ShellState
+from pytest_selectors.jobs.signs import passages
 from pytest_selectors.support.yamlfile import Yaml
 
 # The values that lead from a document down to one inside it, each with its key.
@@ -79,8 +79,8 @@ class OtherYaml(YamlFormat):
     def template(self, job_text: JobText) -> Template:
         return Template(job_text.reading)
 
-    def first_state(self, job_text: JobText) -> ShellState:
-        return ShellState()
+    def first_state(self, job_text: JobText) -> JobContext:
+        return job_text.start
 
     def routes_to(self, name: str | None) -> Iterator[Route]:
         for document in self.documents:

@@ -9,6 +9,7 @@ from typing import Any
 
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs.calls import Declared
+from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.formats import github_template
 from pytest_selectors.jobs.formats.expressions import as_text, is_open
 from pytest_selectors.jobs.formats.github_remote import read_remote
@@ -29,9 +30,7 @@ from pytest_selectors.jobs.formats.yaml_format import (
     load_documents,
     own_gate,
 )
-from pytest_selectors.jobs.reading import Reading
 from pytest_selectors.jobs.schedule import Schedule
-from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.model.placeholder import placeholder
 from pytest_selectors.support.yamlfile import Yaml
 
@@ -66,9 +65,9 @@ class Workflow(YamlFormat):
         reading, workflow = job_text.reading, self.documents[0]
         root = reading.root = _root(self.file, reading)
         template = WorkflowTemplate(reading, root, github_template.occasions(reading, workflow))
-        _WorkflowRun(job_text, workflow, template, ShellState(folder=root)).read(name)
+        _WorkflowRun(job_text, workflow, template, JobContext(reading, folder=root)).read(name)
         for extra in self.documents[1:]:
-            job_text.include(extra, ShellState())
+            job_text.include(extra, job_text.start)
 
     def _scheduled_before(self) -> list[str]:
         """A workflow that runs after a scheduled one is scheduled too."""
@@ -105,14 +104,14 @@ class LocalAction(YamlFormat):
         root = reading.root = _root(self.file, reading)
         inputs = github_template.defaults(reading, action.get("inputs"))
         template = WorkflowTemplate(reading, root, [Occasion(None, None, inputs)])
-        JobSteps(job_text, template).action(action, ShellState(folder=root))
+        JobSteps(job_text, template).action(action, JobContext(reading, folder=root))
 
 
 class _WorkflowRun:
     """One run of a workflow, started by an event or called by a job."""
 
     def __init__(
-        self, job_text: JobText, workflow: Yaml, template: WorkflowTemplate, state: ShellState
+        self, job_text: JobText, workflow: Yaml, template: WorkflowTemplate, state: JobContext
     ) -> None:
         self.job_text = job_text
         self.reading = job_text.reading
@@ -144,8 +143,8 @@ class _WorkflowRun:
         return outputs if len(rows) == 1 and gated.off == self.state.off else {}
 
     def _gate(
-        self, job: Yaml, template: WorkflowTemplate, state: ShellState
-    ) -> tuple[WorkflowTemplate, ShellState]:
+        self, job: Yaml, template: WorkflowTemplate, state: JobContext
+    ) -> tuple[WorkflowTemplate, JobContext]:
         """A job is also skipped when one that it needs is, unless it tests their status."""
         condition = job.get("if")
         if not re.search(r"(?i)(always|cancelled|failure)\(\)", text(condition)):
@@ -154,7 +153,7 @@ class _WorkflowRun:
                 if needed:
                     with self.reading.deeper(name.at):
                         template, after = self._gate(needed, template, state)
-                    state = after if after.off == state.off else state.only_if(False, "")
+                    state = after if after.off == state.off else state.switched_off()
         return template.behind(condition, state)
 
     def _outputs(self, key: str) -> dict[str, str]:
@@ -162,16 +161,15 @@ class _WorkflowRun:
         job = self.workflow.get("jobs", key)
         if key not in self.outputs and job and job.get("outputs"):
             self.outputs[key] = {}
-            calls, aliases = self.reading.calls, self.reading.aliases
-            self.reading.calls = []
+            aliases = self.reading.aliases
             try:
-                self.outputs[key] = self._job(JobText(self.reading), key, job, is_named=True)
+                self.outputs[key] = self._job(JobText(self.job_text.start), key, job, is_named=True)
             finally:
-                self.reading.calls, self.reading.aliases = calls, aliases
+                self.reading.aliases = aliases
         return self.outputs.get(key, {})
 
     def _steps(
-        self, job_text: JobText, job: Yaml, template: WorkflowTemplate, state: ShellState
+        self, job_text: JobText, job: Yaml, template: WorkflowTemplate, state: JobContext
     ) -> dict[str, str]:
         for env in (self.workflow.get("env"), job.get("container", "env"), job.get("env")):
             template, state = with_env(template, env, state)
@@ -187,13 +185,13 @@ class _WorkflowRun:
         return steps.template.variables(job.get("outputs"))
 
     def _call(
-        self, job_text: JobText, job: Yaml, template: WorkflowTemplate, state: ShellState
+        self, job_text: JobText, job: Yaml, template: WorkflowTemplate, state: JobContext
     ) -> None:
         uses = job.fields()["uses"]
         path = local_path(uses.text, template.root)
-        file = self.reading.find(state.path(path, self.reading)) if path else None
+        file = self.reading.find(state.path(path)) if path else None
         if file is None:
-            elsewhere = ShellState(conditions=state.conditions, steps=state.steps, off=state.off)
+            elsewhere = state.elsewhere()
             read_remote(job_text, job, "workflow", template, elsewhere)
             return
         called = load_documents(file)[0]

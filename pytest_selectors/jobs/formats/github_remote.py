@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 
-from pytest_selectors.jobs import shell
+from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.github_template import WorkflowTemplate
 from pytest_selectors.jobs.formats.scalars import fields, start
 from pytest_selectors.jobs.formats.yaml_format import JobText
-from pytest_selectors.jobs.passages import is_prose
-from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.jobs.signs import mentions_call, names_tool
+from pytest_selectors.jobs.signs.passages import is_prose
 from pytest_selectors.support.yamlfile import Yaml
 
 _FOLDER_INPUT = re.compile(r"(?i).*(project|working).?(dir|directory|folder|path)")
@@ -20,7 +19,7 @@ _SELECTING_INPUT = re.compile(
 
 
 def read_remote(
-    job_text: JobText, caller: Yaml, noun: str, template: WorkflowTemplate, state: ShellState
+    job_text: JobText, caller: Yaml, noun: str, template: WorkflowTemplate, state: JobContext
 ) -> None:
     """Reads a job or step whose `uses` is out of sight. `noun` says what kind of thing that is."""
     uses = caller.fields()["uses"]
@@ -33,7 +32,7 @@ def read_remote(
         if is_command and not is_prose(name, value):
             commands.append(value)
         elif _FOLDER_INPUT.fullmatch(name):
-            state = state.cd(str(template.root), job_text.reading).cd(given, job_text.reading)
+            state = state.cd(str(template.root)).cd(given)
         elif _SELECTING_INPUT.fullmatch(name) and given:
             is_whole = False
     if not commands:
@@ -43,6 +42,6 @@ def read_remote(
     for command in commands:
         if is_whole:
             job_text.hand_to_shell(command)
-            shell.process(job_text.reading, template.script(command), start(command), state)
+            job_text.process(state, template.script(command), start(command))
         else:
             job_text.refuse(command, f"{what} may add its other inputs to this command", state)

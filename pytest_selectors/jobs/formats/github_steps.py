@@ -10,18 +10,18 @@ from pathlib import Path
 from msgspec import structs
 
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.jobs import shell
+from pytest_selectors.jobs import disk, scripts, shell
+from pytest_selectors.jobs.context import JobContext
+from pytest_selectors.jobs.disk import is_file, read_text
 from pytest_selectors.jobs.formats import containers
 from pytest_selectors.jobs.formats.expressions import as_text
 from pytest_selectors.jobs.formats.github_remote import read_remote
 from pytest_selectors.jobs.formats.github_template import WorkflowTemplate
 from pytest_selectors.jobs.formats.scalars import all_text, fields, is_false, listed, start, text
 from pytest_selectors.jobs.formats.yaml_format import JobText, load_documents
-from pytest_selectors.jobs.named_files import find_sign
-from pytest_selectors.jobs.reading import is_file, read_text
-from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.jobs.shell.wrappers import program
 from pytest_selectors.jobs.signs import mentions_call, names_tool
+from pytest_selectors.jobs.signs.named_files import find_sign
 from pytest_selectors.support.yamlfile import Yaml
 
 _SHELL_LINES = {"bash": "bash -eo pipefail", "sh": "sh -e"}
@@ -59,13 +59,13 @@ class JobSteps:
         self.defaults = dict(defaults)
         self.default_shell = "bash -e"
 
-    def read(self, steps: list[Yaml], state: ShellState) -> ShellState:
+    def read(self, steps: list[Yaml], state: JobContext) -> JobContext:
         for step in steps:
             with self.reading.deeper(step.at):
                 state = self._step(step, state)
         return state
 
-    def action(self, action: Yaml, state: ShellState) -> ShellState:
+    def action(self, action: Yaml, state: JobContext) -> JobContext:
         """Reads a local action. The net searches the files of one that is not composite."""
         self.job_text.include_others(action, state)
         self.job_text.mention(Path(action.file))
@@ -79,7 +79,7 @@ class JobSteps:
             outputs[name] = self.template.render(output.get("value"))
         return structs.replace(end, outputs=outputs)
 
-    def _step(self, step: Yaml, before: ShellState) -> ShellState:
+    def _step(self, step: Yaml, before: JobContext) -> JobContext:
         template = replace(self.template, env=self.template.env | before.later_env)
         state = structs.replace(before, outputs={})
         template, state = template.behind(step.get("if"), state)
@@ -97,9 +97,9 @@ class JobSteps:
         if state.conditions == before.conditions and _ends_before_next(step):
             self.template.step_outputs[step_id] = dict(end.outputs)
             return after
-        return shell.merge(self.reading, before, after) or after
+        return scripts.join(before, after)
 
-    def _work(self, step: Yaml, template: WorkflowTemplate, state: ShellState) -> ShellState:
+    def _work(self, step: Yaml, template: WorkflowTemplate, state: JobContext) -> JobContext:
         script, uses = step.get("run"), step.get("uses")
         if step.get("parallel"):
             return self._parallel(listed(step.get("parallel")), state)
@@ -107,21 +107,21 @@ class JobSteps:
             return self._use(step, uses, template, state)
         if script and script.is_scalar:
             keys = self.defaults | step.fields()
-            state = state.cd(template.render(keys.get("working-directory")), self.reading)
+            state = state.cd(template.render(keys.get("working-directory")))
             return self._run(script, template.render(keys.get("shell")), template, state)
         return state
 
-    def _parallel(self, steps: list[Yaml], state: ShellState) -> ShellState:
+    def _parallel(self, steps: list[Yaml], state: JobContext) -> JobContext:
         """Each starts from the same state, and none sees what another writes."""
         ends = [self.read([step], state) for step in steps]
         changed = [end for end in ends if end.later_env != state.later_env]
         for end in ends:
             state = state.after(end)
-        return shell.merge(self.reading, state, *map(state.after, changed)) or state
+        return scripts.join(state, *map(state.after, changed))
 
     def _run(
-        self, script: Yaml, shell_name: str, template: WorkflowTemplate, state: ShellState
-    ) -> ShellState:
+        self, script: Yaml, shell_name: str, template: WorkflowTemplate, state: JobContext
+    ) -> JobContext:
         shell_line = _SHELL_LINES.get(shell_name, shell_name.replace("{0}", "").strip())
         shell_line = shell_line or self.default_shell
         interpreter = program(shell_line.split()[0])
@@ -136,15 +136,15 @@ class JobSteps:
         self.job_text.hand_to_shell(script)
         self._note_dispatches(script, state)
         state = _exported(template, state)
-        return shell.process(self.reading, source, start(script), state, shell_line=shell_line)
+        return self.job_text.process(state, source, start(script), shell_line=shell_line)
 
-    def _note_dispatches(self, script: Yaml, state: ShellState) -> None:
+    def _note_dispatches(self, script: Yaml, state: JobContext) -> None:
         for match in _DISPATCH.finditer(script.text):
             if find_sign(self.reading, [f".github/workflows/{match[1]}"], self.template.root):
                 cause = f"this starts the workflow {match[1]}, which calls dbt or Dataform"
-                shell.unread(self.reading, cause, start(script), match[0], state)
+                self.job_text.calls.append(state.unread(cause, start(script), match[0]))
 
-    def _after_code(self, code: str, state: ShellState) -> ShellState:
+    def _after_code(self, code: str, state: JobContext) -> JobContext:
         """Code that is not read may set any variable that it names for later steps."""
         if "GITHUB_ENV" not in code and "exportVariable" not in code:
             return state
@@ -155,8 +155,8 @@ class JobSteps:
         return structs.replace(state, later_env=state.later_env | unknown)
 
     def _use(
-        self, step: Yaml, uses: Yaml, template: WorkflowTemplate, state: ShellState
-    ) -> ShellState:
+        self, step: Yaml, uses: Yaml, template: WorkflowTemplate, state: JobContext
+    ) -> JobContext:
         given = fields(step.get("with"))
         action = uses.text.partition("@")[0].lower()
         path = local_path(uses.text, template.root)
@@ -164,7 +164,7 @@ class JobSteps:
             return self._use_local(step, path, template, state)
         script_input, folder_input = _SCRIPT_INPUTS.get(action, ("", ""))
         if script_input in given:
-            state = state.cd(template.render(given.get(folder_input)), self.reading)
+            state = state.cd(template.render(given.get(folder_input)))
             return self._run(given[script_input], "bash", template, state)
         if _only_names_things(action, text(given.get("script"))):
             self.job_text.understand(step.get("with"))
@@ -173,16 +173,16 @@ class JobSteps:
         elif names_tool(action) and not _RUNS_NO_NODES.search(action):
             read_remote(self.job_text, step, "action", template, _exported(template, state))
         elif _LOADS_VARIABLES.search(action):
-            loaded = shell.load_env(self.reading, action, uses.at, state)
+            loaded = scripts.load_env(state, action)
             later_env = loaded.later_env | loaded.env
             return structs.replace(loaded, later_env=later_env, later_needs=loaded.needs)
         return self._after_code(" ".join(map(all_text, given.values())), state)
 
     def _use_local(
-        self, step: Yaml, path: str, template: WorkflowTemplate, state: ShellState
-    ) -> ShellState:
+        self, step: Yaml, path: str, template: WorkflowTemplate, state: JobContext
+    ) -> JobContext:
         uses = step.fields()["uses"]
-        folder = state.path(path, self.reading)
+        folder = state.path(path)
         file = self.reading.find(folder / "action.yml") or self.reading.find(folder / "action.yaml")
         if file is None:
             self.job_text.out_of_sight(uses, f"the action {uses.text}", state)
@@ -195,18 +195,18 @@ class JobSteps:
         return JobSteps(self.job_text, inner).action(action, state)
 
     def _checkout(
-        self, given: dict[str, Yaml], template: WorkflowTemplate, state: ShellState
-    ) -> ShellState:
+        self, given: dict[str, Yaml], template: WorkflowTemplate, state: JobContext
+    ) -> JobContext:
         path, repository = template.render(given.get("path")), text(given.get("repository"))
         is_own = not repository or "github." in repository or _is_origin(repository, template.root)
         if is_own and path.strip("./"):
             self.reading.aliases[template.root / path] = template.root
         elif not is_own and not path.strip("./"):
-            return state.cd(self.reading.value_or_placeholder("github.workspace"), self.reading)
+            return state.cd(self.reading.value_or_placeholder("github.workspace"))
         return state
 
     def _docker_step(
-        self, uses: Yaml, given: dict[str, Yaml], template: WorkflowTemplate, state: ShellState
+        self, uses: Yaml, given: dict[str, Yaml], template: WorkflowTemplate, state: JobContext
     ) -> None:
         entrypoint, arguments = given.get("entrypoint"), given.get("args")
         words = [template.render(entrypoint)] if entrypoint else []
@@ -215,7 +215,7 @@ class JobSteps:
         parts = [part for part in (entrypoint, arguments) if part]
         containers.run(self.job_text, uses, words, parts, _exported(template, state))
 
-    def _docker_action(self, runs: Yaml, state: ShellState) -> None:
+    def _docker_action(self, runs: Yaml, state: JobContext) -> None:
         image, entrypoint = runs.get("image"), runs.get("entrypoint")
         if image and (entrypoint or image.text.startswith("docker://")):
             parts = [*listed(entrypoint), *listed(runs.get("args"))]
@@ -223,7 +223,9 @@ class JobSteps:
             template = self.template.plus(runs.get("env"))
             containers.run(self.job_text, image, words, parts, _exported(template, state))
         elif image:
-            files = [path for path in Path(runs.file).parent.iterdir() if is_file(path)]
+            files = list(
+                filter(is_file, map(Path(runs.file).with_name, disk.names(Path(runs.file).parent)))
+            )
             built = "\n".join(read_text(path) for path in files if path.stem != "action")
             arguments = [self.template.render(word) for word in listed(runs.get("args"))]
             if names_tool(built) or mentions_call(" ".join(arguments)):
@@ -239,8 +241,8 @@ def _only_names_things(action: str, script: str) -> bool:
 
 
 def with_env(
-    template: WorkflowTemplate, env: Yaml | None, state: ShellState
-) -> tuple[WorkflowTemplate, ShellState]:
+    template: WorkflowTemplate, env: Yaml | None, state: JobContext
+) -> tuple[WorkflowTemplate, JobContext]:
     """Adds an `env` key's variables. One that is a single expression may set any."""
     if env is None or not env.is_scalar:
         return template.plus(env), state
@@ -250,7 +252,7 @@ def with_env(
         return replace(template, env=template.env | known), state
     if template.lone_expression(env.text) is None:
         raise SelectorsError("`env` must be a mapping", env.at)
-    loaded = shell.load_env(template.reading, f"env at line {env.at.line}", env.at, state)
+    loaded = scripts.load_env(state, f"env at line {env.at.line}")
     return replace(template, env=template.env | loaded.env), loaded
 
 
@@ -272,14 +274,14 @@ def _is_origin(repository: str, root: Path) -> bool:
     return is_file(config) and bool(re.search(url, read_text(config)))
 
 
-def _exported(template: WorkflowTemplate, state: ShellState) -> ShellState:
+def _exported(template: WorkflowTemplate, state: JobContext) -> JobContext:
     provided = {"GITHUB_WORKSPACE": str(template.root)}
     if template.action:
         provided["GITHUB_ACTION_PATH"] = str(template.action)
     events = {occasion.event for occasion in template.occasions}
     if len(events) == 1 and None not in events:
         provided["GITHUB_EVENT_NAME"] = as_text(events.pop())
-    return state.set(template.env | provided, export=True)
+    return state.with_env(template.env | provided)
 
 
 def _ends_before_next(step: Yaml) -> bool:

@@ -12,12 +12,11 @@ from typing import Any
 from msgspec import Struct
 
 from pytest_selectors.jobs.conditions import FAILED
+from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.formats import expressions
 from pytest_selectors.jobs.formats.expressions import Dialect, as_text, dig, is_open
 from pytest_selectors.jobs.formats.scalars import fields, listed, text
 from pytest_selectors.jobs.formats.template import Template, described
-from pytest_selectors.jobs.reading import Reading
-from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.model.placeholder import placeholder
 from pytest_selectors.support.yamlfile import Yaml
 
@@ -179,8 +178,8 @@ class WorkflowTemplate(Template):
         return replace(self, env=self.env | self.variables(env))
 
     def behind(
-        self, condition: Yaml | None, state: ShellState
-    ) -> tuple[WorkflowTemplate, ShellState]:
+        self, condition: Yaml | None, state: JobContext
+    ) -> tuple[WorkflowTemplate, JobContext]:
         """The occasions on which an `if` may hold, and the state behind it."""
         if condition is None or condition.is_null:
             return self, state
@@ -194,10 +193,10 @@ class WorkflowTemplate(Template):
         if possible:
             return replace(self, occasions=possible), state.when(described(condition))
         if checks_status(condition) and self._may_follow_trouble(condition):
-            return self, state.when(*FAILED)
+            return self, state.when(FAILED)
         if _CONCLUSION in condition.text and self.occasions[0].event == "workflow_run":
-            return self, state.when(*FAILED)
-        return self, state.only_if(False, "")
+            return self, state.when(FAILED)
+        return self, state.switched_off()
 
     def arguments(self, declared: Yaml | None, given: Yaml | None) -> dict[str, Any]:
         """The inputs that a local workflow or action gets from its caller's `with`."""

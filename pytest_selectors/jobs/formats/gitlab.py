@@ -8,14 +8,14 @@ from pathlib import Path
 
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs.calls import Declared
+from pytest_selectors.jobs.context import JobContext, Reading
+from pytest_selectors.jobs.disk import is_file
 from pytest_selectors.jobs.formats.gitlab_files import PipelineFiles
 from pytest_selectors.jobs.formats.gitlab_job import PipelineRun
 from pytest_selectors.jobs.formats.gitlab_rules import expects_schedule
 from pytest_selectors.jobs.formats.scalars import key_lines, last, text
 from pytest_selectors.jobs.formats.yaml_format import JobText, YamlFormat
-from pytest_selectors.jobs.reading import Reading, is_file
 from pytest_selectors.jobs.schedule import Schedule
-from pytest_selectors.jobs.shell import ShellState
 
 _ROOT_FILE = ".gitlab-ci.yml"
 _JOB_KEYS = {"stage", "before_script", "rules", "variables", "only"}
@@ -69,7 +69,7 @@ class Pipeline(YamlFormat):
         reading = job_text.reading
         files = self._files(reading)
         run = PipelineRun(job_text, files, self._from_parent(reading))
-        state = ShellState(folder=files.root)
+        state = JobContext(job_text.reading, folder=files.root)
         if name in (None, "include"):
             run.note_missing(self._own_files.missing, state)
         if name is None:
@@ -115,7 +115,7 @@ class Pipeline(YamlFormat):
         root_file = self._root_file()
         if root_file == self.file or not is_file(root_file):
             return {}
-        parent = PipelineRun(JobText(reading), self._gathered(reading, root_file), {})
+        parent = PipelineRun(JobText(JobContext(reading)), self._gathered(reading, root_file), {})
         return parent.forwarded_to(self.file)
 
     def _gathered(self, reading: Reading, file: Path) -> PipelineFiles:

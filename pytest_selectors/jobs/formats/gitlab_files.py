@@ -11,9 +11,10 @@ import yaml
 from msgspec import Struct
 
 from pytest_selectors.errors import Location, SelectorsError
+from pytest_selectors.jobs import disk
+from pytest_selectors.jobs.context import Reading, bounded
 from pytest_selectors.jobs.formats.scalars import fields, last, listed, text
 from pytest_selectors.jobs.formats.yaml_format import load_documents
-from pytest_selectors.jobs.reading import Reading, bounded
 from pytest_selectors.support.yamlfile import Yaml
 
 _MAX_INCLUDES = 150  # GitLab's own limit
@@ -130,7 +131,7 @@ class PipelineFiles:
         expression = re.escape(pattern.removeprefix("./"))
         expression = re.sub(r"(\\\*){2,}", ".*", expression).replace(r"\*", "[^/]*")
         start = self.root / pattern.partition("*")[0].rpartition("/")[0]
-        for file in sorted(start.rglob("*.y*ml")):
+        for file in [Path(folder, name) for folder, names in disk.walk(start) for name in names]:
             if re.fullmatch(expression, file.relative_to(self.root).as_posix()):
                 yield file
 

@@ -6,8 +6,11 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs import shell
+from pytest_selectors.jobs import scripts
+from pytest_selectors.jobs.context import JobContext, Reading, bounded
 from pytest_selectors.jobs.formats.gitlab_files import Layers, MissingJob, PipelineFiles
 from pytest_selectors.jobs.formats.gitlab_rules import RuleReader
 from pytest_selectors.jobs.formats.scalars import (
@@ -24,10 +27,8 @@ from pytest_selectors.jobs.formats.scalars import (
 )
 from pytest_selectors.jobs.formats.template import Template
 from pytest_selectors.jobs.formats.yaml_format import JobText, own_gate
-from pytest_selectors.jobs.passages import is_prose
-from pytest_selectors.jobs.reading import Reading, bounded
-from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.jobs.signs import names_tool
+from pytest_selectors.jobs.signs.passages import is_prose
 from pytest_selectors.support.yamlfile import Yaml
 
 _READ_APART = {"before_script", "script", "after_script", "variables", "rules", "extends"}
@@ -44,7 +45,7 @@ class PipelineRun:
         self.files = files
         self.forwarded = forwarded
 
-    def note_missing(self, includes: list[Yaml], state: ShellState) -> None:
+    def note_missing(self, includes: list[Yaml], state: JobContext) -> None:
         for entry in includes:
             parts = [entry, *map(entry.get, ("local", "project", "file", "component"))]
             named = " ".join(filter(None, map(text, parts)))
@@ -52,7 +53,7 @@ class PipelineRun:
             self.job_text.include(entry, state)
             self.job_text.out_of_sight(entry, f"the include {named}", state)
 
-    def job(self, name: str, state: ShellState, is_named: bool) -> None:
+    def job(self, name: str, state: JobContext, is_named: bool) -> None:
         own = self.files.top.get(name, [])
         try:
             job = self.files.layers(name, own[-1].at if own else Location(str(self.reading.file)))
@@ -62,7 +63,7 @@ class PipelineRun:
             for layer in own:
                 self.job_text.include(layer, state)
             at, hints = error.at or Location(""), " ".join([name, *map(all_text, own)])
-            shell.unread(self.reading, error.message, at, "", state, names_tool(hints))
+            self.job_text.calls.append(state.unread(error.message, at, "", names_tool(hints)))
 
     def forwarded_to(self, child: Path) -> dict[str, str]:
         found: list[dict[str, str]] = []
@@ -71,18 +72,17 @@ class PipelineRun:
                 job = self.files.layers(name, Location(str(child)))
                 if last(job, "trigger") and self._child_files(job).holds(child):
                     for row in _matrix(job):
-                        _, written = self._gate(name, job, row, ShellState())
+                        _, written = self._gate(name, job, row, self.job_text.start)
                         found.append(self._passed_down(job, self._variables(written, row)))
-        merged = shell.merge(self.reading, *(ShellState().set(each, True) for each in found))
-        return merged.env if merged else {}
+        return scripts.join(*map(self.job_text.start.with_env, found)).env if found else {}
 
     def _run(
-        self, name: str, job: Layers, row: dict[str, str], outside: ShellState, is_named: bool
+        self, name: str, job: Layers, row: dict[str, str], outside: JobContext, is_named: bool
     ) -> None:
         gated, written = self._gate(name, job, row, outside)
         state = own_gate(outside, gated, self.reading, is_named)
         variables = self._variables(written, row)
-        state = self._after_reports(name, job, state.set(variables, export=True))
+        state = self._after_reports(name, job, state.with_env(variables))
         for variable, value in written.items():
             self.job_text.include(value, state, "variables", variable)
         self._include_settings(job, state)
@@ -98,11 +98,11 @@ class PipelineRun:
         self._scripts(job, ("after_script",), state)
 
     def _gate(
-        self, name: str, job: Layers, row: dict[str, str], state: ShellState
-    ) -> tuple[ShellState, Written]:
+        self, name: str, job: Layers, row: dict[str, str], state: JobContext
+    ) -> tuple[JobContext, Written]:
         """The state behind the job's rules, and the variables that it then has."""
         files, reader = self.files, RuleReader(self.reading, row)
-        state = state.only_if(not name.startswith("."), "")
+        state = state.switched_off_if(name.startswith("."))
         for rules in files.include_rules(files.top[name][-1].file):
             state = reader.gate(files.flat(rules), None, state).state
         workflow = reader.gate(files.flat(files.setting("workflow", "rules")), None, state)
@@ -154,7 +154,7 @@ class PipelineRun:
 
         return {name: value_of(name) for name in (*written, *fixed)}
 
-    def _after_reports(self, name: str, job: Layers, state: ShellState) -> ShellState:
+    def _after_reports(self, name: str, job: Layers, state: JobContext) -> JobContext:
         """An earlier job's dotenv report overrides the variables that it names."""
         chosen = last(job, "dependencies") or last(job, "needs")
         sources = self.files.job_names()
@@ -170,7 +170,7 @@ class PipelineRun:
                     state = _after_report(self.reading, report, lines, state)
         return state
 
-    def _include_settings(self, job: Layers, state: ShellState) -> None:
+    def _include_settings(self, job: Layers, state: JobContext) -> None:
         defaults = self.files.top.get("default", [])
         settings: dict[str, Yaml] = {}
         for layer in (*defaults, *job):
@@ -179,10 +179,10 @@ class PipelineRun:
             if key not in _READ_APART and not is_prose(key, value):
                 self.job_text.include(value, state, key)
 
-    def _scripts(self, job: Layers, keys: tuple[str, ...], state: ShellState) -> None:
+    def _scripts(self, job: Layers, keys: tuple[str, ...], state: JobContext) -> None:
         """The lines under these keys share one shell."""
         inherits = last(job, "inherit", "default")
-        current: ShellState | None = state
+        current: JobContext | None = state
         for key in keys:
             lines = last(job, key)
             if lines is None and _is_inherited(key, inherits):
@@ -193,12 +193,12 @@ class PipelineRun:
                 self.job_text.include(line, state, key)
                 if line.is_scalar:
                     self.job_text.hand_to_shell(line)
-                    current = shell.run(self.reading, script(line), start(line), current)
+                    current = self.job_text.run(current, script(line), start(line))
                 elif names_tool(" ".join([*line.fields(), all_text(line)])):
                     cause = "a command must be text. Quote it if it has `: `"
                     self.job_text.refuse(line, cause, state)
 
-    def _steps(self, steps: list[Yaml], variables: dict[str, str], state: ShellState) -> None:
+    def _steps(self, steps: list[Yaml], variables: dict[str, str], state: JobContext) -> None:
         known: dict[str, str] = {}
         for context in ("job", "vars", "env"):
             known |= {f"{context}.{name}": value for name, value in variables.items()}
@@ -206,21 +206,23 @@ class PipelineRun:
             template = Template(self.reading, known)
             env = template.variables(step.get("env"))
             template.known = known | {f"env.{name}": value for name, value in env.items()}
-            inner = state.named(text(step.get("name"))).set(env, export=True)
+            inner = state.named(text(step.get("name"))).with_env(env)
             self.job_text.include(step, inner)
             source, function = step.get("script"), step.get("func") or step.get("step")
             if source and source.is_scalar:
                 self.job_text.hand_to_shell(source)
-                end = shell.process(self.reading, template.script(source), start(source), inner)
+                end = self.job_text.process(inner, template.script(source), start(source))
                 state = state.after(end)
                 if re.search("export_file|EXPORT_FILE", source.text):
-                    state = shell.load_env(self.reading, "export_file", source.at, state)
+                    state = scripts.load_env(state, "export_file")
             elif function:
                 cause = "a step that calls a function cannot be read"
                 has_sign = names_tool(all_text(function))
-                shell.unread(self.reading, cause, function.at, function.text, inner, has_sign)
+                self.job_text.calls.append(
+                    inner.unread(cause, function.at, function.text, has_sign)
+                )
 
-    def _trigger(self, job: Layers, variables: dict[str, str], state: ShellState) -> None:
+    def _trigger(self, job: Layers, variables: dict[str, str], state: JobContext) -> None:
         if last(job, "trigger", "include") is None:
             project = last(job, "trigger", "project") or last(job, "trigger") or job[-1]
             self.job_text.out_of_sight(project, f"the pipeline of {project.text}", state)
@@ -228,9 +230,7 @@ class PipelineRun:
         self.job_text.understand(last(job, "trigger", "include"))
         files = self._child_files(job)
         child = PipelineRun(self.job_text, files, self._passed_down(job, variables))
-        inner = ShellState(
-            folder=files.root, conditions=state.conditions, steps=state.steps, off=state.off
-        )
+        inner = replace(state.elsewhere(), folder=files.root)
         child.note_missing(files.missing, inner)
         for name in files.job_names():
             if not name.startswith("."):
@@ -269,13 +269,13 @@ def _agreed(rules: list[Yaml], before: Written) -> Written:
     return found
 
 
-def _after_report(reading: Reading, report: Yaml, lines: str, state: ShellState) -> ShellState:
+def _after_report(reading: Reading, report: Yaml, lines: str, state: JobContext) -> JobContext:
     writes = re.findall(
         rf"""(?:echo +["']?(\w+)=[^>]*)?>>? *["']?{re.escape(report.text)}""", lines
     )
     if writes and all(writes):
-        return state.set({name: reading.value_or_placeholder(name) for name in writes}, True)
-    return shell.load_env(reading, report.text, report.at, state)
+        return state.with_env({name: reading.value_or_placeholder(name) for name in writes})
+    return scripts.load_env(state, report.text)
 
 
 def _is_inherited(name: str, rule: Yaml | None) -> bool:

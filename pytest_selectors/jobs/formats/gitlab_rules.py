@@ -8,12 +8,11 @@ from typing import Any
 from msgspec import Struct
 
 from pytest_selectors.jobs.conditions import FAILED
+from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.formats import expressions
 from pytest_selectors.jobs.formats.expressions import Dialect
 from pytest_selectors.jobs.formats.scalars import fields, listed, text
-from pytest_selectors.jobs.formats.template import described
-from pytest_selectors.jobs.reading import Reading
-from pytest_selectors.jobs.shell import ShellState
+from pytest_selectors.jobs.formats.template import described, worded
 from pytest_selectors.support.yamlfile import Yaml
 
 _DIALECT = Dialect(lambda left, right: left == right, has_boolean_logic=True)
@@ -26,7 +25,7 @@ _OTHER_SOURCES = frozenset(
 class Gate(Struct, frozen=True):
     """The outcome of a list of rules."""
 
-    state: ShellState
+    state: JobContext
     rules: list[Yaml]  # those that may be the one to let the job in
 
 
@@ -37,7 +36,7 @@ class RuleReader(Struct, frozen=True):
     reading: Reading
     matrix: dict[str, str] = {}
 
-    def gate(self, rules: list[Yaml], when: Yaml | None, state: ShellState) -> Gate:
+    def gate(self, rules: list[Yaml], when: Yaml | None, state: JobContext) -> Gate:
         if not rules:
             return Gate(_after_when(when, state), [])
         letting_in: list[Yaml] = []
@@ -57,14 +56,14 @@ class RuleReader(Struct, frozen=True):
         else:
             may_stay_out = True
         if not letting_in:
-            return Gate(state.only_if(False, ""), [])
+            return Gate(state.switched_off(), [])
         if may_stay_out and doubt:
             state = state.when(described(doubt))
         for rule in letting_in:
             state = _after_when(rule.get("when") or when, state)
         return Gate(state, letting_in)
 
-    def only(self, only: Yaml | None, excepted: Yaml | None, state: ShellState) -> ShellState:
+    def only(self, only: Yaml | None, excepted: Yaml | None, state: JobContext) -> JobContext:
         if only:
             state = state.only_if(self._matches(only, all), described(only))
         if excepted:
@@ -127,11 +126,11 @@ def expects_schedule(holder: Yaml) -> bool:
     return False
 
 
-def _after_when(when: Yaml | None, state: ShellState) -> ShellState:
+def _after_when(when: Yaml | None, state: JobContext) -> JobContext:
     if when is None or when.text in ("", "on_success", "always", "delayed"):
         return state
     if when.text == "never":
-        return state.only_if(False, "")
+        return state.switched_off()
     if when.text == "on_failure":
-        return state.when(*FAILED)
-    return state.when("the job is started by hand")
+        return state.when(FAILED)
+    return state.when(worded("the job is started by hand"))

@@ -11,7 +11,9 @@ from typing import Any
 from msgspec import Struct
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs.reading import Reading, bounded, read_text
+from pytest_selectors.jobs import disk
+from pytest_selectors.jobs.context import Reading, bounded
+from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.model.placeholder import placeholder
 from pytest_selectors.support import yamlfile
 from pytest_selectors.support.yamlfile import Yaml
@@ -52,7 +54,7 @@ class RenderedFile(Struct, frozen=True):
 def render_file(file: Path, reading: Reading) -> RenderedFile:
     source, at = read_text(file), Location(str(file))
     if not re.search(r"\{[{%#]", source):
-        return RenderedFile(yamlfile.load(file))
+        return RenderedFile(yamlfile.parse(disk.read_bytes(file), str(file)))
     values = _values(source, reading, at)
     tags = [tag for tag in _TAG.finditer(source) if tag[1]]
     in_tags = " ".join(tag[2] for tag in tags)

@@ -13,20 +13,19 @@ from msgspec.structs import replace
 
 from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.conditions import FAILED
+from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.formats.expressions import as_text, is_open
 from pytest_selectors.jobs.formats.kestra_tasks import TaskReader
 from pytest_selectors.jobs.formats.kestra_template import FlowTemplate
 from pytest_selectors.jobs.formats.scalars import all_text, fields, is_true, listed, text
-from pytest_selectors.jobs.formats.template import described
+from pytest_selectors.jobs.formats.template import described, worded
 from pytest_selectors.jobs.formats.yaml_format import (
     JobText,
     YamlFormat,
     documents_nearby,
     own_gate,
 )
-from pytest_selectors.jobs.reading import Reading
 from pytest_selectors.jobs.schedule import Schedule
-from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.support.yamlfile import Yaml
 
 _NESTS = ("tasks", "then", "else", "cases", "defaults", "errors", "finally", "afterExecution")
@@ -73,12 +72,12 @@ class KestraFlow(YamlFormat):
                 if reading.schedule is None or reading.schedule.text == _when(triggers[name]):
                     _start(job_text, flow, triggers[name], is_named=True)
             elif name in _task_ids(flow):
-                _FlowRun(job_text, flow, name).read({}, ShellState())
+                _FlowRun(job_text, flow, name).read({}, job_text.start)
             elif name in (None, text(flow.get("id"))):
                 for trigger in triggers.values():
                     _start(job_text, flow, trigger, is_named=False)
                 if not triggers:
-                    _FlowRun(job_text, flow).read({}, ShellState())
+                    _FlowRun(job_text, flow).read({}, job_text.start)
 
 
 def _when(trigger: Yaml, seen: tuple[str, ...] = ()) -> str:
@@ -100,13 +99,15 @@ def _upstream_ids(trigger: Yaml) -> list[str]:
 
 
 def _start(job_text: JobText, flow: Yaml, trigger: Yaml, is_named: bool) -> None:
-    outside = ShellState()
-    state = outside.only_if(not is_true(trigger.get("disabled")), "")
+    outside = job_text.start
+    state = outside.switched_off_if(is_true(trigger.get("disabled")))
     has_schedule = any(other.get("cron") for other in _triggers(flow).values())
     if has_schedule and not trigger.get("cron"):
-        state = state.when(f"the trigger {text(trigger.get('id'))} fires")
+        state = state.when(worded(f"the trigger {text(trigger.get('id'))} fires"))
     if _upstream_ids(trigger) and "SUCCESS" not in all_text(trigger):
-        state = state.when("the flow before it ends in the state that the trigger waits for")
+        state = state.when(
+            worded("the flow before it ends in the state that the trigger waits for")
+        )
     for condition in listed(trigger.get("conditions")) + listed(trigger.get("when")):
         if "{{" in all_text(condition):  # the others only thin out the calendar
             state = state.when(described(condition))
@@ -127,8 +128,8 @@ class _FlowRun:
         self.only = only
         self.is_inside = only is None
 
-    def read(self, passed: dict[str, Any], state: ShellState) -> None:
-        state = state.only_if(not is_true(self.flow.get("disabled")), "")
+    def read(self, passed: dict[str, Any], state: JobContext) -> None:
+        state = state.switched_off_if(is_true(self.flow.get("disabled")))
         if self.only is None:
             left_out = ("triggers", "pluginDefaults", "taskDefaults", *_NESTS)
             self.job_text.include_others(self.flow, state, *left_out)
@@ -136,7 +137,7 @@ class _FlowRun:
         self._tasks(self.flow.get("tasks"), template, state)
         self._handlers(self.flow, template, state)
 
-    def _tasks(self, tasks: Yaml | None, template: FlowTemplate, state: ShellState) -> ShellState:
+    def _tasks(self, tasks: Yaml | None, template: FlowTemplate, state: JobContext) -> JobContext:
         """Reads tasks in turn, and returns the state for whatever follows them."""
         for entry in listed(tasks):
             with self.reading.deeper(entry.at):
@@ -144,9 +145,9 @@ class _FlowRun:
                 state = self._task(task, template, state)
         return state
 
-    def _task(self, task: Yaml, template: FlowTemplate, before: ShellState) -> ShellState:
+    def _task(self, task: Yaml, template: FlowTemplate, before: JobContext) -> JobContext:
         name, kind = text(task.get("id")), text(task.get("type")).rpartition(".")[2]
-        state = before.named(name).only_if(not is_true(task.get("disabled")), "")
+        state = before.named(name).switched_off_if(is_true(task.get("disabled")))
         gate = task.get("runIf") or task.get("when")
         if gate:
             state = state.only_if(template.decide(gate), described(gate))
@@ -172,20 +173,20 @@ class _FlowRun:
         if state.off > before.off:
             return before
         if exits:
-            return before.when("the flow does not exit before it")
+            return before.when(worded("the flow does not exit before it"))
         return replace(before, profiles=state.profiles) if kind == "Setup" else before
 
-    def _branches(self, task: Yaml, kind: str, template: FlowTemplate, state: ShellState) -> bool:
+    def _branches(self, task: Yaml, kind: str, template: FlowTemplate, state: JobContext) -> bool:
         """Reads the tasks inside one, and says whether they may end the flow."""
-        branches: list[tuple[Yaml | None, FlowTemplate, ShellState]] = []
+        branches: list[tuple[Yaml | None, FlowTemplate, JobContext]] = []
         condition = task.get("condition")
         if condition and (task.get("then") or task.get("else")):
             holds = template.decide(condition)
             for key, wanted in (("then", True), ("else", False)):
                 if holds is None:
-                    branch = state.when(described(condition), wanted)
+                    branch = state.when(replace(described(condition), holds=wanted))
                 else:
-                    branch = state.only_if(holds == wanted, "")
+                    branch = state.switched_off_if(holds != wanted)
                 branches.append((task.get(key), template, branch))
         elif task.get("cases"):
             for tasks, branch in _cases(task, template, state):
@@ -197,18 +198,18 @@ class _FlowRun:
                 branches.append((task.get("tasks"), template.within(known), turn))
         else:
             if kind not in _RUN_ALL_ONCE:
-                state = state.when(f"the task {text(task.get('id'))} runs its tasks")
+                state = state.when(worded(f"the task {text(task.get('id'))} runs its tasks"))
             for key in ("tasks", "then", "else", "defaults"):
                 branches.append((task.get(key), template, state))
         ends = [self._tasks(*branch).conditions - branch[2].conditions for branch in branches]
         return any(ends)
 
-    def _handlers(self, holder: Yaml, template: FlowTemplate, state: ShellState) -> None:
-        self._tasks(holder.get("errors"), template, state.when(*FAILED))
+    def _handlers(self, holder: Yaml, template: FlowTemplate, state: JobContext) -> None:
+        self._tasks(holder.get("errors"), template, state.when(FAILED))
         self._tasks(holder.get("finally"), template, state)
         self._tasks(holder.get("afterExecution"), template, state)
 
-    def _subflow(self, task: Yaml, kind: str, template: FlowTemplate, state: ShellState) -> None:
+    def _subflow(self, task: Yaml, kind: str, template: FlowTemplate, state: JobContext) -> None:
         namespace, flow_id = map(template.render, map(task.get, ("namespace", "flowId")))
         flows = []
         for flow in documents_nearby(Path(self.flow.file), flow_id, self.reading):
@@ -220,24 +221,24 @@ class _FlowRun:
             return
         inputs = fields(task.get("inputs"))
         passed = {name: template.data(value) for name, value in inputs.items()}
-        inner = ShellState(conditions=state.conditions, steps=state.steps, off=state.off)
+        inner = state.elsewhere()
         if kind == "ForEachItem":
-            inner = inner.when(f"the task {text(task.get('id'))} has items")
+            inner = inner.when(worded(f"the task {text(task.get('id'))} has items"))
         self.job_text.mention(Path(flows[0].file))
         _FlowRun(self.job_text, flows[0]).read(passed, inner)
 
 
 def _cases(
-    task: Yaml, template: FlowTemplate, state: ShellState
-) -> Iterator[tuple[Yaml | None, ShellState]]:
+    task: Yaml, template: FlowTemplate, state: JobContext
+) -> Iterator[tuple[Yaml | None, JobContext]]:
     cases, written = fields(task.get("cases")), task.get("value") or task
     value = template.render(task.get("value"))
     chosen = value if value in cases else None
     for case, tasks in [*cases.items(), (None, task.get("defaults"))]:
         if is_open(value):
-            yield tasks, state.when(f"{described(written)}, takes this case")
+            yield tasks, state.when(worded(f"{described(written).words}, takes this case"))
         else:
-            yield tasks, state.only_if(case == chosen, "")
+            yield tasks, state.switched_off_if(case != chosen)
 
 
 def _loop_values(task: Yaml, template: FlowTemplate) -> list[str]:

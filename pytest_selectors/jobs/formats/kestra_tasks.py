@@ -6,14 +6,14 @@ import re
 
 from msgspec.structs import replace
 
-from pytest_selectors.jobs import shell
+from pytest_selectors.jobs import scripts
+from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats import containers
 from pytest_selectors.jobs.formats.expressions import as_text
 from pytest_selectors.jobs.formats.kestra_template import FlowTemplate
 from pytest_selectors.jobs.formats.scalars import all_text, fields, listed, start, text
 from pytest_selectors.jobs.formats.steps import StepWalker
 from pytest_selectors.jobs.formats.yaml_format import JobText
-from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.jobs.signs import names_tool
 from pytest_selectors.model.placeholder import placeholder
 from pytest_selectors.support.yamlfile import Yaml
@@ -42,7 +42,7 @@ class TaskReader:
         moves = re.search(r"\b(cd|pushd) ", all_text(task))
         self.template = template.within(template.known | ({} if moves else {"workingDir": "."}))
 
-    def with_files(self, state: ShellState) -> ShellState:
+    def with_files(self, state: JobContext) -> JobContext:
         """The state with the files and the profile that the task puts in its folder."""
         files = self.task.get("inputFiles")
         if files and files.is_scalar and self.is_tool:
@@ -54,12 +54,12 @@ class TaskReader:
             state = replace(state, profiles=self._profiles(profiles))
         return state
 
-    def read(self, state: ShellState) -> None:
+    def read(self, state: JobContext) -> None:
         name = self.kind.rpartition(".")[2]
         env = self.task.get("env")
         if env and env.is_scalar:
-            state = shell.load_env(self.reading, f"env at line {env.at.line}", env.at, state)
-        state = state.set(self.template.variables(env), export=True)
+            state = scripts.load_env(state, f"env at line {env.at.line}")
+        state = state.with_env(self.template.variables(env))
         if ".dbt.cli." in self.kind and name in _TYPED_VERBS:
             self._typed(_TYPED_VERBS[name], state)
         elif ".dbt.cloud." in self.kind and self.task.get("stepsOverride"):
@@ -82,7 +82,7 @@ class TaskReader:
                 cause += ". Give it `stepsOverride`"
             self.job_text.refuse(self.task, cause, state)
 
-    def _with_file(self, name: str, content: Yaml, state: ShellState) -> ShellState:
+    def _with_file(self, name: str, content: Yaml, state: JobContext) -> JobContext:
         copied = re.fullmatch(r"""\{\{ *read\(["']/?([^"']+)["']\) *\}\}""", content.text.strip())
         if copied and copied[1] == name:
             return state
@@ -96,7 +96,7 @@ class TaskReader:
         if name.endswith((".sh", ".bash")) and not self._is_named_in_code(name):
             # The shell's reader follows it, if it is run.
             self.job_text.understand(content)
-        return state.with_file(name, self.template.render(content), self.reading)
+        return state.with_file(name, self.template.render(content))
 
     def _is_named_in_code(self, name: str) -> bool:
         """Whether a script in another language, here or in a task inside, may run this file."""
@@ -117,7 +117,7 @@ class TaskReader:
             return placeholder("profiles.yml")
         return self.template.render(profiles)
 
-    def _typed(self, verb: str, state: ShellState) -> None:
+    def _typed(self, verb: str, state: JobContext) -> None:
         render = self.template.render
         target, selector = render(self.task.get("target")), self.task.get("selector")
         if selector and render(selector) != target:
@@ -134,23 +134,25 @@ class TaskReader:
         folder = render(self.task.get("projectDir")).strip("/")
         if folder:
             words += ["--project-dir", folder]
-        shell.run_line(self.reading, " ".join(words), self.task.fields()["type"].at, state)
+        self.job_text.calls += scripts.run_line(
+            state, " ".join(words), self.task.fields()["type"].at
+        ).calls
 
     def _list(self, value: Yaml | None) -> list[str]:
         data = self.template.data(value) if value and not value.is_null else []
         return [as_text(item) for item in (data if isinstance(data, list) else [data])]
 
-    def _container(self, state: ShellState) -> None:
+    def _container(self, state: JobContext) -> None:
         parts = listed(self.task.get("entryPoint")) + listed(self.task.get("commands"))
         words = [self.template.script(part) for part in parts]
         image = self.task.get("containerImage") or self.task
         containers.run(self.job_text, image, words, parts, state)
 
-    def _commands(self, lines: list[Yaml], state: ShellState) -> None:
+    def _commands(self, lines: list[Yaml], state: JobContext) -> None:
         interpreter = " ".join(map(text, listed(self.task.get("interpreter"))))
         if "powershell" in self.kind or not re.search(r"^$|\b(ba|da|a)?sh\b", interpreter):
             return
-        current: ShellState | None = state
+        current: JobContext | None = state
         for line in lines:
             if current is None:
                 self.job_text.understand(line)
@@ -158,14 +160,14 @@ class TaskReader:
             command = self.template.script(line) if line.is_scalar else "{{"
             if (line.is_scalar and "{% raw" in line.text) or not re.search(r"\{[{%]", command):
                 self.job_text.hand_to_shell(line)
-                current = shell.run(self.reading, self._placed(command, line), start(line), current)
+                current = self.job_text.run(current, self._placed(command, line), start(line))
                 continue
             cause = (
                 "a command must be text, with no {% … %} tag and no variable that needs render()"
             )
             has_sign = self.is_tool or names_tool(command + all_text(line))
             self.job_text.understand(line)
-            shell.unread(self.reading, cause, line.at, all_text(line), state, has_sign)
+            self.job_text.calls.append(state.unread(cause, line.at, all_text(line), has_sign))
 
     def _placed(self, command: str, line: Yaml) -> str:
         """The command as DbtCLI runs it, with `projectDir` at its very end."""

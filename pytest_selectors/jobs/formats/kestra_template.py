@@ -6,11 +6,11 @@ import re
 from typing import Any
 
 from pytest_selectors.errors import Location
+from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.formats import expressions
 from pytest_selectors.jobs.formats.expressions import Dialect, as_text, dig, is_open
 from pytest_selectors.jobs.formats.scalars import listed, text
 from pytest_selectors.jobs.formats.template import Template
-from pytest_selectors.jobs.reading import Reading
 from pytest_selectors.jobs.signs import names_tool
 from pytest_selectors.model.placeholder import placeholder, placeholders
 from pytest_selectors.support.yamlfile import Yaml

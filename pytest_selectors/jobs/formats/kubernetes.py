@@ -8,13 +8,13 @@ from typing import Any
 
 from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.conditions import FAILED
+from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.expressions import as_text
 from pytest_selectors.jobs.formats.scalars import is_true, listed, text
 from pytest_selectors.jobs.formats.steps import StepWalker
-from pytest_selectors.jobs.formats.template import Template, described
+from pytest_selectors.jobs.formats.template import Template, described, worded
 from pytest_selectors.jobs.formats.yaml_format import JobText, YamlFormat, documents_nearby
 from pytest_selectors.jobs.schedule import Schedule
-from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.jobs.shell.images import tool_of
 from pytest_selectors.support.yamlfile import Yaml
 
@@ -53,13 +53,13 @@ class Manifests(YamlFormat):
         chosen = [item for item in self.documents if name in (None, _name(item))]
         for resource in chosen or [item for item in self.documents if _has_key(item, name)]:
             is_suspended = is_true(resource.get("spec", "suspend"))
-            state = ShellState().only_if(not is_suspended, "").named(_name(resource))
+            state = job_text.start.switched_off_if(is_suspended).named(_name(resource))
             is_by_hand = not _schedules(resource) and any(map(_schedules, self.documents))
             if name is None and is_by_hand:
-                state = state.when(f"{_name(resource)} is started")
+                state = state.when(worded(f"{_name(resource)} is started"))
             self._read_resource(job_text, resource, state)
 
-    def _read_resource(self, job_text: JobText, resource: Yaml, state: ShellState) -> None:
+    def _read_resource(self, job_text: JobText, resource: Yaml, state: JobContext) -> None:
         walker = StepWalker(job_text, self.documents)
         spec = resource.get("spec", "workflowSpec") or resource.get("spec")
         if spec and "Workflow" in text(resource.get("kind")):
@@ -84,7 +84,7 @@ class _ArgoRun:
         self.reading = walker.reading
         self.parameters: dict[str, Any] = {}
 
-    def start(self, spec: Yaml, state: ShellState) -> None:
+    def start(self, spec: Yaml, state: JobContext) -> None:
         reference = spec.get("workflowTemplateRef")
         library = self._library(reference, state) if reference else spec
         if library is None:
@@ -100,7 +100,7 @@ class _ArgoRun:
         for called in filter(None, [*entries, spec.get("onExit") or library.get("onExit")]):
             self._call(library, called, arguments, state)
 
-    def _library(self, reference: Yaml, state: ShellState) -> Yaml | None:
+    def _library(self, reference: Yaml, state: JobContext) -> Yaml | None:
         name = text(reference.get("name"))
         found = []
         for resource in documents_nearby(Path(reference.file), name, self.reading):
@@ -111,7 +111,7 @@ class _ArgoRun:
         self.job_text.out_of_sight(reference, f"the workflow template {name}", state)
         return None
 
-    def _call(self, spec: Yaml, name: Yaml, arguments: dict[str, str], state: ShellState) -> None:
+    def _call(self, spec: Yaml, name: Yaml, arguments: dict[str, str], state: JobContext) -> None:
         for template in listed(spec.get("templates")):
             if text(template.get("name")) == name.text:
                 with self.reading.deeper(name.at):
@@ -120,7 +120,7 @@ class _ArgoRun:
         self.job_text.out_of_sight(name, f"the template {name.text}", state)
 
     def _template(
-        self, spec: Yaml, written: Yaml, arguments: dict[str, str], state: ShellState
+        self, spec: Yaml, written: Yaml, arguments: dict[str, str], state: JobContext
     ) -> None:
         inputs = _parameters(written, "inputs", Template(self.reading, self.parameters)) | arguments
         known = {f"inputs.parameters.{name}": value for name, value in inputs.items()}
@@ -138,13 +138,13 @@ class _ArgoRun:
             for item in _items(step, template):
                 self._step(spec, step, Template(self.reading, template.known | item), state)
 
-    def _step(self, spec: Yaml, step: Yaml, template: Template, state: ShellState) -> None:
+    def _step(self, spec: Yaml, step: Yaml, template: Template, state: JobContext) -> None:
         state = state.named(text(step.get("name")))
         for key in ("when", "withParam", "withSequence"):
             if step.get(key):
                 state = state.when(described(step.fields()[key]))
         if re.search(r"\.(Failed|Errored|Skipped|Omitted|AllFailed)|!", text(step.get("depends"))):
-            state = state.when(*FAILED)
+            state = state.when(FAILED)
         self.job_text.include(step.get("arguments"), state, "parameters")
         arguments = _parameters(step, "arguments", template)
         reference, inline = step.get("templateRef"), step.get("inline")
@@ -156,7 +156,7 @@ class _ArgoRun:
             self._call(library, name, arguments, state)
 
 
-def _refuse_own_commands(job_text: JobText, spec: Yaml, state: ShellState) -> None:
+def _refuse_own_commands(job_text: JobText, spec: Yaml, state: JobContext) -> None:
     """An image that is named for the tool, and is given no command, runs one of its own."""
     for _, value in spec.walk():
         image = value.get("image")

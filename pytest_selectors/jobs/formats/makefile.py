@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from pytest_selectors.jobs import shell
-from pytest_selectors.jobs.calls import Declared
+from pytest_selectors.jobs import scripts
+from pytest_selectors.jobs.calls import Call, Declared
+from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.formats.base import Format
-from pytest_selectors.jobs.reading import Reading
 
 
 class Makefile(Format):
@@ -31,9 +31,14 @@ class Makefile(Format):
     def jobs(self) -> list[Declared]:
         return [Declared(name, line) for name, line in self._targets().items()]
 
-    def read(self, reading: Reading, name: str | None) -> None:
+    def is_script(self, name: str | None) -> bool:
+        return True
+
+    def read(self, context: JobContext, name: str | None) -> list[Call]:
+        calls = []
         for target in [name] if name else self.names():
-            shell.run_target(reading, self.file, target)
+            calls += scripts.run_target(context, self.file, target).calls
+        return calls
 
     def _targets(self, wanted: str | None = None) -> dict[str, int]:
-        return shell.make_targets(Reading({}, self.file), self.file, wanted)
+        return scripts.make_targets(JobContext(Reading({}, self.file)), self.file, wanted)

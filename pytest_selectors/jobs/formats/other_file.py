@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from pytest_selectors.jobs import passages
-from pytest_selectors.jobs.calls import Declared
-from pytest_selectors.jobs.formats.base import Format, Leftover
-from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs.calls import Call, Declared
+from pytest_selectors.jobs.context import JobContext
+from pytest_selectors.jobs.formats.base import Format
 from pytest_selectors.jobs.schedule import Schedule
-from pytest_selectors.jobs.shell import ShellState
+from pytest_selectors.jobs.signs import passages
+from pytest_selectors.jobs.signs.net import Leftover
 
 _CRON = re.compile(r"(?<![\w*/,-])(?:[\dH*][\d*/,()-]* +){2}(?:[\w*?/,-]+ +){2}[\d*?A-Z][\w/,-]*")
 _SCHEDULED = re.compile(r"(?i)cron|schedul|OnCalendar")
@@ -41,8 +41,9 @@ class OtherFile(Format):
         crons = [cron for cron in _CRON.findall(code) if re.search("[*?]", cron)]
         return [Declared(None, 1, tuple(map(Schedule, crons or ["unknown"])))]
 
-    def read(self, reading: Reading, name: str | None) -> None:
+    def read(self, context: JobContext, name: str | None) -> list[Call]:
         """The net finds the calls."""
+        return []
 
-    def leftovers(self, reading: Reading, name: str | None) -> list[Leftover]:
-        return [Leftover(passage, ShellState()) for passage in passages.of_file(self.file)]
+    def leftovers(self, context: JobContext, name: str | None, calls: list[Call]) -> list[Leftover]:
+        return [Leftover(passage, context) for passage in passages.of_file(self.file)]

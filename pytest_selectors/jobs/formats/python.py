@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs.calls import Declared
-from pytest_selectors.jobs.formats.base import Format, Leftover
+from pytest_selectors.jobs.calls import Call, Declared
+from pytest_selectors.jobs.conditions import Condition
+from pytest_selectors.jobs.context import JobContext, Reading
+from pytest_selectors.jobs.formats.base import Format
 from pytest_selectors.jobs.python import started_script
 from pytest_selectors.jobs.python.evaluator.modules import ModuleFinder
 from pytest_selectors.jobs.python.relevance import Relevance
-from pytest_selectors.jobs.reading import Reading
-from pytest_selectors.jobs.shell import ShellState
+from pytest_selectors.jobs.signs.net import Leftover
 
 if TYPE_CHECKING:  # the evaluator is slow to import, and many repositories never need it
     from pytest_selectors.jobs.python.recorder import PythonJob
@@ -79,7 +80,9 @@ class PythonFile(Format):
             return not any(call.has_sign for call in survey.main.calls())
         return all(job.is_fragment for job in _named(survey, name))
 
-    def read(self, reading: Reading, name: str | None) -> None:
+    def read(self, context: JobContext, name: str | None) -> list[Call]:
+        reading = context.reading
+        calls = []
         survey = self._survey(reading)
         reading.asked |= survey.reading.asked
         jobs = _named(survey, name)
@@ -92,12 +95,14 @@ class PythonFile(Format):
                     call = replace(call, steps=(job.name, *call.steps))
                 if name is None and job.is_fragment and not is_alone:
                     call = replace(
-                        call, conditions=call.conditions | {(f"{job.name} is called", True)}
+                        call,
+                        conditions=call.conditions | {Condition(f"{job.name} is called", job.name)},
                     )
-                reading.calls.append(call)
+                calls.append(call)
             for file, lines in job.accounted.items():
                 if not file.endswith(".py"):
                     reading.accounted[file] |= lines
+        return calls
 
     def _renamed(self, survey: PythonSurvey, name: str) -> list[PythonJob]:
         """A job whose name had a placeholder before `with` gave its value."""
@@ -107,11 +112,11 @@ class PythonFile(Format):
             raise SelectorsError(message, Location(str(self.file)))
         return [job for job in survey.jobs if job.line in lines and job is not survey.main]
 
-    def leftovers(self, reading: Reading, name: str | None) -> list[Leftover]:
-        survey = self._survey(reading)
+    def leftovers(self, context: JobContext, name: str | None, calls: list[Call]) -> list[Leftover]:
+        survey = self._survey(context.reading)
         if name not in (None, survey.main.name):
             return []
-        return [Leftover(survey.unexplained, ShellState())]
+        return [Leftover(survey.unexplained, context)]
 
     def _survey(self, reading: Reading) -> PythonSurvey:
         from pytest_selectors.jobs.python.survey import PythonSurvey

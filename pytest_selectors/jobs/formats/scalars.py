@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs.reading import MAX_MATRIX, read_text
+from pytest_selectors.jobs.context import MAX_MATRIX
+from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.shell.parser import FOLD, SOFT_NEWLINE
 from pytest_selectors.support.yamlfile import Yaml
 

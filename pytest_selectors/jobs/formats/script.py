@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from pytest_selectors.jobs import shell
+from pytest_selectors.jobs import scripts, shell
+from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.formats.base import Format
-from pytest_selectors.jobs.reading import Reading
 
 
 class Script(Format):
@@ -21,9 +22,12 @@ class Script(Format):
     def names(self) -> list[str]:
         return []
 
-    def read(self, reading: Reading, name: str | None) -> None:
-        reading.beside = self.file.parent
-        shell.run_script(reading, self.file, _arguments(reading))
+    def is_script(self, name: str | None) -> bool:
+        return True
+
+    def read(self, context: JobContext, name: str | None) -> list[Call]:
+        context.reading.beside = self.file.parent
+        return scripts.run_script(context, self.file, _arguments(context.reading)).calls
 
 
 def _arguments(reading: Reading) -> list[str] | None:

@@ -6,8 +6,9 @@ import re
 
 from msgspec.structs import replace
 
-from pytest_selectors.jobs import shell
+from pytest_selectors.jobs import scripts, shell
 from pytest_selectors.jobs.conditions import FAILED
+from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats import containers
 from pytest_selectors.jobs.formats.scalars import (
     all_text,
@@ -18,12 +19,12 @@ from pytest_selectors.jobs.formats.scalars import (
     start,
     text,
 )
-from pytest_selectors.jobs.formats.template import Template, described
+from pytest_selectors.jobs.formats.template import Template, described, worded
 from pytest_selectors.jobs.formats.yaml_format import JobText
-from pytest_selectors.jobs.passages import is_prose
-from pytest_selectors.jobs.shell import ShellState, images
+from pytest_selectors.jobs.shell import images
 from pytest_selectors.jobs.shell.wrappers import program
 from pytest_selectors.jobs.signs import mentions_call, names_tool
+from pytest_selectors.jobs.signs.passages import is_prose
 from pytest_selectors.support.yamlfile import Yaml
 
 SCRIPT_KEYS: tuple[str, ...] = (
@@ -53,7 +54,7 @@ class StepWalker:
         self.reading = job_text.reading
         self.documents = documents
 
-    def walk(self, value: Yaml, key: str, template: Template, state: ShellState) -> None:
+    def walk(self, value: Yaml, key: str, template: Template, state: JobContext) -> None:
         """Reads a value that stands under `key`."""
         self.reading.step(value.at)
         for item in value.items():
@@ -62,7 +63,7 @@ class StepWalker:
             state = self.enter(value, key, template, state)
             self.walk_inside(value, key, template, state)
 
-    def walk_inside(self, mapping: Yaml, key: str, template: Template, state: ShellState) -> None:
+    def walk_inside(self, mapping: Yaml, key: str, template: Template, state: JobContext) -> None:
         self.job_text.include(mapping, state)
         if key == "phases":  # which share one shell
             for phase in mapping.fields().values():
@@ -74,18 +75,18 @@ class StepWalker:
                 self.walk(inner, inner_key, template, state)
 
     def before_phase(
-        self, phases: Yaml, name: str, template: Template, state: ShellState
-    ) -> ShellState:
+        self, phases: Yaml, name: str, template: Template, state: JobContext
+    ) -> JobContext:
         """The state that the earlier phases leave. Their calls are not this phase's."""
-        count = len(self.reading.calls)
+        count = len(self.job_text.calls)
         for key, phase in phases.fields().items():
             if key == name:
                 break
             state = self.commands(phase, template, state) or state
-        del self.reading.calls[count:]
+        del self.job_text.calls[count:]
         return state
 
-    def enter(self, mapping: Yaml, key: str, template: Template, state: ShellState) -> ShellState:
+    def enter(self, mapping: Yaml, key: str, template: Template, state: JobContext) -> JobContext:
         """The state with the names, gates, variables and folder that a mapping gives."""
         keys = mapping.fields()
         state = state.named(key, *(text(keys.get(name)) for name in NAME_KEYS))
@@ -100,10 +101,10 @@ class StepWalker:
             state = replace(state, hosted_target=template.render(keys["targetName"]))
         for name in _FOLDER_KEYS:
             if text(keys.get(name)):
-                state = state.cd(_expanded(template.render(keys[name]), self, state), self.reading)
+                state = state.cd(_expanded(template.render(keys[name]), self, state))
         return state
 
-    def gate(self, mapping: Yaml, key: str, template: Template, state: ShellState) -> ShellState:
+    def gate(self, mapping: Yaml, key: str, template: Template, state: JobContext) -> JobContext:
         keys = mapping.fields()
         for name in ("enabled", "disabled", "skip"):
             if text(keys.get(name)):
@@ -115,15 +116,15 @@ class StepWalker:
                 holds = None if name == "unless" else self.decide(keys[name], template)
                 state = state.only_if(holds, described(keys[name]))
         if text(keys.get("trigger")) == "manual":
-            state = state.when("the step is started by hand")
-        return state.when(*FAILED) if _HANDLER_KEY.fullmatch(key) else state
+            state = state.when(worded("the step is started by hand"))
+        return state.when(FAILED) if _HANDLER_KEY.fullmatch(key) else state
 
     def decide(self, condition: Yaml, template: Template) -> bool | None:
         if is_false(condition) or condition.text == "never":
             return False
         return True if is_true(condition) or condition.text in ("always", "on_success") else None
 
-    def variables(self, written: Yaml | None, template: Template, state: ShellState) -> ShellState:
+    def variables(self, written: Yaml | None, template: Template, state: JobContext) -> JobContext:
         """From a mapping, a list of `NAME=value`, or a list of names with values."""
         for entry in listed(written):
             if entry.get("variables"):
@@ -140,22 +141,22 @@ class StepWalker:
                 values = template.variables(entry)
             for name, value in values.items():
                 value = self.reading.settle(name, _expanded(value, self, state), entry.at)
-                state = state.set({name: value}, export=True)
+                state = state.with_env({name: value})
         return state
 
-    def commands(self, mapping: Yaml, template: Template, state: ShellState) -> ShellState | None:
+    def commands(self, mapping: Yaml, template: Template, state: JobContext) -> JobContext | None:
         keys = mapping.fields()
         if _is_one_program(keys):
             self._program(keys, template, state)
             return state
-        current: ShellState | None = state
+        current: JobContext | None = state
         for key in SCRIPT_KEYS:
             for line in listed(keys.get(key)):
                 if current:
                     current = self.script(line, template, current)
         return current
 
-    def script(self, line: Yaml, template: Template, state: ShellState) -> ShellState | None:
+    def script(self, line: Yaml, template: Template, state: JobContext) -> JobContext | None:
         if not line.is_scalar:
             written = " ".join([*line.fields(), all_text(line)])
             if any(map(mentions_call, line.fields())):
@@ -168,9 +169,9 @@ class StepWalker:
             return state
         images.find_deployed_scripts(self.reading, source)
         self.job_text.hand_to_shell(line)
-        return shell.run(self.reading, source, start(line), state)
+        return self.job_text.run(state, source, start(line))
 
-    def _program(self, keys: dict[str, Yaml], template: Template, state: ShellState) -> None:
+    def _program(self, keys: dict[str, Yaml], template: Template, state: JobContext) -> None:
         """Reads the words of one command, which a container's settings spread over several keys."""
         words: list[str] = []
         parts: list[Yaml] = []
@@ -199,13 +200,13 @@ class StepWalker:
             return self.reading.value_or_placeholder(name)
         return template.render(value)
 
-    def _load(self, entry: Yaml, template: Template, state: ShellState) -> ShellState:
+    def _load(self, entry: Yaml, template: Template, state: JobContext) -> JobContext:
         data = self._config_map(entry.get("configMapRef"))
         if data and not entry.get("prefix"):
-            return state.set(template.variables(data), export=True)
+            return state.with_env(template.variables(data))
         named = entry.get("configMapRef", "name") or entry.get("secretRef", "name")
         file = named or entry.get("path") or entry
-        return shell.load_env(self.reading, file.text or "envFrom", entry.at, state)
+        return scripts.load_env(state, file.text or "envFrom")
 
     def _config_map(self, reference: Yaml | None) -> Yaml | None:
         for document in self.documents:
@@ -250,7 +251,7 @@ def _split(line: str) -> list[str]:
     ]
 
 
-def _expanded(word: str, walker: StepWalker, state: ShellState, is_script: bool = False) -> str:
+def _expanded(word: str, walker: StepWalker, state: JobContext, is_script: bool = False) -> str:
     """Fills in variables as a platform does before any shell. A script keeps those of its shell."""
 
     def replacement(match: re.Match[str]) -> str:

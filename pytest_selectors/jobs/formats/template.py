@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from pytest_selectors.errors import Location
+from pytest_selectors.jobs.conditions import Condition
+from pytest_selectors.jobs.context import Reading, bounded
 from pytest_selectors.jobs.formats import expressions
 from pytest_selectors.jobs.formats.expressions import Dialect, as_text
 from pytest_selectors.jobs.formats.scalars import fields, scalar, script
-from pytest_selectors.jobs.reading import Reading, bounded
 from pytest_selectors.jobs.shell.parser import FOLD, SOFT_NEWLINE
 from pytest_selectors.support.yamlfile import Yaml
 
@@ -87,12 +88,17 @@ class Template:
         return None
 
 
-def described(condition: Yaml) -> str:
-    """Names a condition by its place and by what it tests. Its values may be secrets."""
+def described(condition: Yaml) -> Condition:
+    """Names a condition by its file and by what it tests. Its values may be secrets."""
     written = " ".join(inner.text for _, inner in condition.walk())
     unquoted = re.sub(r"""'[^']*'|"[^"]*"|/[^/]*/""", "", written)
     names = re.findall(r"(?<=\$)\w+|[A-Za-z_][\w-]*(?:\.[\w-]+)+", unquoted)
-    place = f"the condition at {Path(condition.file).name}:{condition.at.line}"
-    if not names:
-        return place
-    return f"{place}, on {', '.join(list(dict.fromkeys(names))[:_MAX_NAMES_SHOWN])}"
+    words = f"a condition in {Path(condition.file).name}"
+    if names:
+        words += f", on {', '.join(list(dict.fromkeys(names))[:_MAX_NAMES_SHOWN])}"
+    return Condition(words, f"{condition.file}:{condition.node.start_mark.index}")
+
+
+def worded(words: str) -> Condition:
+    """A condition that is never denied, so that two with the same words may pass for one."""
+    return Condition(words, words)

@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.python.cosmos.values import plain
 from pytest_selectors.jobs.python.dagster_function import (
     CONTEXT,
     DagsterFunction,
     calls_in_function,
 )
-from pytest_selectors.jobs.reading import Reading
 from pytest_selectors.model.command import Command
 from pytest_selectors.model.context import Context
 from pytest_selectors.model.graph import Ids

@@ -16,8 +16,8 @@ from msgspec.structs import replace
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.choose import classify
+from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.load.dagster_runs import DagsterRun, calls_of_run
-from pytest_selectors.jobs.reading import Reading
 from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.model.project import Project
 from pytest_selectors.model.selection import Text

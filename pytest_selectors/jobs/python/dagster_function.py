@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.python.evaluator import functions, modules
 from pytest_selectors.jobs.python.evaluator.interpreter import Interpreter
 from pytest_selectors.jobs.python.evaluator.values import (
@@ -25,8 +26,6 @@ from pytest_selectors.jobs.python.evaluator.values import (
 from pytest_selectors.jobs.python.libraries import unseen
 from pytest_selectors.jobs.python.libraries.base import Library
 from pytest_selectors.jobs.python.recorder import Recorder, Turn
-from pytest_selectors.jobs.reading import Reading
-from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.model.placeholder import placeholder
 
 #: The last word of a call that is given Dagster's context, which adds the job's selection.
@@ -86,7 +85,7 @@ class DbtResource(Library):
 def calls_in_function(function: DagsterFunction, reading: Reading) -> list[Call]:
     file = Path(function.file)
     machine = Interpreter(reading, file)
-    recorder = Recorder(machine, [], ShellState())
+    recorder = Recorder(machine, [], JobContext(reading))
     resource = DbtResource(recorder)
     machine.libraries = [resource]
     machine.top.names["__name__"] = file.stem

@@ -9,10 +9,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location
-from pytest_selectors.jobs import signs
+from pytest_selectors.jobs import disk, signs
 from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.context import Reading
+from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.python.evaluator.values import last_name
-from pytest_selectors.jobs.reading import Reading, read_text
 
 _ASSETS = """
     dbt_assets load_assets_from_dbt_project load_assets_from_dbt_manifest dbt_cloud_assets
@@ -109,7 +110,7 @@ def _load_target(reading: Reading, file: Path) -> str:
         if found:
             parts = [] if home.stem == "__init__" else [home.stem]
             for folder in home.parents:
-                if folder == reading.root or not (folder / "__init__.py").is_file():
+                if folder == reading.root or not disk.is_file(folder / "__init__.py"):
                     break
                 parts.insert(0, folder.name)
             return f"{'.'.join(parts)}:{found[1] or found[2]}"

@@ -12,9 +12,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs import shell, signs
+from pytest_selectors.jobs import scripts, signs
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.conditions import Condition
+from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.python.evaluator.interpreter import Interpreter
 from pytest_selectors.jobs.python.evaluator.machine import keys_in
 from pytest_selectors.jobs.python.evaluator.values import (
@@ -28,7 +29,8 @@ from pytest_selectors.jobs.python.evaluator.values import (
 from pytest_selectors.jobs.python.evaluator.ways import TooManyCases
 from pytest_selectors.jobs.python.relevance import Relevance, flattened
 from pytest_selectors.jobs.schedule import Schedule
-from pytest_selectors.jobs.shell import ShellState, images
+from pytest_selectors.jobs.shell import images
+from pytest_selectors.jobs.shell.state import ShellState
 
 MAX_VARIANTS = 8
 _TOO_MANY = "this command depends on too many conditions"
@@ -57,7 +59,7 @@ class PythonJob:
             ):
                 found += calls
             elif schedule is None:
-                guard = ("a deployment with no running schedule is started", True)
+                guard = Condition("a deployment with no running schedule is started", "by hand")
                 found += [replace(call, conditions=call.conditions | {guard}) for call in calls]
         return found
 
@@ -74,10 +76,18 @@ class Turn:
 class Recorder:
     """Hands commands to the shell's reader, under the conditions that the evaluator is in."""
 
-    def __init__(self, machine: Interpreter, argv: list[str], start: ShellState) -> None:
+    def __init__(self, machine: Interpreter, argv: list[str], start: JobContext) -> None:
         self.machine = machine
         self.argv = argv  # empty if it is not known
-        self._start = replace(start.process(), point=None, conditions=frozenset(), steps=(), off=0)
+        self._start = replace(
+            ShellState.of(start).process(),
+            reading=machine.reading,
+            point=None,
+            conditions=frozenset(),
+            steps=(),
+            off=0,
+            position=(),
+        )
         machine.environ.content = machine.environ.content | start.env
         self.reading = machine.reading
         self.relevance = Relevance(machine.finder, machine.imported)
@@ -164,7 +174,7 @@ class Recorder:
                     continue
                 shared = frozenset.intersection(*conditions)
                 texts = sorted(
-                    {text for conditions in conditions for text, _ in conditions - shared}
+                    {one.key for conditions in conditions for one in conditions - shared}
                 )
                 keys = [key for text in texts for key in self.machine.deciding.get(text, ())]
                 via = tuple(dict.fromkeys(at for call in group for at in (call.at, *call.via)))
@@ -174,21 +184,21 @@ class Recorder:
                 calls[:] = [call for call in calls if not any(call is one for one in group)]
                 calls.append(replace(folded, has_sign=has_sign))
 
-    def state(self, folder: Any = None, env: Any = None) -> ShellState:
+    def state(self, folder: Any = None, env: Any = None) -> JobContext:
         """A process's start. `env` is added to the variables that the code has set."""
         machine = self.machine
-        state = self._start
+        state: JobContext = self._start
         for name in dict.fromkeys(self.env_files):
-            state = shell.load_env(self.reading, name or ".env", machine.at, state)
+            state = scripts.load_env(state, name or ".env")
         for variables in machine.environ, env:
             for name, value in machine.mapping(variables).items():
                 if name is not REST:
-                    state = state.set({str(name): self._variable(str(name), value)}, export=True)
+                    state = state.with_env({str(name): self._variable(str(name), value)})
                 elif value is not ENVIRON:
                     state = state.needing(*keys_in([value]))
         for one in self.folder, folder:
             if machine.data(one):
-                state = state.cd(machine.text(one), self.reading)
+                state = state.cd(machine.text(one))
         return state
 
     def _variable(self, name: str, value: Any) -> str:
@@ -198,17 +208,17 @@ class Recorder:
             return self.reading.value_or_placeholder(name)
         return self.reading.settle(name, text, self.machine.at)
 
-    def script(self, text: str, state: ShellState, program: str = "bash") -> None:
+    def script(self, text: str, state: JobContext, program: str = "bash") -> None:
         self.words([program, "-c", text], state)
 
-    def words(self, words: Sequence[str], state: ShellState) -> None:
+    def words(self, words: Sequence[str], state: JobContext) -> None:
         reading, machine = self.reading, self.machine
         if machine.importing:
             return
-        reading.calls, reading.accounted = [], self.turn.job.accounted
+        reading.accounted = self.turn.job.accounted
         images.find_deployed_scripts(reading, " ".join(words))
-        shell.run_words(reading, list(map(str, words)), machine.at, state)
-        self.add(reading.calls, " ".join(words))
+        ran = scripts.run_words(state, list(map(str, words)), machine.at)
+        self.add(ran.calls, " ".join(words))
 
     def unread(self, cause: str, has_sign: bool = True, text: str = "") -> None:
         self.add([Call(at=self.machine.at, text=text, cause=cause, has_sign=has_sign)], text)
@@ -236,12 +246,12 @@ class Recorder:
         conditions = set()
         for question, answer in machine.answers.items():
             if question not in machine.refuted:
-                conditions.add((question.text, answer))
+                conditions.add(Condition(question.text, question.text, answer))
         for end in machine.doubts:
             if all(
                 machine.answers.get(one, answer) is answer for one, answer in end.answers.items()
             ):
-                conditions.add((end.text, True))
+                conditions.add(Condition(end.text, end.text))
         return conditions
 
     def _places(self, text: str) -> tuple[Location, ...]:
@@ -303,7 +313,7 @@ def _keep(calls: list[Call], call: Call) -> None:
     """Adds a call. If it is there already under the opposite answer, the question is dropped."""
     for other in calls:
         differing = call.conditions ^ other.conditions
-        is_opposite = len(differing) == 2 and len({text for text, _ in differing}) == 1
+        is_opposite = len(differing) == 2 and len({one.key for one in differing}) == 1
         if is_opposite and replace(other, conditions=call.conditions, via=call.via) == call:
             calls.remove(other)
             via = tuple(dict.fromkeys(call.via + other.via))

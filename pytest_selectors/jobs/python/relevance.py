@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.jobs import passages, signs
+from pytest_selectors.jobs import signs
+from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.python.evaluator.modules import ModuleFinder
 from pytest_selectors.jobs.python.evaluator.values import (
     Either,
@@ -23,7 +24,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Namespace,
     UserClass,
 )
-from pytest_selectors.jobs.reading import read_text
+from pytest_selectors.jobs.signs import passages
 
 _IMPORT = re.compile(r"(?m)^[ \t]*(?:from +(\.*)([\w.]*) +)?import +(\([^)]*\)|.*)")
 _STARTER = re.compile(

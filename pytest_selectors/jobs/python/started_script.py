@@ -6,14 +6,14 @@ from pathlib import Path
 
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs.calls import Call
-from pytest_selectors.jobs.reading import Reading
-from pytest_selectors.jobs.shell import ShellState
+from pytest_selectors.jobs.context import JobContext, Reading
 
 
-def calls_of(reading: Reading, file: Path, argv: list[str], state: ShellState) -> list[Call]:
+def calls_of(state: JobContext, file: Path, argv: list[str]) -> list[Call]:
     """Those of its top level. None at all, unless every sign in it is explained by those."""
     from pytest_selectors.jobs.python.survey import PythonSurvey  # slow to import
 
+    reading = state.reading
     own = Reading(reading.values, file, reading.env)
     own.beside, own.aliases = file.parent, reading.aliases
     try:

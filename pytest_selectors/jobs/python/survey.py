@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pytest_selectors.jobs import passages, signs
+from pytest_selectors.jobs import signs
 from pytest_selectors.jobs.calls import Call
-from pytest_selectors.jobs.passages import Passage
-from pytest_selectors.jobs.python import dagster_sites, prose
+from pytest_selectors.jobs.context import JobContext, Reading
+from pytest_selectors.jobs.disk import read_text
+from pytest_selectors.jobs.python import dagster_sites
 from pytest_selectors.jobs.python.evaluator import functions, modules
 from pytest_selectors.jobs.python.evaluator.interpreter import Interpreter
 from pytest_selectors.jobs.python.evaluator.values import Function
@@ -23,8 +24,8 @@ from pytest_selectors.jobs.python.libraries.prefect import Prefect
 from pytest_selectors.jobs.python.libraries.prefect_tasks import PrefectTasks
 from pytest_selectors.jobs.python.libraries.processes import Subprocesses
 from pytest_selectors.jobs.python.recorder import PythonJob, Recorder, Turn
-from pytest_selectors.jobs.reading import Reading, read_text
-from pytest_selectors.jobs.shell import ShellState
+from pytest_selectors.jobs.signs import passages, prose
+from pytest_selectors.jobs.signs.passages import Passage
 
 LIBRARIES = (CommandLine, Subprocesses, Airflow, PrefectTasks, Prefect, DataformClient)
 
@@ -37,12 +38,12 @@ class PythonSurvey:
         reading: Reading,
         file: Path,
         argv: Sequence[str] = (),
-        start: ShellState | None = None,
+        start: JobContext | None = None,
     ) -> None:
         """`argv` and `start` are given where a job's shell starts the file."""
         self.reading = reading
         self._machine = machine = Interpreter(reading, file)
-        self._recorder = recorder = Recorder(machine, list(argv), start or ShellState())
+        self._recorder = recorder = Recorder(machine, list(argv), start or JobContext(reading))
         machine.libraries = [library(recorder) for library in LIBRARIES]
         machine.unseen = partial(unseen.lose_sight, recorder)
         self._dagster_lines: set[int] = set()

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.shell.state import Routine, ShellState, without_columns
 from pytest_selectors.jobs.shell.trail import Point
 from pytest_selectors.jobs.shell.values import (
@@ -117,7 +117,7 @@ def unknown_folder(reading: Reading) -> Path:
     given = reading.given("PWD")
     if given is None:
         return Path(placeholder("PWD"))
-    return ShellState().path(given, reading)
+    return ShellState(reading).path(given)
 
 
 def _meet_variables(

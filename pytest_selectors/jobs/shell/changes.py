@@ -7,13 +7,15 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
-from pytest_selectors.jobs.reading import Reading, read_text
+from pytest_selectors.jobs import disk
+from pytest_selectors.jobs.context import Reading
+from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.shell import files
-from pytest_selectors.jobs.shell.scripts import is_script
+from pytest_selectors.jobs.shell.script_files import is_script
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import FOLDER, PERHAPS_CHANGED, UNSEEN, is_known
 from pytest_selectors.jobs.shell.wrappers import program
-from pytest_selectors.support.paths import PROJECT_FILES, walk
+from pytest_selectors.support.paths import PROJECT_FILES
 
 _OUTPUT_OPTION = re.compile(r"-[a-zA-Z]*[oO]|--out(put)?(-document|-file)?")
 _EDITORS = {"perl", "ruby", "yq", "awk", "gawk"}
@@ -73,12 +75,12 @@ def _surely_written(reading: Reading, words: list[str], state: ShellState) -> li
 
 def _found(reading: Reading, words: list[str], state: ShellState) -> list[str]:
     """The repository's files that `find FOLDER -name PATTERN` may come to."""
-    folder = state.path(words[1], reading)
+    folder = state.path(words[1])
     if "-empty" in words or not files.is_in_repository(reading, folder):
         return []
     patterns = [pattern for option, pattern in pairwise(words) if option in ("-name", "-iname")]
     found = []
-    for above, names in walk(folder):
+    for above, names in disk.walk(folder):
         for pattern in patterns or ["*"]:
             found += [Path(above, name) for name in fnmatch.filter(names, pattern)]
     return [str(path) for path in found if files.is_in_repository(reading, path)]

@@ -6,7 +6,9 @@ import operator
 import os
 import re
 
-from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs import disk
+from pytest_selectors.jobs.conditions import Verdict, all_of, any_of, opposite
+from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.expand import Expander, fits
 from pytest_selectors.jobs.shell.state import ShellState
@@ -25,7 +27,7 @@ _COMPARISONS = {
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,15})")
 
 
-def decide(reading: Reading, words: list[str], state: ShellState) -> bool | None:
+def decide(reading: Reading, words: list[str], state: ShellState) -> Verdict:
     """The answer of `test`."""
     if any(isinstance(word, AnyWords) for word in words):
         return None
@@ -35,7 +37,7 @@ def decide(reading: Reading, words: list[str], state: ShellState) -> bool | None
         case [text] | ["-n", text]:
             return _is_filled(text)
         case ["-z", text]:
-            return _opposite(_is_filled(text))
+            return opposite(_is_filled(text))
         case ["-e" | "-f" | "-d" | "-r" as kind, name]:
             return _exists(reading, kind, name, state)
         case [left, "=" | "!=" as sign, right] if is_known(left, right):
@@ -46,11 +48,11 @@ def decide(reading: Reading, words: list[str], state: ShellState) -> bool | None
             if _NUMBER.fullmatch(left) and _NUMBER.fullmatch(right):
                 return bool(_COMPARISONS[sign](int(left), int(right)))
         case ["!", *rest] if len(rest) <= 3 and rest[:1] not in (["="], ["!="], ["=="]):
-            return _opposite(decide(reading, rest, state))
+            return opposite(decide(reading, rest, state))
     return None
 
 
-def decide_extended(expander: Expander, words: list[Word]) -> tuple[bool | None, str]:
+def decide_extended(expander: Expander, words: list[Word]) -> tuple[Verdict, str]:
     """The answer of `[[ ]]`, and the text that it has looked at."""
     signs = [literal(word) if _is_bare(word) else "" for word in words]
     texts = []
@@ -59,7 +61,7 @@ def decide_extended(expander: Expander, words: list[Word]) -> tuple[bool | None,
         texts.append(expander.pattern(word) if is_pattern else expander.text(word))
     if "(" in signs or "=~" in signs or not expander.state.is_bash:
         return None, " ".join(texts)
-    alternatives: list[list[bool | None]] = [[]]
+    alternatives: list[list[Verdict]] = [[]]
     start = 0
     for index, sign in enumerate([*signs, "&&"]):
         if sign in ("&&", "||"):
@@ -67,30 +69,23 @@ def decide_extended(expander: Expander, words: list[Word]) -> tuple[bool | None,
             start = index + 1
         if sign == "||":
             alternatives.append([])
-    answer = any_of([_opposite(any_of(list(map(_opposite, parts)))) for parts in alternatives])
-    return answer, " ".join(texts)
+    return any_of(all_of(parts) for parts in alternatives), " ".join(texts)
 
 
-def any_of(answers: list[bool | None]) -> bool | None:
-    if True in answers:
-        return True
-    return None if None in answers else False
-
-
-def _primary(expander: Expander, signs: list[str], texts: list[str]) -> bool | None:
+def _primary(expander: Expander, signs: list[str], texts: list[str]) -> Verdict:
     if signs[:1] == ["!"]:
-        return _opposite(_primary(expander, signs[1:], texts[1:]))
+        return opposite(_primary(expander, signs[1:], texts[1:]))
     if len(signs) == 3 and signs[1] in ("=", "==", "!="):
         answer = fits(texts[0], texts[2]) if expander.state.option("shopt") is False else None
-        return _opposite(answer) if signs[1] == "!=" else answer
+        return opposite(answer) if signs[1] == "!=" else answer
     return decide(expander.reading, texts, expander.state)
 
 
-def _exists(reading: Reading, kind: str, name: str, state: ShellState) -> bool | None:
+def _exists(reading: Reading, kind: str, name: str, state: ShellState) -> Verdict:
     """What a fresh clone has is there. Anything else may be on the machine that runs the job."""
     if not name:
         return False
-    path = state.path(name, reading)
+    path = state.path(name)
     if files.is_touched(path, state) or not is_known(str(path)):
         return None
     if not files.is_in_repository(reading, path):
@@ -98,12 +93,12 @@ def _exists(reading: Reading, kind: str, name: str, state: ShellState) -> bool |
         return True if is_given else None
     if state.folder is None and not name.startswith("/"):
         return None  # it depends on where the job is started
-    if not os.path.exists(os.path.join(state.folder or "", name)):
+    if not disk.exists(os.path.join(state.folder or "", name)):
         return None  # as for `file/` and `absent/../file`
-    return kind in ("-e", "-r") or path.is_dir() == (kind == "-d")
+    return kind in ("-e", "-r") or disk.is_dir(path) == (kind == "-d")
 
 
-def _is_filled(text: str) -> bool | None:
+def _is_filled(text: str) -> Verdict:
     if without_placeholders(text, ""):
         return True
     return None if text else False
@@ -111,7 +106,3 @@ def _is_filled(text: str) -> bool | None:
 
 def _is_bare(word: Word) -> bool:
     return all(piece.kind == "text" and not piece.quoted for piece in word)
-
-
-def _opposite(answer: bool | None) -> bool | None:
-    return None if answer is None else not answer

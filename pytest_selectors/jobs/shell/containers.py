@@ -10,7 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs import disk
+from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.shell import env_files, files
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import given_or_placeholder, key_for
@@ -55,10 +56,7 @@ def unwrap(
     wrapped = started or _OPTIONS.parse(["exec"], rest)
     if not wrapped or not wrapped.operands:
         return None
-    empty = ShellState().resume(state)
-    inside = replace(
-        empty, conditions=state.conditions, steps=state.steps, off=state.off, needs=state.needs
-    )
+    inside = ShellState.of(state.elsewhere()).resume(state).needing(*state.needs)
     container = Container(wrapped.operands[0], inside)
     if is_compose:
         try:
@@ -100,12 +98,12 @@ def _apply_service(
         file = files.original(reading, name, outside)
         if file is None:
             raise ValueError(name)
-        service = yamlfile.load(file).get("services", service_name)
+        service = yamlfile.parse(disk.read_bytes(file), str(file)).get("services", service_name)
         if service is None:
             continue
         if service.get("extends"):
             raise ValueError(name)
-        beside = replace(outside, folder=outside.path(names[0], reading).parent)
+        beside = replace(outside, folder=outside.path(names[0]).parent)
         for env_file in wrapped.values("--env-file") or [".env"]:
             if wrapped.values("--env-file") or files.original(reading, env_file, beside):
                 beside = env_files.load_dotenv(reading, env_file, beside, overrides=False)
@@ -170,7 +168,7 @@ def _referred(reading: Reading, reference: re.Match[str], state: ShellState) -> 
 def _mount(reading: Reading, volume: str, container: Container, outside: ShellState) -> None:
     source, _, target = volume.partition(":")
     if source.startswith(("/", ".")) and target:
-        container.mounts[target.partition(":")[0]] = outside.path(source, reading)
+        container.mounts[target.partition(":")[0]] = outside.path(source)
 
 
 def _command(reading: Reading, container: Container) -> list[str]:

@@ -9,14 +9,13 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from pytest_selectors.errors import Location
-from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs.conditions import any_of
 from pytest_selectors.jobs.shell.branches import onward
-from pytest_selectors.jobs.shell.conditions import any_of, decide_extended
+from pytest_selectors.jobs.shell.conditions import decide_extended
 from pytest_selectors.jobs.shell.expand import Expander, fits
 from pytest_selectors.jobs.shell.runner import Ending, Jump, ShellRunner
 from pytest_selectors.jobs.shell.state import Routine, ShellState
-from pytest_selectors.jobs.shell.trail import Trail, quiet_failures
+from pytest_selectors.jobs.shell.trail import quiet_failures
 from pytest_selectors.jobs.shell.tree import Statement, literal
 from pytest_selectors.jobs.shell.values import NOT_ZERO, UNSEEN, AnyWords, settled
 from pytest_selectors.jobs.signs import names_tool
@@ -29,10 +28,6 @@ _JUMPS = re.compile(r"\b(exit|return|break|continue)\b")
 
 class ControlFlow(ShellRunner):
     """A method `read_KIND` for each kind of compound statement."""
-
-    def __init__(self, reading: Reading, trail: Trail, start: Location) -> None:
-        super().__init__(reading, trail, start)
-        self.is_in_dead_branch = False
 
     @abstractmethod
     def run(self, statement: Statement, state: ShellState | None, stdin: str = UNSEEN) -> Ending:
@@ -98,7 +93,7 @@ class ControlFlow(ShellRunner):
             jumps, endless = len(self.jumps), len(self.trail.endless)
             self.is_in_dead_branch = True
             try:
-                self.run(body, before.only_if(False, ""))
+                self.run(body, before.switched_off())
             finally:
                 self.is_in_dead_branch = False
             del self.jumps[jumps:], self.trail.endless[endless:]

@@ -7,7 +7,7 @@ import re
 
 from dotenv.parser import parse_stream
 
-from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import given_or_placeholder, is_lone_placeholder, settled

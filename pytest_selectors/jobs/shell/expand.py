@@ -7,7 +7,7 @@ import re
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from pytest_selectors.jobs.reading import bounded
+from pytest_selectors.jobs.context import bounded
 from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.runner import Ending, Jump, ShellRunner
 from pytest_selectors.jobs.shell.state import ShellState

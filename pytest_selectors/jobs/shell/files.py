@@ -10,8 +10,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location
-from pytest_selectors.jobs.reading import MAX_VALUE, Reading, read_text
-from pytest_selectors.jobs.repository import is_ignored
+from pytest_selectors.jobs import disk
+from pytest_selectors.jobs.context import MAX_VALUE, Reading
+from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import (
     FOLDER,
@@ -23,7 +24,7 @@ from pytest_selectors.jobs.shell.values import (
     settled,
 )
 from pytest_selectors.model.placeholder import placeholder, placeholders, readable
-from pytest_selectors.support.paths import PROJECT_FILES, is_skipped, walk
+from pytest_selectors.support.paths import PROJECT_FILES
 
 SOME_PROFILES = placeholder("some folder") + "/profiles.yml"  # where it is not known which
 _GITHUB_FILES = {placeholder(name): name for name in ("GITHUB_ENV", "GITHUB_OUTPUT")}
@@ -39,7 +40,7 @@ def is_touched(path: Path, state: ShellState) -> bool:
 
 def is_lacking(reading: Reading, name: str, state: ShellState) -> bool:
     """Whether this is a place in the repository that neither a clone nor the job has filled."""
-    path = state.path(name, reading)
+    path = state.path(name)
     if not (reading.root and is_known(str(path)) and path.is_relative_to(reading.root)):
         return False
     if any(text is not None and made.is_relative_to(path) for made, text in state.files.items()):
@@ -57,7 +58,7 @@ def on_path(reading: Reading, word: str, state: ShellState) -> str | None:
         if word.endswith(".sh"):
             candidates.append(word)
     for name in candidates:
-        is_written = state.files.get(state.path(name, reading)) is not None
+        is_written = state.files.get(state.path(name)) is not None
         if is_written or original(reading, name, state):
             return name
     return None
@@ -65,7 +66,7 @@ def on_path(reading: Reading, word: str, state: ShellState) -> str | None:
 
 def original(reading: Reading, name: str, state: ShellState) -> Path | None:
     """The repository's file of this name, if the job has left it as it was."""
-    path = state.path(name, reading)
+    path = state.path(name)
     if is_touched(path, state) or not is_known(str(path)):
         return None
     return reading.find(path)
@@ -73,14 +74,14 @@ def original(reading: Reading, name: str, state: ShellState) -> Path | None:
 
 def is_in_repository(reading: Reading, path: Path) -> bool:
     """Whether a fresh clone has this file or folder."""
-    return path.is_absolute() and os.path.exists(path) and not is_ignored(path, reading.root)
+    return path.is_absolute() and disk.exists(path) and not disk.is_ignored(path, reading.root)
 
 
 def is_folder(reading: Reading, name: str, state: ShellState) -> bool:
-    path = state.path(name, reading)
+    path = state.path(name)
     if name.endswith(("/", "/.", "/.dbt")) or state.files.get(path) == FOLDER:
         return True
-    return is_in_repository(reading, path) and path.is_dir()
+    return is_in_repository(reading, path) and disk.is_dir(path)
 
 
 def key_of(reading: Reading, name: str) -> str:
@@ -94,11 +95,11 @@ def content(reading: Reading, name: str, state: ShellState) -> str:
     """A file's text. For one that cannot be seen, what `with` gives, or else a placeholder."""
     if name == "/dev/null":
         return ""
-    written = state.files.get(state.path(name, reading))
+    written = state.files.get(state.path(name))
     if written is not None and UNSEEN not in written:
         return written
     file = original(reading, name, state)
-    if file and os.path.getsize(file) <= MAX_VALUE:
+    if file and disk.size(file) <= MAX_VALUE:
         return read_text(file)
     return given_or_placeholder(reading, key_of(reading, name))
 
@@ -123,7 +124,7 @@ def write(
         text = before + text
     if text is not None and len(text) > MAX_VALUE:
         text = UNSEEN
-    return replace(state, files={**state.files, state.path(name, reading): text})
+    return replace(state, files={**state.files, state.path(name): text})
 
 
 def matches(reading: Reading, pattern: str, state: ShellState) -> list[str] | None:
@@ -136,14 +137,14 @@ def matches(reading: Reading, pattern: str, state: ShellState) -> list[str] | No
                 return None
         found = _matches_in(reading, pattern, folder)
         for name in found:
-            if is_skipped(folder / name) or is_touched((folder / name).parent, state):
+            if disk.is_generated(folder / name) or is_touched((folder / name).parent, state):
                 return None
         return found
     if reading.file is None:
         return []
     # The job could be in any folder that it makes sense to run it from.
     root = reading.root or reading.file.parent
-    projects = [Path(above) for above, names in walk(root) if PROJECT_FILES.keys() & names]
+    projects = [Path(above) for above, names in disk.walk(root) if PROJECT_FILES.keys() & names]
     starts = dict.fromkeys([root, reading.beside or root, *projects])
     matching = [start for start in starts if _matches_in(reading, pattern, start)]
     if folder is None and matching == projects == [root]:
@@ -153,7 +154,7 @@ def matches(reading: Reading, pattern: str, state: ShellState) -> list[str] | No
 
 def _matches_in(reading: Reading, pattern: str, folder: Path) -> list[str]:
     found = []
-    for name in sorted(glob.glob(pattern, root_dir=folder)):
+    for name in disk.glob(folder, re.sub(r"\*+", "*", pattern)):
         if is_in_repository(reading, folder / name):
             found.append(name)
     return found

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.signs import SELECTING
 
 

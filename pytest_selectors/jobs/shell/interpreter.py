@@ -96,7 +96,7 @@ class Shell(ControlFlow):
         return self.handle("EXIT", state)
 
     def _copy(self) -> Shell:
-        shell = Shell(self.reading, self.trail, self.start)
+        shell = Shell(self.reading, self.trail, self.start, self.launch_make)
         shell.at, shell.text, shell.pipeline = self.at, self.text, self.pipeline
         shell.is_tested, shell.ignores_errexit = self.is_tested, self.ignores_errexit
         shell.is_in_dead_branch = self.is_in_dead_branch

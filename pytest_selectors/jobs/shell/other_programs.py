@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import re
 
-from pytest_selectors.jobs import named_files
-from pytest_selectors.jobs.reading import read_text
-from pytest_selectors.jobs.shell import changes, files, scripts
+from pytest_selectors.jobs.disk import read_text
+from pytest_selectors.jobs.shell import changes, files, script_files
 from pytest_selectors.jobs.shell.options import SHELLS
 from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import UNSEEN, is_known, words_of
 from pytest_selectors.jobs.shell.wrappers import program
-from pytest_selectors.jobs.signs import SELECTING, call_offsets, mentions_call, names_tool
+from pytest_selectors.jobs.signs import (
+    SELECTING,
+    call_offsets,
+    mentions_call,
+    named_files,
+    names_tool,
+)
 from pytest_selectors.model.placeholder import placeholder
 
 # These may quote a dbt command or name a script, and never run either.
@@ -126,10 +131,10 @@ def _is_file_with_sign(runner: ShellRunner, word: str, state: ShellState) -> boo
         return file is not None and names_tool(read_text(file))
     if len(word) > 255:
         return False
-    if mentions_call(state.files.get(state.path(word, reading)) or ""):
+    if mentions_call(state.files.get(state.path(word)) or ""):
         return True
     file = files.original(reading, files.on_path(reading, word, state) or word, state)
-    if file is None or not scripts.is_script(file):
+    if file is None or not script_files.is_script(file):
         return False
     text = read_text(file)
     if not (file.suffix or text.startswith("#!")):  # it may as well be settings or a Dockerfile

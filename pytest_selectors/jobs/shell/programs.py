@@ -7,24 +7,22 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pytest_selectors.jobs import named_files
 from pytest_selectors.jobs.shell import (
     containers,
     files,
     other_programs,
-    scripts,
+    script_files,
     task_runners,
     tools,
     utilities,
     wrappers,
 )
 from pytest_selectors.jobs.shell.branches import onward
-from pytest_selectors.jobs.shell.make import run as make
 from pytest_selectors.jobs.shell.options import SHELLS
 from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import UNSEEN, is_known
-from pytest_selectors.jobs.signs import SELECTING, mentions_call, names_tool, selects
+from pytest_selectors.jobs.signs import SELECTING, mentions_call, named_files, names_tool, selects
 from pytest_selectors.model.placeholder import placeholders
 
 _INSTALLED = re.compile(r"(|/.*|.*(env[\w.-]*|\.local))/(s?bin|Scripts)/[^/]*|.*/\.bin/[^/]*")
@@ -52,13 +50,13 @@ def launch(runner: ShellRunner, words: list[str], state: ShellState, stdin: str)
         return _unknown_program(runner, name, arguments, state)
     ending = None
     if name in ("make", "gmake"):
-        ending = make.launch(runner, arguments, state)
+        ending = runner.launch_make(runner, arguments, state)
     elif name in SHELLS:
-        ending = scripts.shell(runner, words, state, stdin)
+        ending = script_files.shell(runner, words, state, stdin)
     elif name == "python":
         ending = _python(runner, arguments, state, stdin)
     elif _is_missing_script(words[0]):
-        ending = scripts.missing(runner, words[0], state)
+        ending = script_files.missing(runner, words[0], state)
     ending = ending or utilities.read(runner, name, arguments, state, stdin)
     ending = ending or task_runners.read(runner, name, arguments, state)
     return ending or other_programs.read(runner, words, state, stdin)
@@ -70,15 +68,11 @@ def python_file(runner: ShellRunner, file: Path, words: list[str], state: ShellS
     argv = words[1:] if words[0] == "python" else words
     calls = []
     if reading.follow_python and named_files.find_sign(reading, argv[:1], state.folder):
-        calls = reading.follow_python(reading, file, argv, state)
+        calls = reading.follow_python(state, file, argv)
     if not calls:
         return other_programs.read(runner, words, state, "")
     for call in calls:
-        steps, conditions = state.steps + call.steps, state.conditions | call.conditions
-        inside = replace(
-            call, text=runner.text, steps=steps, conditions=conditions, off=state.off + call.off
-        )
-        state = runner.note(inside, state)
+        state = runner.note(state.enclose(replace(call, text=runner.text)), state)
     return runner.may_fail(state.print(UNSEEN), is_unlikely=not runner.is_tested)
 
 
@@ -86,8 +80,8 @@ def _own_program(
     runner: ShellRunner, name: str, words: list[str], state: ShellState, stdin: str
 ) -> Ending:
     file = files.original(runner.reading, name, state)
-    if file is None or scripts.is_script(file):
-        return scripts.execute(runner, name, words[1:], state)
+    if file is None or script_files.is_script(file):
+        return script_files.execute(runner, name, words[1:], state)
     if file.suffix == ".py":
         return python_file(runner, file, [name, *words[1:]], state)
     if wrappers.program(name) in SELECTING:
@@ -115,8 +109,8 @@ def _python(
             file = files.original(runner.reading, script, state)
             if file:
                 return python_file(runner, file, ["python", *arguments], state)
-            if not state.files.get(state.path(script, runner.reading)):
-                return scripts.missing(runner, script, state)
+            if not state.files.get(state.path(script)):
+                return script_files.missing(runner, script, state)
     return None
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_selectors.jobs.reading import Reading, bounded
+from pytest_selectors.jobs.context import Reading, bounded
 from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.branches import onward
 from pytest_selectors.jobs.shell.expand import Expander
@@ -62,7 +62,7 @@ def streams_of(statement: Statement, expander: Expander, stdin: str) -> Streams:
 def _may_lack(reading: Reading, name: str, state: ShellState) -> bool:
     """A relative name may lead nowhere once the folder is not known."""
     is_relative = is_known(name) and not name.startswith("~")
-    is_adrift = is_relative and not is_known(str(state.path(name, reading)))
+    is_adrift = is_relative and not is_known(str(state.path(name)))
     return is_adrift or files.is_lacking(reading, name, state)
 
 

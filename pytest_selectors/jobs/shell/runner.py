@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
-from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.shell.branches import merge, onward
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.trail import Trail
@@ -38,12 +37,16 @@ class Jump(NamedTuple):
     loops: int = 1  # as in `break 2`
 
 
+Launcher = Callable[["ShellRunner", list[str], ShellState], Ending]
+
+
 class ShellRunner(ABC):
     """One shell, at the command that it has in hand."""
 
-    def __init__(self, reading: Reading, trail: Trail, start: Location) -> None:
+    def __init__(self, reading: Reading, trail: Trail, start: Location, make: Launcher) -> None:
         self.reading = reading
         self.trail = trail
+        self.launch_make = make  # which itself starts shells
         self.start = start  # the first line of the script or function that is being read
         self.at = start
         self.text = ""  # the command, as written
@@ -53,7 +56,7 @@ class ShellRunner(ABC):
         self.ignores_errexit = False
         self.functions_entered = 0
         self.loops_entered = 0  # within the function and the shell
-        self._tests_seen: Counter[str] = Counter()
+        self.is_in_dead_branch = False
 
     @abstractmethod
     def here(self, text: str, start: Location | None, state: ShellState) -> Ending:
@@ -115,10 +118,6 @@ class ShellRunner(ABC):
             return Ending(state) if answer else Ending(None, onward(state))
         names = [name for name in dict.fromkeys(placeholders(about)) if " " not in name]
         test = f"the test of {' and '.join(names)}" if names else "the test"
-        test += f" at {self.at}"
-        self._tests_seen[test] += 1
-        if self._tests_seen[test] > 1:  # such as the arms of a `case`, which must not look alike
-            test += f" (number {self._tests_seen[test]} there)"
         return Ending(onward(state, f"{test} is true"), onward(state, f"{test} is false"))
 
     def assign(
@@ -150,7 +149,7 @@ class ShellRunner(ABC):
         self, cause: str, state: ShellState, has_sign: bool = True, needs: Iterable[str] = ()
     ) -> None:
         """Notes that the command in hand may hide a call."""
-        call = unread_call(cause, self.at, self.text, state, has_sign)
+        call = state.unread(cause, self.at, self.text, has_sign)
         self.note(replace(call, needs=tuple(dict.fromkeys(needs))), state)
 
     def give_up(
@@ -160,15 +159,3 @@ class ShellRunner(ABC):
         self.unread(cause, state, has_sign, needs)
         self.jumps.append(Jump("exit", Ending(state)))
         return onward(state, f"the shell goes on after {self.at}")
-
-
-def unread_call(cause: str, at: Location, text: str, state: ShellState, has_sign: bool) -> Call:
-    return Call(
-        at=at,
-        text=text,
-        cause=cause,
-        has_sign=has_sign,
-        steps=state.steps,
-        conditions=state.conditions,
-        off=state.off,
-    )

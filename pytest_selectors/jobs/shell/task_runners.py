@@ -11,7 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs.reading import Reading, read_text
+from pytest_selectors.jobs import disk
+from pytest_selectors.jobs.context import Reading
+from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
 from pytest_selectors.jobs.shell.state import ShellState
@@ -54,7 +56,7 @@ def read(runner: ShellRunner, name: str, words: list[str], state: ShellState) ->
 
 def _nearest(reading: Reading, names: list[str], state: ShellState) -> Path | None:
     """The first of these files in the folder, or else in one above it."""
-    folder = state.path(".", reading)
+    folder = state.path(".")
     for above in [folder, *folder.parents] if is_known(str(folder)) else []:
         for name in names:
             if file := files.original(reading, str(above / name), state):
@@ -119,7 +121,7 @@ def _just_recipe(reading: Reading, name: str, state: ShellState) -> TaskLines | 
 def _taskfile_task(reading: Reading, name: str, state: ShellState) -> TaskLines | None:
     file = _nearest(reading, ["Taskfile.yml", "taskfile.yml", "Taskfile.yaml"], state)
     try:
-        document = yamlfile.load(file) if file else None
+        document = yamlfile.parse(disk.read_bytes(file), str(file)) if file else None
     except SelectorsError:
         return None
     if not file or not document or not document.fields().keys() <= {"version", "tasks"}:

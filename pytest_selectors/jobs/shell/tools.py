@@ -5,9 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 
 from pytest_selectors.jobs.calls import Call
-from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs.conditions import Condition, Conditions
+from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.shell import changes, files
-from pytest_selectors.jobs.shell.runner import Ending, ShellRunner, unread_call
+from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import UNSEEN, given_or_placeholder, is_known, settled
 from pytest_selectors.jobs.signs import selects
@@ -22,16 +23,14 @@ def call(runner: ShellRunner, tool: str, arguments: list[str], state: ShellState
     if not selects(tool, arguments):
         return runner.works(state)
     reading = runner.reading
-    conditions = state.conditions
+    conditions: Conditions = frozenset()
     if changed := changes.to_project(reading, state):
         name = files.key_of(reading, str(changed))
         cause = f"the job changes {name} before this call, so the project that it runs is not known"
-        state = runner.note(unread_call(cause, runner.at, name, state, has_sign=True), state)
-        conditions |= {(f"the job's change to {name} leaves the selection as it is", True)}
+        state = runner.note(state.unread(cause, runner.at, name), state)
+        words = f"the job's change to {name} leaves the selection as it is"
+        conditions = frozenset([Condition(words, words)])
     arguments = list(map(str, arguments))
-    for *spellings, value in state.flags if tool == "dbt" else ():
-        if _option(arguments, *spellings) is None:
-            arguments += [spellings[0], value]
     env = {}
     for name, value in state.env.items():
         if name not in _SET_BY_THE_RUNNER:
@@ -46,16 +45,12 @@ def call(runner: ShellRunner, tool: str, arguments: list[str], state: ShellState
         unset=state.unset,
         profiles=_written_profiles(reading, arguments, state) if tool == "dbt" else None,
         hosted_target=state.hosted_target,
+        knows_host=state.knows_host,
     )
     found = Call(
-        at=runner.at,
-        text=runner.text,
-        command=command,
-        needs=state.needs,
-        steps=state.steps,
-        conditions=conditions,
-        off=state.off,
+        at=runner.at, text=runner.text, command=command, needs=state.needs, conditions=conditions
     )
+    found = state.enclose(found)
     return runner.may_fail(runner.note(found, state), is_unlikely=not runner.is_tested)
 
 
@@ -72,7 +67,7 @@ def _written_profiles(reading: Reading, arguments: list[str], state: ShellState)
     project = _option(arguments, "--project-dir") or state.env.get("DBT_PROJECT_DIR")
     homes = [str(path.parent) for path in written if path.parent.name == ".dbt"]
     for folder in [named] if named else [project or ".", ".", "~/.dbt", *homes]:
-        path = state.path(f"{folder}/{_PROFILES}", reading)
+        path = state.path(f"{folder}/{_PROFILES}")
         if path in written:
             text = state.files[path] or ""
             return given_or_placeholder(reading, _PROFILES) if UNSEEN in text else text

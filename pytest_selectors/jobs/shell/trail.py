@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.model.placeholder import placeholder
 
 _SOME_CONDITION = "a condition in the script holds"
@@ -66,8 +67,14 @@ class Trail:
         for indexes in same.values():
             call = settled[indexes[0]]
             why = self.condition(self._points(indexes), ends) if call.command else None
-            for index in indexes if why else ():
-                settled[index] = replace(settled[index], conditions=call.conditions | {(why, True)})
+            if not why:
+                continue
+            for index in indexes:
+                settled[index] = replace(
+                    settled[index],
+                    conditions=call.conditions
+                    | {Condition(why, f"{call.at.file}:{call.at.line} {indexes} {why}")},
+                )
                 missable[settled[index].at, _identity(call, with_env=False)].append(index)
         for indexes in missable.values():
             if len(indexes) > 1 and not self.condition(self._points(indexes), ends):

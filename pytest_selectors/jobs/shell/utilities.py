@@ -7,7 +7,8 @@ import re
 import shlex
 from pathlib import Path
 
-from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs import disk
+from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
 from pytest_selectors.jobs.shell.state import ShellState
@@ -73,7 +74,7 @@ def _printed(reading: Reading, name: str, words: list[str], state: ShellState) -
         case "basename", path if is_known(path) and path.strip("/"):
             return os.path.basename(path.rstrip("/")) + "\n"
         case ("realpath", path) | ("readlink", "-f", path) if state.folder or path[:1] == "/":
-            return f"{state.path(path, reading)}\n"
+            return f"{state.path(path)}\n"
         case "git", "rev-parse", "--show-toplevel" if reading.root:
             return f"{reading.root}\n"
     return None
@@ -215,7 +216,7 @@ def _moved(reading: Reading, name: str, words: list[str], state: ShellState) -> 
             state = files.write(reading, operand, None, state)
     elif name in ("mkdir", "touch"):
         for operand in operands:
-            path = state.path(operand, reading)
+            path = state.path(operand)
             if files.is_touched(path, state) or not files.is_in_repository(reading, path):
                 made = FOLDER if name == "mkdir" else state.files.get(path) or UNSEEN
                 state = files.write(reading, operand, made, state)
@@ -238,14 +239,14 @@ def _moved(reading: Reading, name: str, words: list[str], state: ShellState) -> 
 def _copied(
     reading: Reading, source: str, destination: str, is_plain: bool, state: ShellState
 ) -> ShellState:
-    folder = state.path(source, reading)
-    if files.is_in_repository(reading, folder) and folder.is_dir():
+    folder = state.path(source)
+    if files.is_in_repository(reading, folder) and disk.is_dir(folder):
         for above, names in walk(folder):
             for name in names:
                 copy = f"{destination}/{Path(above, name).relative_to(folder)}"
                 if name == "profiles.yml" or files.original(reading, copy, state):
                     state = files.write(reading, copy, UNSEEN, state)
-        if files.is_in_repository(reading, state.path(destination, reading)):
+        if files.is_in_repository(reading, state.path(destination)):
             return state
         return files.write(reading, destination, FOLDER, state)
     text = files.content(reading, source, state) if is_plain else UNSEEN

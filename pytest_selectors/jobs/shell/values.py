@@ -6,7 +6,7 @@ import re
 import zlib
 from enum import Enum
 
-from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs.context import Reading
 from pytest_selectors.model.placeholder import (
     PLACEHOLDER_PATTERN,
     placeholder,

@@ -7,7 +7,7 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.shell import env_files, files
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import is_lone_placeholder
@@ -116,7 +116,7 @@ def unwrap(
         if wrapped is None or any(word.startswith("BASH_ENV=") for word in wrapped.command):
             continue
         for folder in wrapped.values(wrapper.folder):
-            state = state.cd(folder, reading)
+            state = state.cd(folder)
         state = _with_variables(reading, first, wrapper, wrapped, state)
         if wrapped.values("-m --module"):
             wrapped.command[:0] = ["python", "-m"]

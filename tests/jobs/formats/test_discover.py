@@ -6,10 +6,11 @@ import subprocess
 import pytest
 
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.jobs import candidates, formats
+from pytest_selectors.jobs import formats
 from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.discover import find_jobs
 from pytest_selectors.jobs.formats.base import Format
+from pytest_selectors.jobs.signs import candidates
 
 WITHOUT_A_READER = {
     "main.tf": 'resource "dbtcloud_job" "a" {\n  execute_steps = each.value.commands\n}\n',
@@ -121,8 +122,8 @@ def test_a_format_that_is_not_yaml_needs_only_its_class(files, monkeypatch):
         def jobs(self):
             return [Declared(None, 7)]
 
-        def read(self, reading, name):
-            pass
+        def read(self, context, name):
+            return []
 
     monkeypatch.setattr(formats, "FORMATS", [Procfile, *formats.FORMATS])
     files.write("Procfile", "release: dbt run\n")

@@ -5,6 +5,7 @@ from textwrap import dedent, indent
 import pytest
 
 from pytest_selectors.errors import SelectorsError
+from pytest_selectors.jobs.conditions import in_words
 from pytest_selectors.model.placeholder import readable
 
 FILE = ".github/workflows/ci.yml"
@@ -98,7 +99,7 @@ def test_a_steps_condition(files, condition, expected):
 
 def test_a_condition_is_named_without_its_values(files):
     steps(files, "- {run: dbt run, if: vars.KEY == 'hunter.two'}")
-    assert files.calls()[0].conditions == {("the condition at ci.yml:5, on vars.KEY", True)}
+    assert in_words(files.calls()[0].conditions) == "`a condition in ci.yml, on vars.KEY` is true"
 
 
 def test_a_named_job_is_taken_to_run(files):

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from pytest_selectors.jobs.make.build import Build
+from pytest_selectors.jobs.make.makefile import ParsedMakefile
 from pytest_selectors.jobs.shell import files, trail
 from pytest_selectors.jobs.shell.builtins import flow, table
-from pytest_selectors.jobs.shell.make.build import Build
-from pytest_selectors.jobs.shell.make.makefile import ParsedMakefile
 from pytest_selectors.jobs.shell.runner import Ending
 from tests.jobs.shell.generated import case
 from tests.jobs.shell.real import Bench, Misread

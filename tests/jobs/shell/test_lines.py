@@ -9,6 +9,7 @@ import pytest
 
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs.choose import classify
+from pytest_selectors.jobs.conditions import in_words
 from pytest_selectors.jobs.read import read_line
 from pytest_selectors.jobs.shell.parser import FOLD
 from pytest_selectors.model.placeholder import placeholder, readable
@@ -118,7 +119,7 @@ def test_a_variable_that_differs_by_branch_can_be_given():
 
 def test_a_guard_names_its_place_and_keys_but_no_value():
     [call] = read_line('T=hunter2; if [ "$MODE" = $T ]; then dbt run; fi', AT)
-    assert call.conditions == {("the test of MODE at spec.selectors.yml:7 is true", True)}
+    assert in_words(call.conditions) == "the test of MODE is true"
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@
 import pytest
 
 from pytest_selectors.errors import Location
-from pytest_selectors.jobs import shell
+from pytest_selectors.jobs import scripts
 from pytest_selectors.jobs.choose import classify
+from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.read import read_job
-from pytest_selectors.jobs.reading import Reading
 from pytest_selectors.model.placeholder import readable
 from tests.jobs.shell.summary import summary, write
 
@@ -191,22 +191,22 @@ def test_a_relative_folder_starts_at_the_root(root):
 )
 def test_hands_variables_to_later_steps(root, text, env, needs):
     reading = Reading({}, root / "w.yml")
-    end = shell.process(reading, text, Location("w.yml", 1), shell.ShellState(folder=root))
+    end = scripts.process(JobContext(reading, folder=root), text, Location("w.yml", 1)).after
     assert {name: readable(value) for name, value in end.later_env.items()} == env
     assert end.needs == needs
 
 
 def test_keeps_only_the_outputs_that_are_known(root):
     text = "{ echo a=1; echo b=$(date); } >> $GITHUB_OUTPUT"
-    end = shell.process(Reading({}, root / "w.yml"), text, Location("w.yml", 1), shell.ShellState())
+    end = scripts.process(JobContext(Reading({}, root / "w.yml")), text, Location("w.yml", 1)).after
     assert end.outputs == {"a": "1"}
 
 
 def test_later_lines_are_possible_after_a_possible_exit():
-    reading, at = Reading({}), Location("w.yml", 1)
-    assert not shell.run(reading, "check || exit 1", at, shell.ShellState()).conditions
-    assert shell.run(reading, "check || exit 0", at, shell.ShellState()).conditions
-    assert shell.run(reading, "exit 0", at, shell.ShellState()) is None
+    start, at = JobContext(Reading({})), Location("w.yml", 1)
+    assert not scripts.run(start, "check || exit 1", at).after.conditions
+    assert scripts.run(start, "check || exit 0", at).after.conditions
+    assert scripts.run(start, "exit 0", at).has_exited
 
 
 def test_a_long_counting_loop_is_not_unrolled(tmp_path):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pytest_selectors.errors import Location
+from pytest_selectors.jobs.context import bounded
 from pytest_selectors.jobs.python.evaluator import (
     functions,
     methods,
@@ -23,7 +24,6 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Unknown,
 )
 from pytest_selectors.jobs.python.evaluator.ways import TooManyCases
-from pytest_selectors.jobs.reading import bounded
 
 
 def evaluate(machine: Machine, node: ast.expr, scope: Namespace) -> Any:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_selectors.errors import Location, SelectorsError
+from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.python.evaluator import (
     expressions,
     functions,
@@ -36,7 +37,6 @@ from pytest_selectors.jobs.python.evaluator.values import (
     last_name,
 )
 from pytest_selectors.jobs.python.evaluator.ways import TooManyCases
-from pytest_selectors.jobs.reading import Reading
 
 MAX_STEPS = 200_000  # for a module, or for one task
 _STEPS_FOR_A_VALUE = 3_000

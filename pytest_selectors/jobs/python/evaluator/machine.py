@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_selectors.errors import Location, SelectorsError
+from pytest_selectors.jobs.context import Reading, bounded
 from pytest_selectors.jobs.python.evaluator.values import (
     ENVIRON,
     REST,
@@ -33,7 +34,6 @@ from pytest_selectors.jobs.python.evaluator.values import (
     last_name,
 )
 from pytest_selectors.jobs.python.evaluator.ways import TooManyCases, Ways
-from pytest_selectors.jobs.reading import Reading, bounded
 from pytest_selectors.model.placeholder import placeholder, placeholders, without_placeholders
 from pytest_selectors.support import yamlfile
 

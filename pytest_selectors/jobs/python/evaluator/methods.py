@@ -6,6 +6,7 @@ import re
 import string
 from typing import Any
 
+from pytest_selectors.jobs.context import MAX_VALUE, bounded
 from pytest_selectors.jobs.python.evaluator import operations, paths
 from pytest_selectors.jobs.python.evaluator.machine import Machine, keys_in
 from pytest_selectors.jobs.python.evaluator.values import (
@@ -17,7 +18,6 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Several,
     Unknown,
 )
-from pytest_selectors.jobs.reading import MAX_VALUE, bounded
 from pytest_selectors.model.placeholder import PLACEHOLDER_PATTERN
 
 # A placeholder passes through these, since they are worked out anew once it is given.

@@ -10,9 +10,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from pytest_selectors.errors import Location, SelectorsError
+from pytest_selectors.jobs import disk
+from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.python.evaluator.values import Imported
-from pytest_selectors.jobs.reading import Reading
-from pytest_selectors.support.yamlfile import read_bytes
 
 # Repositories have folders of these names, which do not hide the libraries.
 LIBRARIES = sys.stdlib_module_names | {"airflow", "cosmos", "dagster", "dbt", "prefect", "google"}
@@ -20,7 +20,7 @@ _ON_THE_PATH = ("dags", "plugins", "src", "include", "config")
 
 
 def parse(file: Path) -> ast.Module:
-    return _parsed(read_bytes(file), str(file))
+    return _parsed(disk.read_bytes(file), str(file))
 
 
 @lru_cache(maxsize=512)
@@ -71,14 +71,14 @@ class ModuleFinder:
                 continue
             path = os.path.join(folder, *parts)
             for file in os.path.join(path, "__init__.py"), f"{path}.py":
-                if os.path.isfile(file) and self._reading.find(Path(file)):
+                if self._reading.find(Path(file)):
                     return Path(file)
         return None
 
     def _has(self, folder: Path, name: str) -> bool:
         """Most imports are of libraries, and this tells quickly."""
         if folder not in self._entries:
-            self._entries[folder] = set(os.listdir(folder)) if os.path.isdir(folder) else set()
+            self._entries[folder] = set(disk.names(folder))
         return name in self._entries[folder] or f"{name}.py" in self._entries[folder]
 
     def _around(self, file: Path) -> list[Path]:
@@ -88,7 +88,7 @@ class ModuleFinder:
             above = [one for one in file.parents if root is None or one.is_relative_to(root)]
             above = above if root else above[:3]
             dags = [folder for folder in reversed(above) if folder.name == "dags"][:1]
-            above.sort(key=lambda folder: (folder / "__init__.py").is_file())
+            above.sort(key=lambda folder: disk.is_file(folder / "__init__.py"))
             beside = [folder / name for folder in above for name in _ON_THE_PATH]
-            self._folders[file.parent] = [*dags, *above, *filter(Path.is_dir, beside)]
+            self._folders[file.parent] = [*dags, *above, *filter(disk.is_dir, beside)]
         return self._folders[file.parent]

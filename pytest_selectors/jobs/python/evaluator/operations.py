@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from pytest_selectors.jobs.context import bounded
 from pytest_selectors.jobs.python.evaluator import paths
 from pytest_selectors.jobs.python.evaluator.machine import MAX_ITEMS, Machine, keys_in
 from pytest_selectors.jobs.python.evaluator.values import (
@@ -18,7 +19,6 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Several,
     Unknown,
 )
-from pytest_selectors.jobs.reading import bounded
 from pytest_selectors.model.placeholder import PLACEHOLDER_PATTERN
 
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {

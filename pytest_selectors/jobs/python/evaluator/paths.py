@@ -6,9 +6,11 @@ import posixpath
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from pytest_selectors.jobs import disk
+from pytest_selectors.jobs.context import MAX_VALUE
+from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.python.evaluator.machine import Machine, keys_in
 from pytest_selectors.jobs.python.evaluator.values import CallArguments, Instance, PathText
-from pytest_selectors.jobs.reading import MAX_VALUE, read_text
 
 OPEN_FILE = "file"
 PROPERTIES = ("parent", "parents", "name", "stem", "suffix")
@@ -69,7 +71,7 @@ def opened(path: str) -> Instance:
 def content(machine: Machine, path: str) -> Any:
     """The text of one of the repository's files of settings."""
     file = in_repository(machine, path) if path.endswith((".yml", ".yaml", ".json")) else None
-    if file is None or file.stat().st_size > MAX_VALUE:
+    if file is None or disk.size(file) > MAX_VALUE:
         return machine.computed()
     return read_text(file)
 

@@ -292,7 +292,7 @@ class Airflow(Library):
         defaults = [one.attributes.get("default_args") for one in [dag, *nested[:-1]] if one]
         chooser = order.skipped_by(task)
         if order.rules[task] in _RULES_FOR_FAILURE:
-            answers = answers | {OpenTest(FAILED[0]): True}
+            answers = answers | {OpenTest(FAILED.words): True}
         elif "__condition__" in task.attributes:
             answers = answers | {OpenTest(f"the condition of {self._id(task)} lets it run"): True}
         elif chooser:

@@ -6,13 +6,13 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
+from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.python.evaluator.machine import Machine
 from pytest_selectors.jobs.python.evaluator.values import Frame, Instance
 from pytest_selectors.jobs.python.libraries.base import known_items, label
 from pytest_selectors.jobs.python.libraries.schedules import schedule_of
 from pytest_selectors.jobs.python.libraries.task_order import objects_in
 from pytest_selectors.jobs.schedule import Schedule
-from pytest_selectors.support import yamlfile
 
 FILE_NAMES = ("prefect.yaml", "prefect.yml")
 
@@ -68,7 +68,7 @@ def in_files(machine: Machine) -> list[tuple[str, dict[str, Any]]]:
     found = []
     for folder in machine.file.parents:
         for file in filter(None, (machine.reading.find(folder / name) for name in FILE_NAMES)):
-            for document in yamlfile.load_all(file):
+            for document in disk.load_yaml(file):
                 for entry in (document.get("deployments") or document).items():
                     start = entry.get("entrypoint")
                     path, _, function = (start.text if start else "").rpartition(":")

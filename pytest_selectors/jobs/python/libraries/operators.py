@@ -9,7 +9,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pytest_selectors.jobs import shell, signs
+from pytest_selectors.jobs import scripts, signs
+from pytest_selectors.jobs.context import JobContext
+from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.python.cosmos.calls import is_cosmos_job
 from pytest_selectors.jobs.python.evaluator import methods, paths
 from pytest_selectors.jobs.python.evaluator.machine import restored
@@ -21,8 +23,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
 from pytest_selectors.jobs.python.libraries import cosmos_bridge, unseen
 from pytest_selectors.jobs.python.libraries.base import TaskOptions
 from pytest_selectors.jobs.python.recorder import Recorder, texts_in
-from pytest_selectors.jobs.reading import read_text
-from pytest_selectors.jobs.shell import ShellState, images
+from pytest_selectors.jobs.shell import images
 
 _DBT_VERBS = {"Run": "run", "Test": "test", "Seed": "seed", "Snapshot": "snapshot", "Ls": "ls"}
 _DBT_VERBS |= {"Build": "build", "Compile": "compile", "SourceFreshness": "source freshness"}
@@ -76,14 +77,14 @@ def _pod(recorder: Recorder, name: str, options: TaskOptions) -> None:
     words += options.words("arguments")
     state = _with_variables(recorder, options, options.values.get("env_vars"))
     if options.values.get("env_from"):
-        state = shell.load_env(recorder.reading, "env_from", recorder.machine.at, state)
+        state = scripts.load_env(state, "env_from")
     if words or not options.values.keys() & {"full_pod_spec", "pod_template_dict"}:
         _container(recorder, options.text("image"), words, state)
     else:
         _other(recorder, name, options)
 
 
-def _with_variables(recorder: Recorder, options: TaskOptions, variables: Any) -> ShellState:
+def _with_variables(recorder: Recorder, options: TaskOptions, variables: Any) -> JobContext:
     """From a dict, or from a list whose items have a name and a value."""
     machine = recorder.machine
     content = machine.data(options.render(variables))
@@ -113,7 +114,7 @@ def _split(options: TaskOptions, name: str) -> list[str]:
         return [value]
 
 
-def _container(recorder: Recorder, image: str, words: list[str], state: ShellState) -> None:
+def _container(recorder: Recorder, image: str, words: list[str], state: JobContext) -> None:
     tool = images.tool_of(image)
     if len(words) == 1 and not images.lacks_program(words[0].split()):  # for the image's shell
         recorder.script(words[0], state)
@@ -184,7 +185,7 @@ def _dbt_cloud(recorder: Recorder, options: TaskOptions) -> None:
         recorder.unread("this starts a job of dbt Cloud, whose steps are kept there")
     target = recorder.reading.value_or_placeholder("target_name")
     for step in steps:
-        recorder.script(step, ShellState(hosted_target=target))
+        recorder.script(step, JobContext(recorder.reading, hosted_target=target))
 
 
 def _other(recorder: Recorder, kind: str, options: TaskOptions) -> None:

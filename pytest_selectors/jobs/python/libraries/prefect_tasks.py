@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.python.evaluator.values import (
     CallArguments,
     External,
@@ -15,7 +16,6 @@ from pytest_selectors.jobs.python.evaluator.values import (
     last_name,
 )
 from pytest_selectors.jobs.python.libraries.base import Library, TaskOptions
-from pytest_selectors.jobs.shell import ShellState
 
 _VERBS = {"build": "build", "model": "run", "test": "test", "snapshot": "snapshot", "seed": "seed"}
 _VERBS["source_freshness"] = "source freshness"
@@ -103,7 +103,7 @@ class PrefectTasks(Library):
         lines = [options.text("helper_command", "helper_script"), options.text("command")]
         self.recorder.script("\n".join(lines), self._state(options))
 
-    def _state(self, options: TaskOptions) -> ShellState:
+    def _state(self, options: TaskOptions) -> JobContext:
         state = self.recorder.state(options.raw("working_dir", "cwd"), options.raw("env"))
         if options.values.get("dbt_cli_profile") is None:
             return state

@@ -14,8 +14,8 @@ from pytest_selectors.jobs.python.evaluator.values import (
     is_callable,
     last_name,
 )
-from pytest_selectors.jobs.python.prose import INERT, PROSE_KEY
 from pytest_selectors.jobs.python.recorder import Recorder, texts_in
+from pytest_selectors.jobs.signs.prose import INERT, PROSE_KEY
 from pytest_selectors.model.placeholder import without_placeholders
 
 # These only hold a value, for the code that asks for it.

@@ -7,8 +7,8 @@ import re
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs.reading import read_text
-from pytest_selectors.jobs.shell import env_files, files, parser, scripts
+from pytest_selectors.jobs.disk import read_text
+from pytest_selectors.jobs.shell import env_files, files, parser, script_files
 from pytest_selectors.jobs.shell.builtins.call import Builtin
 from pytest_selectors.jobs.shell.conditions import decide
 from pytest_selectors.jobs.shell.runner import Ending, Jump
@@ -115,7 +115,7 @@ def source(call: Builtin) -> Ending:
             cause = f"the script {readable(name)} is not in the repository, so cannot be read"
             runner.unread(cause, state, False, asking.needs)
         state, start = asking, None
-    own = {"BASH_SOURCE": scripts.name_inside(runner, name, start, state)}
+    own = {"BASH_SOURCE": script_files.name_inside(runner, name, start, state)}
     inside = state.set({**own, "@": tuple(arguments)} if arguments else own)
     since = len(runner.jumps)
     ending = runner.here(text, start, inside)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.branches import unknown_folder
 from pytest_selectors.jobs.shell.builtins.call import Builtin
@@ -31,7 +31,7 @@ def cd(call: Builtin) -> Ending:
     elif len(call.operands) > 1 or ("-P" in call.arguments and _may_be_link(call, name)):
         moved = replace(state, folder=unknown_folder(reading))
     else:
-        moved = state.cd(name, reading)
+        moved = state.cd(name)
     moved = _having_left(state.folder, moved)
     if call.name == "pushd":
         moved = replace(moved, pushed=(*state.pushed, state.folder)).print(UNSEEN)
@@ -51,8 +51,11 @@ def popd(call: Builtin) -> Ending:
 
 
 def _may_be_link(call: Builtin, name: str) -> bool:
-    path = call.state.path(name, call.runner.reading)
-    return files.is_touched(path, call.state) or os.path.islink(path)
+    path = call.state.path(name)
+    return (
+        files.is_touched(path, call.state)
+        or disk.resolve(path) != disk.resolve(path.parent) / path.name
+    )
 
 
 def _having_left(folder: Path | None, state: ShellState) -> ShellState:
@@ -69,7 +72,7 @@ def _is_sure_to_exist(runner: ShellRunner, state: ShellState, name: str) -> bool
     if files.is_touched(folder, state):
         return state.files.get(folder) is not None and not runner.is_tested
     if files.is_in_repository(reading, folder):
-        return folder.is_dir()
+        return disk.is_dir(folder)
     if reading.root and is_known(str(folder)):
         if reading.root.is_relative_to(folder):
             return True

@@ -8,13 +8,13 @@ from collections import deque
 from msgspec import Struct
 
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.jobs.shell.make.text import (
+from pytest_selectors.jobs.make.text import (
     MakeLine,
     arguments_of,
     joined,
     without_comment,
 )
-from pytest_selectors.jobs.shell.make.variables import MakeExpander, MakeScope, MakeVariable
+from pytest_selectors.jobs.make.variables import MakeExpander, MakeScope, MakeVariable
 from pytest_selectors.jobs.shell.values import is_known, is_lone_placeholder
 
 MAX_EXACT_CONDITIONALS = 4

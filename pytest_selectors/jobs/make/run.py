@@ -11,13 +11,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.jobs.reading import read_text
+from pytest_selectors.jobs.disk import read_text
+from pytest_selectors.jobs.make.answers import Answers
+from pytest_selectors.jobs.make.build import Build, NoSuchTarget, RecipeFails
+from pytest_selectors.jobs.make.makefile import NOT_FOLLOWED, ParsedMakefile
+from pytest_selectors.jobs.make.text import MakeLine
+from pytest_selectors.jobs.make.variables import MakeStops, MakeVariable
 from pytest_selectors.jobs.shell import files
-from pytest_selectors.jobs.shell.make.answers import Answers
-from pytest_selectors.jobs.shell.make.build import Build, NoSuchTarget, RecipeFails
-from pytest_selectors.jobs.shell.make.makefile import NOT_FOLLOWED, ParsedMakefile
-from pytest_selectors.jobs.shell.make.text import MakeLine
-from pytest_selectors.jobs.shell.make.variables import MakeStops, MakeVariable
 from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import is_known, words_of
@@ -82,7 +82,7 @@ def launch(runner: ShellRunner, words: list[str], state: ShellState) -> Ending:
             return Ending(state)
         caller = state
         for folder in request.folders:
-            state = state.cd(folder, reading)
+            state = state.cd(folder)
         usual = [name for name in _FILE_NAMES if files.original(reading, name, state)]
         names = request.makefiles or usual[:1]
         found = [files.original(reading, name, state) for name in names]

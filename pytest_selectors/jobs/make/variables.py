@@ -11,16 +11,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.jobs.reading import bounded
-from pytest_selectors.jobs.shell import files
-from pytest_selectors.jobs.shell.make.answers import Answers
-from pytest_selectors.jobs.shell.make.text import (
+from pytest_selectors.jobs.context import bounded
+from pytest_selectors.jobs.make.answers import Answers
+from pytest_selectors.jobs.make.text import (
     TEXT_FUNCTIONS,
     arguments_of,
     closing,
     joined,
     partition,
 )
+from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.options import started_as
 from pytest_selectors.jobs.shell.runner import ShellRunner
 from pytest_selectors.jobs.shell.state import ShellState
@@ -292,7 +292,7 @@ class MakeExpander(ABC):
     def _paths(self, function: str, names: list[str]) -> str | None:
         found = []
         for name in names:
-            path = self.state.path(name, self.reading)
+            path = self.state.path(name)
             if function == "wildcard" and re.search(r"[*?[]", name):
                 matches = files.matches(self.reading, name, self.state)
                 if matches is None:
@@ -307,7 +307,7 @@ class MakeExpander(ABC):
         return " ".join(found)
 
     def _exists(self, name: str) -> bool:
-        path = self.state.path(name, self.reading)
+        path = self.state.path(name)
         if files.is_touched(path, self.state):
             return False
         if files.is_in_repository(self.reading, path):

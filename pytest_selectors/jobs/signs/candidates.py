@@ -7,14 +7,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from pytest_selectors.jobs import signs
-from pytest_selectors.jobs.formats.base import Format
-from pytest_selectors.jobs.named_files import RUNNER_FILES
-from pytest_selectors.jobs.passages import may_be_code
-from pytest_selectors.jobs.repository import ignored_paths
+from pytest_selectors.jobs import disk
+from pytest_selectors.jobs.signs import text as signs
+from pytest_selectors.jobs.signs.named_files import RUNNER_FILES
+from pytest_selectors.jobs.signs.passages import may_be_code
 from pytest_selectors.support.paths import PROJECT_FILES, SPEC_SUFFIXES, repository_of, walk
 from pytest_selectors.support.yamlfile import MAX_BYTES
+
+if TYPE_CHECKING:
+    from pytest_selectors.jobs.formats.base import Format
 
 _NOT_JOBS = frozenset(
     "docs doc fixtures testdata __tests__ __snapshots__ .ipynb_checkpoints ISSUE_TEMPLATE .vscode "
@@ -72,7 +75,7 @@ def _naming_any(files: list[str], starters: dict[str, bytes]) -> list[str]:
 
 
 def _files(root: Path) -> Iterator[tuple[str, str]]:
-    ignored = ignored_paths(repository_of(root) or root)
+    ignored = disk.ignored_paths(repository_of(root) or root)
     skipped: set[str] = set()
     for folder, names in walk(root):
         above = os.path.dirname(folder)

@@ -7,11 +7,11 @@ import re
 from msgspec.structs import replace
 
 from pytest_selectors.errors import SelectorsError
+from pytest_selectors.jobs.make.makefile import MakeRule, ParsedMakefile
+from pytest_selectors.jobs.make.text import MakeLine, lines_of, stem_of
+from pytest_selectors.jobs.make.variables import MakeScope, MakeStops, MakeVariable
 from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.branches import onward
-from pytest_selectors.jobs.shell.make.makefile import MakeRule, ParsedMakefile
-from pytest_selectors.jobs.shell.make.text import MakeLine, lines_of, stem_of
-from pytest_selectors.jobs.shell.make.variables import MakeScope, MakeStops, MakeVariable
 from pytest_selectors.jobs.shell.parser import SOFT_NEWLINE
 from pytest_selectors.jobs.shell.runner import Ending
 from pytest_selectors.jobs.shell.state import ShellState
@@ -103,7 +103,7 @@ class Build:
 
     def _exists(self, name: str, recipe: list[MakeLine]) -> bool | None:
         """Whether a file has this name. One that a run leaves may be there from the last."""
-        path = self.make.state.path(name, self.reading)
+        path = self.make.state.path(name)
         if files.is_touched(path, self.make.state) or not is_known(name):
             return None
         if files.is_in_repository(self.reading, path):
@@ -123,7 +123,7 @@ class Build:
             return False
         dependents = [target for target in self.under_way if target != name]
         for target in dependents:
-            if files.is_in_repository(self.reading, self.make.state.path(target, self.reading)):
+            if files.is_in_repository(self.reading, self.make.state.path(target)):
                 return True
         return False
 
@@ -211,7 +211,7 @@ class Build:
             self._run_recipe(target, rule, scope)
             return
         why = f"the file {target} is missing or out of date"
-        make.state = onward(before, why) if is_due is None else before.only_if(False, "")
+        make.state = onward(before, why) if is_due is None else before.switched_off()
         failures, variables = len(self.failures), dict(make.variables)
         end: ShellState | None = None
         try:
@@ -273,7 +273,7 @@ class Build:
         start = make.shell_state(scope).remove(withheld).set(variables, export=True)
         text = command.text[len(prefix) :]
         if "n" in self.switches and "+" not in prefix:
-            self.runner.child(text, command.at, start.only_if(False, ""))
+            self.runner.child(text, command.at, start.switched_off())
             return
         ignored = self.listed_under(".IGNORE")
         ignores = "-" in prefix or "i" in self.switches or target in ignored

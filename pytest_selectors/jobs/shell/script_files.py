@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from pytest_selectors.errors import Location
-from pytest_selectors.jobs.reading import read_text
+from pytest_selectors.errors import Location, SelectorsError
+from pytest_selectors.jobs import disk
+from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.options import started_as
 from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
@@ -23,9 +24,8 @@ _INSTALLER = re.compile(r"\b(curl|wget)\b.*(install|setup|//get\.|rustup|sdk\.cl
 def is_script(file: Path) -> bool:
     """Whether a shell reads this file when it is run."""
     try:
-        with file.open("rb") as opened:
-            start = opened.readline(200)
-    except OSError:
+        start = disk.read_bytes(file)[:200].partition(b"\n")[0]
+    except SelectorsError:
         return file.suffix in (".sh", ".bash", "")
     if start.startswith(b"#!"):
         return bool(re.search(rb"\b(ba|da|a|z|k)?sh\b", start))
@@ -114,11 +114,11 @@ def name_inside(runner: ShellRunner, name: str, start: Location | None, state: S
     """A script's `$0`: the name that it was started by, if it is known where that leads from."""
     if state.folder and state.folder.is_absolute() and not name.startswith("~"):
         return name
-    return start.file if start else str(state.path(name, runner.reading))
+    return start.file if start else str(state.path(name))
 
 
 def missing(runner: ShellRunner, name: str, state: ShellState) -> Ending:
-    path = str(state.path(name, runner.reading))
+    path = str(state.path(name))
     shown = files.key_of(runner.reading, name)
     if not is_known(path):
         cause = f"the path of the script {shown} is not known"

@@ -9,11 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs.reading import bounded, read_text
-from pytest_selectors.jobs.shell import env_files, files
-from pytest_selectors.jobs.shell.make.answers import Answers
-from pytest_selectors.jobs.shell.make.conditionals import Conditionals
-from pytest_selectors.jobs.shell.make.text import (
+from pytest_selectors.jobs.context import bounded
+from pytest_selectors.jobs.disk import read_text
+from pytest_selectors.jobs.make.answers import Answers
+from pytest_selectors.jobs.make.conditionals import Conditionals
+from pytest_selectors.jobs.make.text import (
     MakeLine,
     joined,
     lines_of,
@@ -21,7 +21,8 @@ from pytest_selectors.jobs.shell.make.text import (
     stem_of,
     without_comment,
 )
-from pytest_selectors.jobs.shell.make.variables import MakeExpander, MakeScope, MakeVariable
+from pytest_selectors.jobs.make.variables import MakeExpander, MakeScope, MakeVariable
+from pytest_selectors.jobs.shell import env_files, files
 from pytest_selectors.jobs.shell.runner import ShellRunner
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import is_known, is_lone_placeholder, words_of

@@ -5,15 +5,18 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs import passages, signs
-from pytest_selectors.jobs.passages import Passage
-from pytest_selectors.jobs.reading import Reading, read_text
+from pytest_selectors.jobs import disk
+from pytest_selectors.jobs.context import Reading
+from pytest_selectors.jobs.disk import read_text
+from pytest_selectors.jobs.signs import passages
+from pytest_selectors.jobs.signs import text as signs
+from pytest_selectors.jobs.signs.passages import Passage
 from pytest_selectors.model.placeholder import placeholders
 
 MAX_FILES = 200
@@ -130,8 +133,7 @@ class SignSearch:
             entries = self._entries[folder] = {"", ".", ".."}
             bases = [self.reading.root, self.reading.beside]
             for base in [folder] if folder.is_absolute() else filter(None, bases):
-                with suppress(OSError, ValueError):
-                    entries.update(os.listdir(base / folder))
+                entries.update(disk.names(base / folder))
         return self._entries[folder]
 
     def _in_file(self, file: Path) -> Location | None:

@@ -10,9 +10,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs import signs
-from pytest_selectors.jobs.reading import read_text
-from pytest_selectors.support import yamlfile
+from pytest_selectors.jobs import disk
+from pytest_selectors.jobs.disk import read_text
+from pytest_selectors.jobs.signs import text as signs
 from pytest_selectors.support.yamlfile import Yaml
 
 STRUCTURED = (".yml", ".yaml", ".json", ".ipynb")
@@ -83,7 +83,7 @@ def may_be_code(file_name: str) -> bool:
 def of_file(file: Path) -> list[Passage]:
     if file.suffix in STRUCTURED:
         try:
-            documents = yamlfile.load_all(file)
+            documents = disk.load_yaml(file)
         except SelectorsError:
             return [of_text(file)]
         if file.suffix == ".ipynb":
@@ -127,9 +127,9 @@ def of_value(value: Yaml, keys: tuple[str, ...]) -> Iterator[Passage]:
     """The text of this value itself: a scalar, or a list that may be one command's words."""
     key = keys[-1] if keys else ""
     if value.is_scalar:
-        is_literal = getattr(value.node, "style", "") == "|"
-        at = Location(value.file, value.at.line + is_literal)
-        yield Passage(at, _without(_HASH, value.text), keys, is_literal)
+        style = getattr(value.node, "style", "")
+        at = Location(value.file, value.at.line + (style in ("|", ">")))  # a block starts below
+        yield Passage(at, _without(_HASH, value.text), keys, keeps_lines=style == "|")
     words = [item.text for item in value.items()]
     if len(words) > 1 and all(words):
         joined = ", ".join(f'"{word}"' for word in words if " " not in word)

@@ -8,52 +8,80 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, shown
-from pytest_selectors.jobs import passages, signs
 from pytest_selectors.jobs.calls import Call
-from pytest_selectors.jobs.formats.base import Format, Leftover
-from pytest_selectors.jobs.named_files import SignSearch
-from pytest_selectors.jobs.passages import Passage
-from pytest_selectors.jobs.reading import Reading, is_file, read_text
-from pytest_selectors.jobs.shell import ShellState
-from pytest_selectors.jobs.shell.runner import unread_call
+from pytest_selectors.jobs.context import JobContext, Reading
+from pytest_selectors.jobs.disk import is_file, read_text
+from pytest_selectors.jobs.signs import passages
+from pytest_selectors.jobs.signs import text as signs
+from pytest_selectors.jobs.signs.named_files import SignSearch
+from pytest_selectors.jobs.signs.passages import Passage
+
+if TYPE_CHECKING:
+    from pytest_selectors.jobs.formats.base import Format
 
 _VARIABLE_KEYS = {"env", "environment", "variables", "inputs", "parameters", "matrix", "vars"}
 
 
-def unaccounted(source: Format, name: str | None, reading: Reading) -> list[Call]:
+class Leftover(Struct, frozen=True):
+    """Text of a job that its reader has not accounted for, and where in the job it stands."""
+
+    passage: Passage
+    context: JobContext
+    is_script: bool = False  # the shell's reader has seen it, and has expanded its variables
+
+    @classmethod
+    def of_lines(cls, passage: Passage, context: JobContext) -> Leftover:
+        """A script, with the lines that are accounted for left blank."""
+        accounted = context.reading.accounted.get(passage.at.file, ())
+        lines = passage.text.split("\n") if passage.keeps_lines else [passage.text]
+        for index in range(len(lines)):
+            if passage.at.line + index in accounted:
+                lines[index] = ""
+        return cls(replace(passage, text="\n".join(lines)), context, is_script=True)
+
+
+def unaccounted(
+    source: Format, name: str | None, context: JobContext, calls: list[Call]
+) -> list[Call]:
     """An unread call for each line that shows one, or that names a file which does."""
-    leftovers = [*source.leftovers(reading, name), *_in_followed_files(source, reading)]
+    reading = context.reading
+    leftovers = [
+        *source.leftovers(context, name, calls),
+        *_in_followed_files(source, reading, calls),
+    ]
     carriers = _used_variables(leftovers, reading)
     found: dict[Location, Call] = {}
     for leftover in leftovers:
         if carriers.isdisjoint(leftover.passage.keys):
-            for at, cause in _signs(leftover, carriers, source, reading):
+            for at, cause in _signs(leftover, carriers, source, calls):
                 found.setdefault(at, _unread(leftover, at, cause))
-    has_call = any(call.has_sign for call in reading.calls)
+    has_call = any(call.has_sign for call in calls)
     if not found and not has_call and signs.names_tool(read_text(source.file)):
         for leftover in leftovers:
             if "inputs" in leftover.passage.keys and _is_used_by_name(leftover.passage, reading):
                 continue
             for at in leftover.passage.hints():
                 found.setdefault(at, _unread(leftover, at, _cause(leftover.passage, source)))
-    for call in reading.calls:
+    for call in calls:
         if call.command is None and call.has_sign:
             found.pop(call.at, None)
     return list(found.values())
 
 
-def _in_followed_files(source: Format, reading: Reading) -> Iterator[Leftover]:
+def _in_followed_files(source: Format, reading: Reading, calls: list[Call]) -> Iterator[Leftover]:
     """What the shell's reader left of the scripts that the job starts."""
-    state = ShellState(off=min((call.off for call in reading.calls), default=0))
+    context = JobContext(reading, off=min((call.off for call in calls), default=0))
     for name in list(reading.accounted):
         file = Path(name)
         is_yaml = file.suffix in (".yml", ".yaml")
         if file != source.file and is_file(file) and not is_yaml and file.suffix != ".py":
-            yield Leftover.of_lines(passages.of_text(file), reading, state)
+            yield Leftover.of_lines(passages.of_text(file), context)
 
 
 def _used_variables(leftovers: list[Leftover], reading: Reading) -> set[str]:
@@ -81,9 +109,9 @@ def _use_of(variable: str) -> re.Pattern[str]:
 
 
 def _signs(
-    leftover: Leftover, carriers: set[str], source: Format, reading: Reading
+    leftover: Leftover, carriers: set[str], source: Format, calls: list[Call]
 ) -> Iterator[tuple[Location, str]]:
-    passage = leftover.passage
+    passage, reading = leftover.passage, leftover.context.reading
     for at in passage.calls():
         yield at, _cause(passage, source)
     if not leftover.is_script and _VARIABLE_KEYS.isdisjoint(passage.keys):
@@ -92,8 +120,8 @@ def _signs(
                 yield passage.at, _cause(passage, source)
     if not source.names_files or _is_used_by_name(passage, reading):
         return
-    folders = [leftover.state.folder, Path(passage.at.file).parent]
-    folders += [call.command.folder for call in reading.calls if call.command]
+    folders = [leftover.context.folder, Path(passage.at.file).parent]
+    folders += [call.command.folder for call in calls if call.command]
     search = SignSearch(reading, [folder for folder in dict.fromkeys(folders) if folder])
     search.seen.update(map(Path, reading.accounted))
     for line in re.finditer(r"(?:.*\\\n)*.+", passage.text):
@@ -117,8 +145,8 @@ def _cause(passage: Passage, source: Format) -> str:
 
 
 def _unread(leftover: Leftover, at: Location, cause: str) -> Call:
-    passage, state = leftover.passage, leftover.state
+    passage = leftover.passage
     text = passage.text
     if passage.keeps_lines:
         text = text.split("\n")[at.line - passage.at.line]
-    return replace(unread_call(cause, at, text, state, has_sign=True), is_only_text=True)
+    return replace(leftover.context.unread(cause, at, text), is_only_text=True)

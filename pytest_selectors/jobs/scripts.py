@@ -1,0 +1,147 @@
+"""The ways into the shell's reader and make's, for the readers of job files."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pytest_selectors.errors import Location
+from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.conditions import Condition
+from pytest_selectors.jobs.context import JobContext
+from pytest_selectors.jobs.make import run as make
+from pytest_selectors.jobs.shell import env_files, parser, script_files
+from pytest_selectors.jobs.shell.branches import merge, onward
+from pytest_selectors.jobs.shell.interpreter import Shell
+from pytest_selectors.jobs.shell.options import started_as
+from pytest_selectors.jobs.shell.runner import Ending
+from pytest_selectors.jobs.shell.state import ShellState
+from pytest_selectors.jobs.shell.trail import Point, Trail, quiet_failures
+
+
+class Ran(Struct, frozen=True):
+    """The calls of a script, and the context in which its job goes on."""
+
+    calls: list[Call]
+    after: JobContext
+    has_exited: bool = False  # its shell reads no more lines
+
+
+def run(context: JobContext, text: str, at: Location) -> Ran:
+    """Reads the next lines of a shell that stops at an error, unless the job has turned that off.
+
+    `at` is the first line. The shell goes on if the context after them is passed in again.
+    """
+    shell, state = _start(context, at)
+    ending = shell.here(text, at, replace(state, options={"errexit": True} | state.options))
+    going_on = _going_on(shell, ending)
+    if ending.failed and not ending.failed.option("errexit"):
+        going_on = shell.join(*ending)
+    going_on = going_on and onward(going_on)
+    last = going_on
+    if last and "EXIT" in last.traps:  # these may not be the shell's last lines
+        last = replace(last, traps=last.traps | {"EXIT": (None, *last.traps["EXIT"])})
+    calls, ends = _settle(shell, shell.finish(Ending(last, ending.failed)))
+    if going_on is None or going_on.point is None:
+        return Ran(calls, context, has_exited=True)
+    why = shell.trail.condition([going_on.point], ends)
+    going_on = replace(going_on, point=None)
+    return Ran(calls, going_on.when(Condition(why, f"{at.file}:{at.line}")) if why else going_on)
+
+
+def run_line(context: JobContext, text: str, at: Location) -> Ran:
+    """The same for a script that is not laid out in the file, so all its calls are at `at`."""
+    return run(context, text.replace("\n", parser.SOFT_NEWLINE), at)
+
+
+def process(context: JobContext, text: str, at: Location, shell_line: str = "bash -e") -> Ran:
+    """Reads a script in a shell of its own."""
+
+    def read(shell: Shell, start: ShellState) -> Ending:
+        started = started_as(shell_line.split(), start)
+        if started is None:
+            shell.unread("the options of this step's shell cannot be followed", start)
+            return Ending(start)
+        return shell.child(text, at, started[0])
+
+    return _program(context, at, read)
+
+
+def run_words(context: JobContext, words: list[str], at: Location) -> Ran:
+    """Reads one program's call, whose words no shell expands."""
+
+    def read(shell: Shell, start: ShellState) -> Ending:
+        shell.text = " ".join(words)
+        return shell.launch(words, start)
+
+    return _program(context, at, read) if words else Ran([], context)
+
+
+def run_script(context: JobContext, file: Path, arguments: list[str] | None) -> Ran:
+    """Reads a script that is a job, whose arguments may not be known."""
+
+    def read(shell: Shell, start: ShellState) -> Ending:
+        return script_files.job(shell, file, arguments, start)
+
+    return _program(context, Location(str(file), 1), read)
+
+
+def run_target(context: JobContext, file: Path, target: str) -> Ran:
+    """Reads a target of a Makefile that is a job."""
+
+    def read(shell: Shell, start: ShellState) -> Ending:
+        return make.job(shell, file, target, start)
+
+    return _program(replace(context, folder=file.parent), Location(str(file), 1), read)
+
+
+def make_targets(context: JobContext, file: Path, wanted: str | None = None) -> dict[str, int]:
+    """The line of each target that a Makefile can have. A pattern may make the `wanted` one."""
+    shell, state = _start(replace(context, folder=file.parent), Location(str(file), 1))
+    return make.targets(shell, file, wanted, state)
+
+
+def load_env(context: JobContext, file: str) -> JobContext:
+    """With the variables of a dotenv file. An absent one is asked for under `with`."""
+    return env_files.load_dotenv(context.reading, file, ShellState.of(context), overrides=True)
+
+
+def join(first: JobContext, *others: JobContext) -> JobContext:
+    """Where several ways through a job meet. Whatever they disagree on gets a placeholder."""
+    return merge(first.reading, *map(ShellState.of, (first, *others))) or first
+
+
+def _start(context: JobContext, at: Location) -> tuple[Shell, ShellState]:
+    shell = Shell(context.reading, Trail(), at, make.launch)
+    return shell, replace(ShellState.of(context), point=shell.trail.start)
+
+
+def _program(context: JobContext, at: Location, read: Callable[[Shell, ShellState], Ending]) -> Ran:
+    shell, state = _start(context, at)
+    ending = shell.finish(read(shell, state))
+    calls, _ = _settle(shell, ending)
+    end = _going_on(shell, ending) or ending.failed
+    return Ran(calls, context.after(end) if end else context)
+
+
+def _going_on(shell: Shell, ending: Ending) -> ShellState | None:
+    """The state in which a job goes on. An error ends it, but a false test may not."""
+    if ending.failed and ending.failed.point and quiet_failures(ending.failed.point):
+        return shell.join(*ending)
+    return ending.passed
+
+
+def _settle(shell: Shell, ending: Ending) -> tuple[list[Call], list[Point]]:
+    """The calls, and the points at which the script ends well."""
+    passed = [ending.passed.point] if ending.passed and ending.passed.point else []
+    failed = [ending.failed.point] if ending.failed and ending.failed.point else []
+    ends = passed + [point for end in failed for point in quiet_failures(end)]
+    calls = shell.trail.settled(ends, failed)
+    for start, count in shell.trail.parsed:
+        for line in range(start.line, start.line + count):
+            if Location(start.file, line) not in shell.trail.opaque:
+                shell.reading.account(Location(start.file, line))
+    return calls, ends
