@@ -70,6 +70,11 @@ class DbtLoader(Loader):
             return self._from_manifest(folder, context, context.manifest)
         return self._from_parse(folder, context, [])
 
+    def hidden_files(self, folder: Path) -> list[str]:
+        """The files of nodes that .dbtignore hides, by their paths from an opened project."""
+        files = self._files.get(folder)
+        return files.hidden_node_files() if files else []
+
     def forget(self, folder: Path) -> None:
         self._files.pop(folder, None)
 
@@ -88,23 +93,31 @@ class DbtLoader(Loader):
         release = Release(self._installation.version)
         config = Configuration(folder, context, release)
         files = self._files_of(config)
-        if context.job:  # its runner must set these, or the job would fail
-            config = Configuration(folder, context, release, files.variables.required)
-        return GraphSource(ProjectDbt(config, self._installation, self.settings, files))
+
+        def source_with(required: set[str]) -> GraphSource:
+            config = Configuration(folder, context, release, required)
+            return GraphSource(ProjectDbt(config, self._installation, self.settings, files))
+
+        # A job's runner must set these, or the job would fail.
+        required = files.variables.required if context.job else set()
+        source = source_with(required)
+        more = source.variables_to_fill()
+        return source_with(required | more) if more else source
 
     def _from_parse(self, folder: Path, context: Context, caveats: list[str]) -> DbtProject:
         source = self._source(folder, context)
         config = source.dbt.config
         # Jobs often differ only in variables that dbt never reads.
-        rest = [folder, config.selection_variables, context.options, source.target, caveats]
-        key = source.values_key + repr(rest)
+        rest = [folder, config.selection_variables, context.options, source.known_target, caveats]
+        host = context.job and (context.job.knows_host or context.job.unset)
+        key = source.values_key + repr([rest, host, list(config.env_placeholders)])
         if key in self._opened:
             return self._opened[key]
 
         parsed = source.parsed()
         release = Release(parsed.manifest.metadata.dbt_version)
         if release.version != config.release.version:
-            config = Configuration(folder, context, release, source.dbt.files.variables.required)
+            config = Configuration(folder, context, release, config.env_placeholders)
         is_tested = release.is_tested(self._installation.sources)
         caveats = [*caveats, *filter(None, [parsed.target.caveat, source.caveat])]
         project = DbtProject(config, parsed, lambda: source, None, is_tested, caveats)

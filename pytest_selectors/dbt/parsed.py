@@ -29,6 +29,9 @@ class ProfileTarget(Struct, frozen=True):
     unset: tuple[str, ...] = ()  # variables that the profile needs, and so every real run has
     digests: dict[str, str] = {}  # of the values of the profile's other fields
     has_only_fields: bool = False  # true of a stand-in, where any other field is a placeholder
+    reads: dict[str, list[str]] = {}  # variables by the field that reads them, or "*" for all
+    has_one_type: bool = True  # whether all of the profile's targets use one adapter
+    is_only_one: bool = False  # whether the profile has no other target
     is_repeatable: bool = True  # false if the profile reads the clock
 
 

@@ -15,6 +15,7 @@ class JobSetting(Struct, frozen=True):
     unset: tuple[str, ...] = ()  # the variables that it removes
     profiles: str | None = None  # the text of the profiles.yml that it supplies
     hosted_target: str | None = None  # the target's name on a host that keeps the connection
+    knows_host: bool = False  # its files show every variable that its host sets
 
 
 class Context(Struct, frozen=True):

@@ -2,7 +2,9 @@
 
 import pytest
 
+from pytest_selectors.dbt.parse.influence.effects import MERGES_NAMES
 from pytest_selectors.dbt.parse.influence.macros import MacroLibrary
+from pytest_selectors.dbt.parse.influence.naming import NamingFlow
 from pytest_selectors.dbt.parse.influence.project_jinja import ProjectJinja
 from pytest_selectors.dbt.parse.influence.values import CLOCK, may_be
 from pytest_selectors.errors import Location
@@ -21,6 +23,13 @@ MACROS = """
 {% macro fill(items) %}{% do items.append(var('v')) %}{% endmacro %}
 {% macro ping(n) %}{{ pong(n) }}{% endmacro %}
 {% macro pong(n) %}{% if n %}{{ ping(n) }}{% else %}{{ ref('a') }}{% endif %}{% endmacro %}
+{% macro read(getter) %}{{ return(getter('E')) }}{% endmacro %}
+{% macro read_other(getter) %}{{ return(getter('OTHER')) }}{% endmacro %}
+{% macro relay(target) %}{{ return(field(of=target)) }}{% endmacro %}
+{% macro field(of) %}{{ return(of.name) }}{% endmacro %}
+{% macro swap(of) %}{% set of = of if x else target %}{{ return(of.schema) }}{% endmacro %}
+{% macro shadow(getter, env_var) %}{{ return(getter('E')) }}{% endmacro %}
+{% macro setting(name) %}{{ return(var(name, 1)) }}{% endmacro %}
 {% macro stamp() %}{{ return(run_started_at) }}{% endmacro %}
 """
 UNSETTLED = ("target.schema", "env.E", "var.v")
@@ -60,6 +69,12 @@ def unsettled(reads):
         "{{ config(tags=['a'] if 'prod' in this | string else []) }}",
         "{{ config(pre_hook=['{% if target.schema %}{{ ref(1) }}{% endif %}']) }}",
         "{{ adapter.dispatch('tagged')() }}",
+        "{{ config(tags=read(env_var)) }}",
+        "{{ config(tags=swap(target)) }}",
+        "{{ config(tags=shadow(env_var, 1)) }}",
+        "{{ config(tags=setting('v')) }}",
+        "{% set l = [{}] %}{% do (l | list)[0].update(a=var('v')) %}{{ ref(l[0].a) }}",
+        "{% set l = [{}] %}{% do ([] + l)[0].update(a=var('v')) %}{{ ref(l[0].a) }}",
         "{{ config(tags=context['tar' ~ 'get'].schema) }}",
     ],
 )
@@ -74,6 +89,8 @@ def test_these_shape_the_graph(template):
         ("{% if target.schema == 'x' %} limit 1 {% endif %} {{ ref('a') }}", set()),
         ("{{ config(enabled=target.name == 'prod', tags=var('other')) }}", set()),
         ("{{ label(target.schema) }} {{ pick(1) }} {{ late() }}", set()),
+        ("{{ config(tags=[read_other(env_var), relay(target), setting('other')]) }}", set()),
+        ("{% if adapter.get_relation(schema=this.schema) %}{{ ref('a') }}{% endif %}", set()),
         ("{% if is_incremental() and var('v') %}{{ ref('a') }}{% endif %}", set()),
         ("{{ config(schema=target.schema, meta={'a': var('v')}) }}", {"schema", "meta"}),
     ],
@@ -102,6 +119,27 @@ def test_the_adapter_shapes_the_graph(template):
 )
 def test_these_keep_contexts_from_sharing_a_parse(template):
     assert unsettled(influence(template).guards)
+
+
+@pytest.mark.parametrize(
+    ("body", "merges"),
+    [
+        ("{% if target.name %}{% set p = env_var('E') %}{% endif %}{{ p ~ custom | trim }}", False),
+        ("{% if custom is none %}{{ target.name }}{% else %}{{ custom }}{% endif %}", False),
+        ("{% if target.name %}{{ custom }}{% else %}dev{% endif %}", True),
+        ("{% if target.name %}{{ return('dev') }}{% endif %}{{ custom }}", True),
+        ("{% set s = custom %}{% if target.name %}{% set s = 'dev' %}{% endif %}{{ s }}", True),
+        ("{{ env_var('E', custom) }}", True),
+        ("{{ custom | replace(target.name, '') }}", True),
+        ("{{ generate_schema_name_for_env(custom, none) }}", True),
+        ("{{ swap(custom ~ target.name) }}", True),
+    ],
+)
+def test_which_values_can_give_two_custom_schemas_one_name(body, merges):
+    macros = MacroLibrary({"m.sql": f"{MACROS}{{% macro name(custom) %}}{body}{{% endmacro %}}"})
+    effects = ProjectJinja(macros, frozenset(), {}, NamingFlow).of_macro("name")
+
+    assert bool(effects.get(MERGES_NAMES)) == merges
 
 
 def test_the_clock_counts_only_where_it_goes():

@@ -5,19 +5,10 @@ import shutil
 import pytest
 
 from pytest_selectors.support import cache
-from tests import tools
+from tests.dbt_graph.shop import BASE, PROFILE, PROJECT, lay
 from tests.edits.compare import compare
-from tests.edits.warm import warm_dbt
 from tests.repo import write
 
-PROJECT = "name: shop\nprofile: shop\n"
-PROFILE = "shop: {target: dev, outputs: {dev: {type: duckdb, path: ':memory:', schema: %s}}}"
-BASE = {
-    "dbt_project.yml": PROJECT,
-    "profiles.yml": PROFILE % "one",
-    "models/a.sql": "select 1",
-    "models/b.sql": "select 1",
-}
 TO_A = "{relationships: {arguments: {to: \"ref('a')\", field: id}}}"
 B_TESTS = "models: [{name: b, columns: [{name: id, data_tests: [%s]}]}]"
 TAGGING = "{%% macro %s %%}{{ config(tags=['%s']) }}{%% endmacro %%}"
@@ -133,26 +124,6 @@ CASES = {
         "refused",
     ),
 }
-
-
-@pytest.fixture(scope="module")
-def dbt(tmp_path_factory):
-    with warm_dbt(tools.dbt(), tmp_path_factory.mktemp("warm")) as script:
-        yield script
-
-
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTEST_SELECTORS_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "shop"
-
-
-def lay(folder, files):
-    for name, text in files.items():
-        if text is None:
-            (folder / name).unlink()
-        else:
-            write(folder / name, text)
 
 
 def route(dbt, folder, **context):

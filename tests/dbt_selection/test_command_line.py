@@ -33,7 +33,7 @@ def query(tmp_path):
 @pytest.mark.parametrize(
     ("line", "needed"),
     [
-        ("build -s {A} tag:{B} --exclude {C} --target {D}", "ABCD"),
+        ("build -s {A} tag:{B} --exclude {C} --target {D}", "ABC"),
         ("{A} --select {B} {C} --threads {D}", "ABC"),
         ("run {A} --selector={B} --{C}", "ABC"),
         ("run -s{A} -x{B} --vars {C}", "ABC"),
@@ -50,9 +50,10 @@ def test_every_placeholder_that_decides_is_asked_for_at_once(line, needed):
 
 def test_so_is_a_variable_that_no_flag_overrides():
     line = "run -s {A} --profile p".format(**VALUES)
+    env = {"DBT_INDIRECT_SELECTION": VALUES["B"], "DBT_PROFILE": VALUES["C"]}
 
     with pytest.raises(NeedsValues) as raised:
-        command_line.read(opened.command(line, DBT_TARGET=VALUES["B"], DBT_PROFILE=VALUES["C"]))
+        command_line.read(opened.command(line, **env))
 
     assert raised.value.names == ["A", "B"]
 

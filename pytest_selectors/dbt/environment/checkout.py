@@ -10,7 +10,7 @@ from pathlib import Path
 from pytest_selectors.dbt.environment.runner import keep_from_runner, reaches_runner
 from pytest_selectors.dbt.environment.secrets import Secrets
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.support import process
+from pytest_selectors.support import git, process
 from pytest_selectors.support.paths import packages_folder, repository_of
 from pytest_selectors.support.settings import Settings
 
@@ -19,7 +19,7 @@ _OFTEN_UNTRACKED = (".env", "vars.yml")
 
 def complete(checkout: Path, folder: Path, ref: str, settings: Settings) -> None:
     """Adds what git does not keep to `checkout`, which is the project `folder` at `ref`."""
-    _copy_local_files(checkout, folder, settings)
+    _copy_local_files(checkout, folder)
     if packages_folder(checkout).exists():
         return
     if not _has_same_packages(checkout, folder):
@@ -28,9 +28,9 @@ def complete(checkout: Path, folder: Path, ref: str, settings: Settings) -> None
         _link_packages(checkout, folder)
 
 
-def _copy_local_files(checkout: Path, folder: Path, settings: Settings) -> None:
+def _copy_local_files(checkout: Path, folder: Path) -> None:
     names = ["profiles.yml"]
-    names += [name for name in _OFTEN_UNTRACKED if not _is_tracked(folder / name, settings)]
+    names += [name for name in _OFTEN_UNTRACKED if not git.ask(folder, "ls-files", name)]
     for name in names:
         original, copy = folder / name, checkout / name
         if original.is_file() and not copy.exists():
@@ -69,11 +69,6 @@ def _install_packages(checkout: Path, ref: str, settings: Settings) -> None:
         secrets.add_variables(os.environ, re.findall(r"\w+", listed.decode(errors="replace")))
         output = secrets.hidden(process.printed(result))
         raise SelectorsError(f"{ref} has other packages, and `dbt deps` failed there:\n{output}")
-
-
-def _is_tracked(file: Path, settings: Settings) -> bool:
-    line = ["git", "ls-files", file.name]
-    return bool(process.run(line, file.parent, os.environ, settings.timeout).stdout)
 
 
 def _content(path: Path) -> bytes:

@@ -29,7 +29,7 @@ class Configuration:
     def __init__(
         self, folder: Path, context: Context, release: Release, required: Collection[str] = ()
     ) -> None:
-        """`required` names variables without which the project's Jinja fails."""
+        """The variables in `required` get a placeholder, unless they are set."""
         self.folder = folder
         self.context = context
         self.release = release
@@ -49,9 +49,10 @@ class Configuration:
                 self.env_placeholders[name] = advice
         if context.job:
             of_this_machine = filter(STARTS_DBT.fullmatch, os.environ)
-            for name in (*required, *of_this_machine):
-                if name not in self._all_env and name not in context.job.unset:
-                    self.env_placeholders[name] = _SET_VARIABLE.format(name)
+            required = {*required, *of_this_machine}.difference(context.job.unset)
+        for name in sorted(required):
+            if name not in self._all_env:
+                self.env_placeholders[name] = _SET_VARIABLE.format(name)
 
     def variable(self, name: str) -> str:
         """The value of one of dbt's own variables, such as DBT_STATE for "STATE"."""
@@ -77,11 +78,30 @@ class Configuration:
         advice = self.env_placeholders.get(name) or self.var_placeholders.get(name)
         return advice or _SET_VARIABLE.format(name)
 
+    def host_may_set(self, name: str) -> bool:
+        """Whether a variable that is not set here may be set where the job runs."""
+        job = self.context.job
+        if not job or job.knows_host or name in job.unset:
+            return False
+        return name not in self.env and name not in self.env_placeholders
+
     @cached_property
     def target(self) -> str | None:
+        """None if nothing names one, or if its name is not known."""
+        return None if self.target_needs else self._written_target or None
+
+    @cached_property
+    def target_needs(self) -> list[str]:
+        """The keys of `with` that would give the target's name."""
+        return placeholders(self._written_target)
+
+    @cached_property
+    def _written_target(self) -> str:
         if self.hosted_target is not None:
-            return known(self.hosted_target, "the target", None)
-        return self.context.target or self._context_variable("TARGET")
+            return self.hosted_target
+        if self.context.target or not self.release.context_variables:
+            return self.context.target or ""
+        return self.variable("TARGET")
 
     @property
     def hosted_target(self) -> str | None:
@@ -89,7 +109,9 @@ class Configuration:
 
     @cached_property
     def profile(self) -> str | None:
-        return self.context.profile or self._context_variable("PROFILE")
+        if self.context.profile or not self.release.context_variables:
+            return self.context.profile
+        return self.required("PROFILE") or None
 
     @cached_property
     def project_file(self) -> Yaml:
@@ -245,11 +267,6 @@ class Configuration:
         user_settings = yamlfile.parse(self.user_settings_text, str(self.user_settings_path))
         places.append(user_settings.get("flags"))
         return [place for place in places if place]
-
-    def _context_variable(self, name: str) -> str | None:
-        if not self.release.context_variables:
-            return None
-        return self.required(name) or None
 
     def _dotenv(self) -> dict[str, str]:
         if not self.dotenv_path:

@@ -44,6 +44,7 @@ _SUFFIXES = (".sql", ".yml", ".yaml", ".csv", ".md", ".json", ".js", *_TEMPLATE_
 _ENV_VAR = re.compile(
     rb"""\benv_var\s*(?:\(\s*\\?['"]+(?P<name>\w+)\\?['"]+\s*(?P<end>[,)])|[-(%,)}|\]])"""
 )
+_DEFAULT = re.compile(rb"""\s*(?:default\s*=\s*)?(''|\\?['"])([^'"\\\n]*)\1\s*\)""")
 
 
 class FileKind(Enum):
@@ -84,6 +85,7 @@ class NamedVariables(Struct):
 
     every: set[str] = set()
     required: set[str] = set()  # named somewhere with no default
+    defaults: dict[str, set[str | None]] = {}  # None stands for one that is not plain text
     is_any_computed: bool = False
     is_computed_in_root_file: bool = False  # where dbt keeps no record of what it read
 
@@ -95,9 +97,14 @@ class NamedVariables(Struct):
                 self.is_any_computed = True
                 self.is_computed_in_root_file |= is_root_file
                 continue
-            self.every.add(call["name"].decode())
+            name = call["name"].decode()
+            self.every.add(name)
             if call["end"] == b")":
-                self.required.add(call["name"].decode())
+                self.required.add(name)
+                continue
+            default = _DEFAULT.match(text, call.end())
+            value = default[2].decode(errors="replace") if default else None
+            self.defaults.setdefault(name, set()).add(value)
 
 
 class _Tree(Struct):
@@ -193,6 +200,21 @@ class ProjectFiles:
                     if kind not in found:
                         found.append(kind)
         return kinds
+
+    def hidden_node_files(self) -> list[str]:
+        """The files of models, seeds, snapshots, tests and analyses that .dbtignore hides."""
+        hidden = set()
+        for tree in self._trees:
+            if os.path.join(tree.package, ".dbtignore") not in self.on_disk.texts:
+                continue
+            prefix = os.path.join(tree.folder, "")
+            for path in self.on_disk.digests:
+                is_node = (
+                    path.startswith(prefix) and _kind(tree.key, path[len(prefix) :]) in NODE_KINDS
+                )
+                if is_node and self._is_ignored(path, tree.package):
+                    hidden.add(self._name(path))
+        return sorted(hidden)
 
     def of_kind(self, *wanted: FileKind) -> list[str]:
         return [name for name, kinds in self.kinds.items() if any(map(wanted.__contains__, kinds))]

@@ -224,7 +224,7 @@ class DbtSession:
     def _flags_for_context(self) -> list[str]:
         config, profile = self.config, self._dbt.profile
         flags = ["--profiles-dir", str(self._write_profile())]
-        if config.target or profile.replacement:
+        if config.target or config.target_needs or profile.replacement:
             flags += ["--target", profile.target_name]
         if config.profile:
             flags += ["--profile", config.profile]

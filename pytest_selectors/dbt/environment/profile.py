@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from pytest_selectors.dbt.environment.configuration import Configuration, optional_yaml
 from pytest_selectors.dbt.environment.render import Renderings, has_jinja
 from pytest_selectors.dbt.environment.runner import reaches_runner
+from pytest_selectors.dbt.environment.secrets import is_secret_name
 from pytest_selectors.dbt.parsed import MARKER, SET_TARGET, TARGET_NAMES, ProfileTarget
 from pytest_selectors.errors import NeedsTarget, ProjectError, SelectorsError, did_you_mean
 from pytest_selectors.model.placeholder import known, placeholders
@@ -24,6 +25,7 @@ _SHOWN_TO_JINJA = (
     *_SYNONYMS[0],
     *_SYNONYMS[1],
 )
+_USUAL_TARGETS = ("prod", "production")
 _NUMBERS = ("port", "threads", "retries", "timeout", "seconds", "bytes")
 _VALID_TEXT = {"path": f"{MARKER}.duckdb", "method": "oauth", "priority": "batch"}
 _CONNECTIONS: dict[str, dict[str, Any]] = {
@@ -61,7 +63,7 @@ def describe_target(config: Configuration, installed: Sequence[str]) -> ProfileT
     """The profile's target, cached where it takes Jinja, as rendering starts a process."""
     if not has_jinja(config.profiles_text.decode(errors="replace")):
         return prepare(config, installed).target
-    chosen = _profile_name(config), config.target, config.hosted_target
+    chosen = _profile_name(config), config.target, config.hosted_target, bool(config.target_needs)
     variables = config.renderer.variables(cache.digest(config.profiles_text, chosen, installed))
     target = cache.get(variables.key(), ProfileTarget)
     if target is None:
@@ -86,7 +88,23 @@ def prepare(config: Configuration, installed: Sequence[str]) -> Profile:
     if not output or not output.is_mapping:
         has = ", ".join(outputs.fields())
         raise ProjectError(f"profile {name} has no target {output_name}. It has: {has}", outputs.at)
-    return _Connection(output, choice, config).profile(name, config.target or output_name)
+    profile = _Connection(output, choice, config).profile(name, config.target or output_name)
+    types = {value.text for keys, value in outputs.walk() if keys[1:] == ("type",)}
+    is_only_one = len(outputs.fields()) == 1 and not config.hosted_target
+    target = replace(profile.target, has_one_type=len(types) == 1, is_only_one=is_only_one)
+    return replace(profile, target=target)
+
+
+def as_far_as_known(target: ProfileTarget, config: Configuration) -> ProfileTarget:
+    """Where a job's target is not known, dbt is given a likely one, of which little holds."""
+    if not config.target_needs or target.is_only_one:
+        return target
+    kept = ["profile_name", "type"] if target.has_one_type else ["profile_name"]
+    fields = {key: value for key, value in target.fields.items() if key in kept}
+    unknown = {*_SHOWN_TO_JINJA, *TARGET_NAMES}.difference(kept)
+    advice = dict.fromkeys(sorted(unknown), f"Give {config.target_needs[0]} a value under `with`.")
+    advice = target.placeholders | advice
+    return replace(target, fields=fields, placeholders=advice, has_only_fields=True)
 
 
 def _chosen_output(written: Yaml, config: Configuration) -> tuple[str, Renderings]:
@@ -94,6 +112,10 @@ def _chosen_output(written: Yaml, config: Configuration) -> tuple[str, Rendering
     if config.target and not config.hosted_target:
         return config.target, Renderings()
     default = written.get("target")
+    if config.target_needs and not config.hosted_target:
+        names = list((written.get("outputs") or written).fields())
+        likely = [*_USUAL_TARGETS, default.text if default else ""]
+        return next((name for name in likely + names if name in names), "default"), Renderings()
     if not default:
         return "default", Renderings()
     if not has_jinja(default.text):
@@ -151,6 +173,7 @@ class _Connection:
             _target(name, target_name, shown, self._advice),
             unset=tuple(sorted(self._unset)),
             digests={key: cache.digest(repr(value)) for key, value in rendered.items()},
+            reads=self._variables_by_field(),
             is_repeatable=not (self._renderings.reads_clock or self._choice.reads_clock),
         )
         if self._advice:
@@ -164,6 +187,16 @@ class _Connection:
         computed = {key: value for key, value in rendered.items() if value != written.get(key)}
         variables = [*self._choice.variables, *self._renderings.variables]
         return Profile(target_name, target, replacement, variables, computed)
+
+    def _variables_by_field(self) -> dict[str, list[str]]:
+        reads = {"*": self._choice.variables}
+        for key, value in self._output.fields().items():
+            names = re.findall(r"\w+", " ".join(part.text for _, part in value.walk()))
+            if not is_secret_name(key):
+                synonyms = next((group for group in _SYNONYMS if key in group), (key,))
+                for field in synonyms:
+                    reads.setdefault(field, []).extend(set(names) & set(self._renderings.variables))
+        return {field: sorted(names) for field, names in reads.items() if names}
 
     def _filled(self, value: Any, field: str, key: str) -> Any:
         """A field's value for dbt, with something valid wherever it would find none."""

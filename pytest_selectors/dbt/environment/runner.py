@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
 from functools import cache
 from pathlib import Path
 
-from pytest_selectors.errors import ProjectError
-from pytest_selectors.support import process
+from pytest_selectors.support import git
 from pytest_selectors.support.paths import repository_of
 
 #: The variables that dbt may need in order to start. Their values here say nothing of a runner's.
@@ -16,7 +14,6 @@ STARTS_DBT = re.compile(
     r"PATH|HOME|LANG|LC_\w+|TMPDIR|TE?MP|PYTHON\w+|VIRTUAL_ENV|(CONDA|PYENV|ASDF|XDG|LD|DYLD)_\w+|"
     r"JAVA_HOME|SSL_CERT_\w+|SYSTEMROOT|PATHEXT|COMSPEC|USERPROFILE|(LOCAL)?APPDATA"
 )
-_GIT_SECONDS = 30
 _copies_of_ignored: set[Path] = set()
 
 
@@ -34,25 +31,6 @@ def reaches_runner(path: Path, project: Path) -> bool:
     repository = repository_of(project)
     if repository is None:
         return path.parent not in (Path.home().resolve(), Path.home().resolve() / ".dbt")
-    return path.is_relative_to(repository) and not _is_ignored(path, repository)
-
-
-def _is_ignored(path: Path, repository: Path) -> bool:
-    line = ["git", "check-ignore", "--quiet", path.name]
-    try:
-        status = process.run(line, path.parent, os.environ, _GIT_SECONDS).returncode
-    except ProjectError:
-        status = None
-    if status in (0, 1):
-        return status == 0
-
-    # A container may lack git, or git may distrust the folder's owner.
-    from pathspec import GitIgnoreSpec
-
-    for folder in path.parents:
-        rules = folder / ".gitignore"
-        if folder.is_relative_to(repository) and rules.is_file():
-            ignored = GitIgnoreSpec.from_lines(rules.read_text(errors="replace").splitlines())
-            if ignored.match_file(path.relative_to(folder)):
-                return True
-    return False
+    if not path.is_relative_to(repository):
+        return False
+    return git.ask(path.parent, "check-ignore", "--", path.name) is None

@@ -24,6 +24,7 @@ from pytest_selectors.dbt.parse.influence.values import (
     Influence,
     Reads,
 )
+from pytest_selectors.dbt.parse.pieces import AliasSharing
 from pytest_selectors.dbt.parsed import MARKER, ProfileTarget
 from pytest_selectors.errors import Location
 from pytest_selectors.model.placeholder import without_placeholders
@@ -45,8 +46,13 @@ class Dependence(Struct, frozen=True):
     clock: Location | None  # where it reads the clock, if that reaches what is kept
 
 
-def dependence_of(influence: Influence, masks: frozenset[str] | None) -> Dependence:
-    """`masks` holds the keys that may be left out. With None, not even the clock's may."""
+def dependence_of(
+    influence: Influence, masks: frozenset[str] | None, lacks_variable: bool
+) -> Dependence:
+    """`masks` holds the keys that may be left out. With None, not even the clock's may.
+
+    `lacks_variable` says that one which is read with no default is not set.
+    """
     shaping = influence.traced(influence.graph)
     kept: Reads = {}
     masked = set()
@@ -60,12 +66,18 @@ def dependence_of(influence: Influence, masks: frozenset[str] | None) -> Depende
             kept |= traced  # dbt may refuse another value
     # Two nodes with one alias may be refused.
     kept |= influence.traced(influence.guards | influence.feeds.get(f"{CONFIG}alias", {}))
+    if lacks_variable:
+        kept |= influence.traced(influence.guards_if_unset)
     values = {*shaping, *kept} - {CLOCK, SQL_TEXT}
     return Dependence(frozenset(values), frozenset(masked), shaping.get(CLOCK))
 
 
-def relation_values(influence: Influence) -> set[str]:
+def relation_values(influence: Influence, sharing: AliasSharing) -> set[str]:
     """Those that decide whether two nodes with one alias are the same table."""
+    if sharing is AliasSharing.NONE:
+        return set()
+    if sharing is AliasSharing.IN_CUSTOM_SCHEMAS and "schema" not in influence.configs:
+        return set(influence.traced(influence.merges_names))
     parts = ["target.database", "target.schema", f"{CONFIG}database", f"{CONFIG}schema"]
     return set(influence.traced(dict.fromkeys(parts, Location(""))))
 
@@ -88,6 +100,9 @@ class ContextValues:
         return cache.digest(
             without_placeholders(json.dumps(values, default=repr, ensure_ascii=False), MARKER)
         )
+
+    def lacks_any(self, variables: set[str]) -> bool:
+        return not variables <= self._env.keys()
 
     def setup(self) -> str:
         """Covers what counts in every parse, whatever the project's Jinja reads."""

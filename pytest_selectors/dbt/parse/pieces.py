@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable
+from enum import Enum
 from typing import Any
 
 import msgspec
@@ -26,6 +27,14 @@ _SOURCE_CALL = re.compile(r"source\('(.*)', '(.*)'\)")
 _DEFAULT_TIME_SPINE = "metricflow_time_spine"
 
 
+class AliasSharing(Enum):
+    """Whether any two nodes have one alias."""
+
+    NONE = "none"
+    IN_CUSTOM_SCHEMAS = "in custom schemas"  # each of them has one, and no two the same
+    ELSEWHERE = "elsewhere"
+
+
 class KeptGraph(Struct):
     """A graph as the cache holds it, for every context that shares it."""
 
@@ -33,7 +42,7 @@ class KeptGraph(Struct):
     digest: str
     masked: frozenset[str]  # the config keys that are left out
     variables: list[str] | None  # those that dbt read, if it says
-    shares_aliases: bool
+    alias_sharing: AliasSharing
     ties: bytes  # Ties, which a run with nothing changed need not decode
 
 
@@ -105,19 +114,19 @@ class Pieces(Struct):
         ties = Ties({}, self.groups, self.builtin_macros)
         shown = {config: _without(masked, config) for config in {p.config for p in self.items}}
         indexes: dict[bytes, int] = {}
-        aliases = []
+        by_alias: dict[str, list[bytes]] = {}
         for piece in sorted(self.items, key=lambda piece: (piece.node.id, piece.node.file)):
             index = indexes.setdefault(shown[piece.config], len(indexes))
             place = manifest.nodes if piece.node.enabled else manifest.disabled
             place.append(replace(piece.node, config=index))
             ties.of_node[piece.node.id] = piece.tie
             if piece.tie.alias and piece.node.enabled:
-                aliases.append(piece.tie.alias)
+                by_alias.setdefault(piece.tie.alias, []).append(shown[piece.config])
         manifest.configs = list(indexes)
-        shares_aliases = len(set(aliases)) < len(aliases)
+        sharing = _alias_sharing(by_alias.values())
         encoded = msgspec.msgpack.encode(ties)
         digest = cache.digest(manifest)
-        return KeptGraph(manifest, digest, masked, self.variables, shares_aliases, encoded)
+        return KeptGraph(manifest, digest, masked, self.variables, sharing, encoded)
 
 
 def source_unit(source: str, table: str) -> str:
@@ -219,6 +228,21 @@ def _asked_by(node: _Written) -> Iterable[str]:
     if node.resource_type == "semantic_model":
         asked.append(_DEFAULT_TIME_SPINE)
     return asked
+
+
+def _alias_sharing(configs_by_alias: Iterable[list[bytes]]) -> AliasSharing:
+    sharing = AliasSharing.NONE
+    for configs in configs_by_alias:
+        if len(configs) == 1:
+            continue
+        sharing = AliasSharing.IN_CUSTOM_SCHEMAS
+        schemas = set()
+        for config in map(msgspec.json.decode, configs):
+            if config.get("schema") and not config.get("target_schema"):
+                schemas.add(str(config["schema"]).strip().lower())
+        if len(schemas) < len(configs):
+            return AliasSharing.ELSEWHERE
+    return sharing
 
 
 def _without(keys: frozenset[str], config: bytes) -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 
 from pytest_selectors.dbt.environment.configuration import Configuration
@@ -13,8 +14,10 @@ from pytest_selectors.dbt.parse.influence.values import (
     may_be,
 )
 from pytest_selectors.dbt.parsed import SWITCHES, TARGET_NAMES, ProfileTarget
-from pytest_selectors.errors import Location, NeedsTarget, ProjectError
+from pytest_selectors.errors import Location, NeedsTarget, ProjectError, SelectorsError
+from pytest_selectors.model.placeholder import NeedsValues
 
+_TARGET_IN_JINJA = re.compile(rb"\{[{%][^}]*\btarget\b")
 _DIFFERS = "which differs between `dbt parse` and a command. Use a var instead."
 
 
@@ -28,6 +31,7 @@ class Placeholders:
         self._config = config
         self._target = target
         self._variables_read = variables_read
+        self._target_needs = [] if target.is_only_one else config.target_needs
         self._advice = {}
         for field, advice in target.placeholders.items():
             self._advice[f"target.{field}"] = advice
@@ -41,6 +45,9 @@ class Placeholders:
         for value, at in influence.graph.items():
             if found := self._first(influence.traced({value: at})):
                 raise self._refusal(*found, influence.shaped.get(value, at.file))
+        if self._target_needs and _TARGET_IN_JINJA.search(self._config.selectors_text):
+            at = self._in_project(Location("selectors.yml"))
+            raise NeedsValues("the target", self._target_needs, at)
         uncertain = {}
         for key, reads in influence.configs.items():
             if found := self._first(influence.traced(reads)):
@@ -71,7 +78,9 @@ class Placeholders:
     def _may_be_read(self, variable: str) -> bool:
         return self._variables_read is None or variable.partition(".")[2] in self._variables_read
 
-    def _refusal(self, value: str, cause: str, read_at: Location, file: str) -> ProjectError:
+    def _refusal(self, value: str, cause: str, read_at: Location, file: str) -> SelectorsError:
+        if self._target_needs and value.startswith("target."):
+            return NeedsValues("the target", self._target_needs, self._in_project(read_at))
         message = f"the graph depends here on {cause}"
         at = self._in_project(read_at)
         if read_at.file != file:

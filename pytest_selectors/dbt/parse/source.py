@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,12 +11,19 @@ from msgspec import Struct
 
 from pytest_selectors.dbt.environment.inputs import NamedVariables
 from pytest_selectors.dbt.environment.invoke import ProjectDbt
-from pytest_selectors.dbt.environment.profile import describe_target
+from pytest_selectors.dbt.environment.profile import as_far_as_known, describe_target
 from pytest_selectors.dbt.manifest import Manifest
 from pytest_selectors.dbt.parse.dependence import ContextValues, every_value
 from pytest_selectors.dbt.parse.history import History
+from pytest_selectors.dbt.parse.host_variables import HostVariables
 from pytest_selectors.dbt.parse.incremental import NeedsFullParse
-from pytest_selectors.dbt.parse.influence.values import ANY_VARIABLE, CLOCK, FREE_TEXT, Influence
+from pytest_selectors.dbt.parse.influence.values import (
+    ANY_VARIABLE,
+    CLOCK,
+    FREE_TEXT,
+    Influence,
+    may_be,
+)
 from pytest_selectors.dbt.parse.pieces import KeptGraph, Pieces
 from pytest_selectors.dbt.parse.placeholders import Placeholders
 from pytest_selectors.dbt.parse.run_parse import ParseOutput, parse_project
@@ -43,6 +51,7 @@ class GraphSource:
     def __init__(self, dbt: ProjectDbt) -> None:
         self.dbt = dbt
         self.target = describe_target(dbt.config, dbt.installation.adapters)
+        self.known_target = as_far_as_known(self.target, dbt.config)
         self._values = ContextValues(dbt.config, self.target)
         masks = FREE_TEXT if dbt.config.release.is_known else frozenset()
         self._store = GraphStore(dbt, self._values, masks)
@@ -61,6 +70,7 @@ class GraphSource:
     def parsed(self) -> Parsed:
         if self._parsed:
             return self._parsed
+        self._prove(variables_read=())  # as a refusal then costs no parse
         graph = self._graph(self._store)
         if self.dbt.config.profiles_text and not cache.get(self._profile_key, bool):
             self._check_profile()
@@ -68,11 +78,31 @@ class GraphSource:
         is_keyed = ANY_VARIABLE in self._store.dependence(self._influence).values
         if not is_keyed or self.dbt.computes_unreported_variables:
             variables = None
-        uncertain = Placeholders(self.dbt.config, self.target, variables).prove(self._influence)
-        name = self.target.fields.get("name")
-        fingerprint = cache.digest(graph.digest, self.dbt.files.digest, name)
-        self._parsed = Parsed(graph.manifest, fingerprint, self.target, uncertain, graph.masked)
+        uncertain = self._prove(variables)
+        target = self.known_target
+        fingerprint = cache.digest(graph.digest, self.dbt.files.digest, target.fields.get("name"))
+        self._parsed = Parsed(graph.manifest, fingerprint, target, uncertain, graph.masked)
         return self._parsed
+
+    def variables_to_fill(self) -> set[str]:
+        """Those that the project needs and that are not set, where a placeholder can serve."""
+        config = self.dbt.config
+        lacking = self._influence.required_variables() - {
+            "*",
+            *config.env,
+            *config.env_placeholders,
+        }
+        if config.context.job:
+            return lacking.difference(config.context.job.unset)
+        # Here it is known to be unset, and dbt may not come to read it.
+        in_nodes = self._influence.traced(self._influence.in_nodes())
+        return {name for name in lacking if not may_be(f"env.{name}", in_nodes)}
+
+    def _prove(self, variables_read: Collection[str] | None) -> dict[str, str]:
+        """Causes by the config keys that are not known. Raises where the graph itself is not."""
+        config, target, influence = self.dbt.config, self.known_target, self._influence
+        uncertain = Placeholders(config, target, variables_read).prove(influence)
+        return HostVariables(self.dbt, target, variables_read or ()).prove(influence) | uncertain
 
     def unmasked(self) -> Manifest:
         """The graph with the configs that `parsed` leaves out."""

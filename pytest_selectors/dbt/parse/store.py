@@ -37,7 +37,8 @@ class GraphStore:
         )
 
     def dependence(self, influence: Influence) -> Dependence:
-        found = dependence_of(influence, self._masks)
+        lacks_variable = self._values.lacks_any(influence.required_variables())
+        found = dependence_of(influence, self._masks, lacks_variable)
         if self._dbt.config.release.is_known:
             return found
         everything = every_value(influence, self._dbt.files.variables.every)
@@ -62,8 +63,7 @@ class GraphStore:
         sharing_key = self.sharing_key(self._dbt.files.digest, influence)
         record = cache.digest(sharing_key, "also depends on")
         more = self._variables_that_count(influence, graph.variables)
-        if graph.shares_aliases:
-            more |= relation_values(influence)
+        more |= relation_values(influence, graph.alias_sharing)
         more.update(cache.get(record, list[str]) or ())
         cache.put(cache.digest(sharing_key, self._values.digest(more)), graph)
         cache.put(record, sorted(more))

@@ -105,7 +105,8 @@ def _job_setting(command: Command, folder: Path | None) -> JobSetting:
     profiles = command.profiles
     if profiles is not None and not without_placeholders(profiles, "").strip():
         profiles = None
-    return JobSetting(folder, tuple(sorted(command.unset)), profiles, command.hosted_target)
+    unset = tuple(sorted(command.unset))
+    return JobSetting(folder, unset, profiles, command.hosted_target, command.knows_host)
 
 
 def _switches(command: Command, invocation: Invocation, context: Context) -> tuple[str, ...]:

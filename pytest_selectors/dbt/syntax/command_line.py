@@ -16,7 +16,6 @@ from pytest_selectors.model.selection import Text
 _VERB_ALIASES = {"list": "ls", "source snapshot-freshness": "source freshness"}
 # Where one of these flags is not written, dbt looks for the variable.
 _VARIABLES = {
-    "--target": "TARGET",
     "--profile": "PROFILE",
     "--indirect-selection": "INDIRECT_SELECTION",
     "--resource-type": "RESOURCE_TYPES",

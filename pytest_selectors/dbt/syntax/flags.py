@@ -25,7 +25,7 @@ SHORT_SWITCHES = {"d": "--debug", "f": "--full-refresh", "q": "--quiet", "x": "-
 SELECTING = _flags("select models exclude selector resource-type exclude-resource-type")
 #: These decide every selection, so none may hold a placeholder. Others, such as --vars and
 #: --state, matter only in some projects or selections, and are judged where they do.
-DECIDING = SELECTING | _flags("indirect-selection target profile")
+DECIDING = SELECTING | _flags("indirect-selection profile")
 
 _DBT_2_LISTS = _flags("sampled")
 _DBT_2_VALUES = _flags("""

@@ -22,6 +22,7 @@ from pytest_selectors.dbt.parse.influence.effects import (
     tokens,
 )
 from pytest_selectors.dbt.parse.influence.expressions import ExpressionFlow
+from pytest_selectors.dbt.parse.influence.handed import Handed, arguments_of, can_take
 from pytest_selectors.dbt.parse.influence.names import callee_name, literal
 from pytest_selectors.dbt.parse.influence.scope import containers
 from pytest_selectors.dbt.parse.influence.values import DECISIVE, IS_SET, Reads
@@ -39,8 +40,12 @@ class CallFlow(ExpressionFlow):
             if "config" not in self._macros:
                 return {}
 
+        handed = self._handed(call)
+        call = self._without(call, handed)
         passed = [*call.args, *call.kwargs, call.dyn_args, call.dyn_kwargs]
         arguments = self._all(passed, control)
+        if handed:
+            return self._macro_call(name, call, arguments, control, handed) | arguments
         if is_global:
             is_builtin = self._is_dbts(owner, "builtins")
             return self._named_call(name, call, arguments, control, is_builtin) | arguments
@@ -56,6 +61,41 @@ class CallFlow(ExpressionFlow):
             return callee.name not in self._locals
         is_namespace = self._is_dbts(owner, *names.NAMESPACES, *self._project.packages)
         return is_namespace and callee_name(callee) not in ("", "get", "update", "setdefault")
+
+    def _calls_own_macro(self, call: nodes.Call) -> bool:
+        """Whether it names a macro of the project's, and nothing of dbt's."""
+        callee, name = call.node, callee_name(call.node)
+        if name not in self._macros or name in (*names.FUNCTIONS, *names.GLOBALS, *names.RAISES):
+            return False
+        if isinstance(callee, nodes.Getattr):
+            return self._is_dbts(callee.node, *self._project.packages)
+        return self._is_dbts(callee, name)
+
+    def _handed(self, call: nodes.Call) -> Handed:
+        """The arguments that can be followed inside the macro, each by itself."""
+        handed: Handed = {}
+        if not self._calls_own_macro(call):
+            return handed
+        for slot, argument in arguments_of(call).items():
+            if self._is_fixed(argument):
+                macros = [macro for _, macro in self._macros.definitions(callee_name(call.node))]
+                if all(macro and can_take(macro, slot, argument) for macro in macros):
+                    handed[slot] = argument
+        return handed
+
+    def _is_fixed(self, argument: nodes.Expr) -> bool:
+        if isinstance(argument, nodes.Getattr):
+            return self._is_dbts(argument.node, "exceptions")
+        return self._is_dbts(argument, "target", *names.FUNCTIONS) or bool(literal(argument))
+
+    @staticmethod
+    def _without(call: nodes.Call, handed: Handed) -> nodes.Call:
+        if not handed:
+            return call
+        args = [argument for index, argument in enumerate(call.args) if index not in handed]
+        kwargs = [keyword for keyword in call.kwargs if keyword.key not in handed]
+        rest = call.dyn_args, call.dyn_kwargs
+        return nodes.Call(call.node, args, kwargs, *rest, lineno=call.lineno)
 
     def _method_call(
         self, owner: nodes.Node, name: str, call: nodes.Call, arguments: Reads, control: Reads
@@ -121,8 +161,15 @@ class CallFlow(ExpressionFlow):
                 result |= self._macro_call(implementation, call, arguments, control)
         return result
 
-    def _macro_call(self, name: str, call: nodes.Call, arguments: Reads, control: Reads) -> Reads:
-        callee = self._project.of_macro(name)
+    def _macro_call(
+        self,
+        name: str,
+        call: nodes.Call,
+        arguments: Reads,
+        control: Reads,
+        handed: Handed | None = None,
+    ) -> Reads:
+        callee = self._project.of_macro(name, handed)
         result = self._absorb(callee, arguments, control)
         if written := callee.get(sinks.WRITTEN_TO_ARGUMENTS):
             passed = nodes.List([*call.args, *call.kwargs])
@@ -164,7 +211,7 @@ class CallFlow(ExpressionFlow):
         if len(call.args) + len(call.kwargs) < 2:  # with no default, it may fail
             self.effects.add(sinks.GUARD, {IS_SET + value: self._at(call)})
             if kind == "env":
-                self.effects.add(sinks.GUARD, control)
+                self.effects.add(sinks.GUARD_IF_UNSET if name else sinks.GUARD, control)
         if kind == "var":
             reads |= self._absorb(self._project.of_var(name), {}, control)
         return reads

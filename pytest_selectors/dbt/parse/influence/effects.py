@@ -20,6 +20,8 @@ RELATION = "<relation>"  # the result of a ref, which in a parse names the calli
 # Where values can end up. So can a config, as CONFIG and its key, and a var that is changed.
 GRAPH = "graph"
 GUARD = "guard"
+GUARD_IF_UNSET = "guard if unset"
+MERGES_NAMES = "merges names"
 RENDERED = "rendered"  # beside an argument that is rendered, and so may be code
 RESULT = "result"
 WRITTEN_TO_ARGUMENTS = "written to arguments"
@@ -67,18 +69,19 @@ class Effects(Struct):
     def influence(self) -> Influence:
         """The effects of a whole file, in terms of values alone."""
         found = Influence(
-            graph=_values(self.get(GRAPH)),
-            guards=_values(self.get(GUARD)),
-            seen=_values(self.get(SEEN)),
+            graph=only_values(self.get(GRAPH)),
+            guards=only_values(self.get(GUARD)),
+            guards_if_unset=only_values(self.get(GUARD_IF_UNSET)),
+            seen=only_values(self.get(SEEN)),
             calls_unnamed=self.calls_unnamed,
         )
         if at := self.get(GRAPH).get(RELATION):
             found.guards |= dict.fromkeys([f"{CONFIG}database", f"{CONFIG}schema"], at)
         for sink, reads in self.sinks.items():
             if sink.startswith("var."):
-                found.feeds[sink] = _values(reads)
+                found.feeds[sink] = only_values(reads)
             elif sink.startswith(CONFIG):
-                values = _values(reads)
+                values = only_values(reads)
                 if RELATION in reads:
                     parts = [f"{CONFIG}database", f"{CONFIG}schema", f"{CONFIG}alias"]
                     values |= dict.fromkeys(parts, reads[RELATION])
@@ -107,5 +110,5 @@ def tokens(reads: Reads, prefix: str) -> list[str]:
     return [name.removeprefix(prefix) for name in reads if name.startswith(prefix)]
 
 
-def _values(reads: Reads) -> Reads:
+def only_values(reads: Reads) -> Reads:
     return {name: at for name, at in reads.items() if not name.startswith("<")}

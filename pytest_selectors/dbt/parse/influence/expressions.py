@@ -19,6 +19,7 @@ from pytest_selectors.dbt.parse.influence.effects import (
     Effects,
     as_control,
 )
+from pytest_selectors.dbt.parse.influence.handed import Handed
 from pytest_selectors.dbt.parse.influence.macros import MacroLibrary
 from pytest_selectors.dbt.parse.influence.names import callee_name, literal
 from pytest_selectors.dbt.parse.influence.scope import LocalNames
@@ -33,7 +34,7 @@ class Callables(Protocol):
     macros: MacroLibrary
     packages: frozenset[str]
 
-    def of_macro(self, name: str) -> Effects: ...
+    def of_macro(self, name: str, handed: Handed | None = None) -> Effects: ...
 
     def of_var(self, name: str | None) -> Effects: ...
 
@@ -184,6 +185,8 @@ class ExpressionFlow(ABC):
                 return False
             case nodes.Call(node=nodes.Name(name="is_incremental")):
                 return None if "is_incremental" in self._macros else False
+            case nodes.Call(node=nodes.Getattr(node=owner, attr="get_relation")):
+                return False if self._is_dbts(owner, "adapter") else None
             case nodes.Not(node=inner):
                 value = self._while_parsing(inner)
                 return None if value is None else not value

@@ -11,9 +11,11 @@ from typing import Any
 from pytest_selectors.dbt.environment.inputs import FileKind, ProjectFiles
 from pytest_selectors.dbt.environment.render import has_jinja
 from pytest_selectors.dbt.parse.influence import effects as sinks
-from pytest_selectors.dbt.parse.influence.effects import Effects
+from pytest_selectors.dbt.parse.influence.effects import Effects, only_values
+from pytest_selectors.dbt.parse.influence.handed import Handed, all_but
 from pytest_selectors.dbt.parse.influence.macros import MacroLibrary, words_of
 from pytest_selectors.dbt.parse.influence.names import READING_WORDS
+from pytest_selectors.dbt.parse.influence.naming import NamingFlow
 from pytest_selectors.dbt.parse.influence.project_jinja import ProjectJinja, VarTemplates
 from pytest_selectors.dbt.parse.influence.values import (
     CONFIG,
@@ -45,6 +47,10 @@ _COMPUTED_CALL = re.compile(
 )
 # Where the result of a ref may be looked at as text, which holds a schema.
 _MAKES_TEXT = re.compile(r"\{%|\{\{[^}]*[~|]")
+# A word that is a whole key or value, but for a package's name, and so may name a generic test.
+_TEST_NAME = re.compile(
+    r"""(?:^|[-\[,{.:?]|[&!][\w!-]+ )[ \t]*['"]?(\w+)(?=['"]?[ \t]*(?:[:,\]}#\r]|$))""", re.M
+)
 _HOOKS = ("pre-hook", "post-hook", "pre_hook", "post_hook")
 _TESTS = ("tests", "data_tests")
 _CONFIG_SECTIONS = frozenset(
@@ -53,11 +59,18 @@ _CONFIG_SECTIONS = frozenset(
     semantic-models saved-queries functions
     """.split()
 )
+_SCHEMA_SECTIONS = _CONFIG_SECTIONS | {
+    "macros",
+    "groups",
+    "semantic_models",
+    "saved_queries",
+    "checks",
+}
 # Settings of a project that can make its parse fail, and change no node.
 _SETTINGS_BESIDE_GRAPH = frozenset(
     """
     profile target-path log-path clean-targets require-dbt-version query-comment version quoting
-    dbt-cloud
+    dbt-cloud packages-install-path
     """.split()
 )
 # What a schema file can say that is no part of a node's place in the graph, nor of its config.
@@ -127,16 +140,22 @@ class FileAnalysis:
             )
         found = effects.influence()
         found.feeds |= feeds
+        jinja = ProjectJinja(self.macros, self._jinja.packages, self._vars, NamingFlow)
+        for name in ("generate_database_name", "generate_schema_name"):
+            for macro in (name, *self.macros.implementations(name)):
+                if macro in self.macros:
+                    found.merges_names |= only_values(jinja.of_macro(macro).get(sinks.MERGES_NAMES))
         return found
 
     @cached_property
     def _jinja(self) -> ProjectJinja:
-        return ProjectJinja(self.macros, frozenset({"dbt", *self._files.packages}), self._vars())
+        return ProjectJinja(self.macros, frozenset({"dbt", *self._files.packages}), self._vars)
 
     @cached_property
     def _reading_words(self) -> frozenset[str]:
         return READING_WORDS | self.macros.reached_as | self._files.packages.keys()
 
+    @cached_property
     def _vars(self) -> VarTemplates:
         templates: dict[str, list[tuple[str, Location]]] = {}
         given = json.dumps({"vars": self._given_vars}, default=str).encode()
@@ -180,13 +199,18 @@ class FileAnalysis:
         text = PLAIN_DOC.sub("", self._files.text(name))
         effects = Effects()
         test_arguments: Reads = {}
+        keys_above: set[str] = set()  # of those, which name their parameters
         has_computed_names = False
         if has_jinja(text) or _COMPUTED_CALL.search(text):
-            for path, value in _templates(self._yaml(name)):
+            document = self._yaml(name)
+            if document.is_mapping and _SCHEMA_SECTIONS.isdisjoint(document.fields()):
+                return Influence()  # another tool's file, which dbt does not render
+            for path, value in _templates(document):
                 code = value.text if has_jinja(value.text) else f"{{{{ {value.text} }}}}"
                 result = effects.absorb(self._jinja.of_template(code, value.at), {}, {})
-                if any(key in _TESTS for key in path[1:]):
+                if result and any(key in _TESTS for key in path[1:]):
                     test_arguments |= result
+                    keys_above.update(path)
                 _describe(effects, path, result)
                 is_name = path[-1:] in [(key,) for key in _NAMES_OF_ENTRIES]
                 if (
@@ -196,9 +220,12 @@ class FileAnalysis:
                 ):
                     has_computed_names = True
 
-        for word in sorted(self.macros.reached_as & words_of(text)):
+        for word in sorted(self.macros.reached_as.intersection(_TEST_NAME.findall(text))):
             if f"test_{word}" in self.macros:
-                effects.absorb(self._jinja.of_macro(f"test_{word}"), test_arguments, {})
+                handed: Handed = {}
+                if test_arguments:
+                    handed = all_but(keys_above, self.macros.definitions(f"test_{word}"))
+                effects.absorb(self._jinja.of_macro(f"test_{word}", handed), test_arguments, {})
         for test in ("unique", "not_null", "accepted_values", "relationships"):
             for implementation in self.macros.implementations(f"test_{test}"):
                 effects.absorb(self._jinja.of_macro(implementation), test_arguments, {})

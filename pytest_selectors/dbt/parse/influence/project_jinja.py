@@ -8,6 +8,7 @@ from functools import partial
 from pytest_selectors.dbt.parse.influence import effects as sinks
 from pytest_selectors.dbt.parse.influence.effects import ANY_FUNCTION, ARGUMENTS, CONTROL, Effects
 from pytest_selectors.dbt.parse.influence.flow import TemplateFlow
+from pytest_selectors.dbt.parse.influence.handed import Handed, written_in
 from pytest_selectors.dbt.parse.influence.macros import MacroLibrary, parse_template, words_of
 from pytest_selectors.dbt.parse.influence.names import EDGES, GLOBALS
 from pytest_selectors.dbt.parse.influence.values import ANY_VAR, ANY_VARIABLE
@@ -21,7 +22,14 @@ _WHOLE_KINDS = GLOBALS | {"var": (ANY_VAR,), "env_var": (ANY_VARIABLE,)}
 class ProjectJinja:
     """Follows templates into the macros and vars that they use, even where those form a cycle."""
 
-    def __init__(self, macros: MacroLibrary, packages: frozenset[str], vars: VarTemplates) -> None:
+    def __init__(
+        self,
+        macros: MacroLibrary,
+        packages: frozenset[str],
+        vars: VarTemplates,
+        flow: type[TemplateFlow] = TemplateFlow,
+    ) -> None:
+        self._flow = flow
         self.macros = macros
         self.packages = packages
         self._vars = vars
@@ -41,10 +49,11 @@ class ProjectJinja:
     def of_text(self, text: str, at: Location) -> Effects:
         return self._once(f"text {at.file} {text}", partial(self._follow, text, at))
 
-    def of_macro(self, name: str) -> Effects:
+    def of_macro(self, name: str, handed: Handed | None = None) -> Effects:
         if name == ANY_FUNCTION:
             return self._once("any macro", self._follow_every_macro)
-        return self._once(f"macro {name}", partial(self._follow_macro, name))
+        handed = handed or {}
+        return self._once(f"macro {name} {handed}", partial(self._follow_macro, name, handed))
 
     def of_var(self, name: str | None) -> Effects:
         """dbt renders a var's value where it is used. None stands for a computed name."""
@@ -58,16 +67,16 @@ class ProjectJinja:
         template = parse_template(text)
         if template is None:
             return self._unreadable(text, at)
-        return TemplateFlow(self, at).follow(template)
+        return self._flow(self, at).follow(template)
 
-    def _follow_macro(self, name: str) -> Effects:
+    def _follow_macro(self, name: str, handed: Handed) -> Effects:
         effects = Effects()
         for file, macro in self.macros.definitions(name):
             start = Location(file, 1)
             if macro is None:
                 effects.merge(self._unreadable(self.macros.texts[file], start))
             else:
-                effects.merge(TemplateFlow(self, start).follow(macro))
+                effects.merge(self._flow(self, start).follow(written_in(macro, handed)))
         return effects
 
     def _follow_every_macro(self) -> Effects:
@@ -85,7 +94,7 @@ class ProjectJinja:
         effects = Effects(calls_unnamed=True)
         for name in sorted(words.intersection(self.macros.names)):
             reads |= effects.absorb(self.of_macro(name), reads, reads)
-        for sink in (sinks.SEEN, sinks.RESULT, sinks.GUARD):
+        for sink in (sinks.SEEN, sinks.RESULT, sinks.GUARD, sinks.MERGES_NAMES):
             effects.add(sink, reads)
         if not words.isdisjoint([*EDGES, "config"]):
             effects.add(sinks.GRAPH, reads)

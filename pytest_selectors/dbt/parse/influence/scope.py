@@ -6,11 +6,16 @@ from collections.abc import Iterable
 
 from jinja2 import nodes
 
-from pytest_selectors.dbt.parse.influence.names import literal
+from pytest_selectors.dbt.parse.influence.names import callee_name, literal
 from pytest_selectors.dbt.parse.influence.values import Reads
 
-# Methods and filters whose result may be a part of what they are given, and not a copy.
-_LENDERS = ("get", "setdefault", "pop", "values", "items", "default", "d", "first", "last", "attr")
+# Methods and filters that give text or a number. Any other may give a part of what it is given.
+_GIVE_NO_CONTAINER = frozenset(
+    """
+    string lower upper title trim strip replace format join split length count int float tojson
+    startswith endswith keys as_text as_bool as_number ref source env_var
+    """.split()
+)
 
 
 class LocalNames:
@@ -63,16 +68,17 @@ def containers(value: nodes.Node) -> list[str]:
             return [f"var.{literal(first) or '*'}", *containers(nodes.List(defaults))]
         case nodes.Getattr(node=inner) | nodes.Getitem(node=inner):
             return containers(inner)
-        case nodes.Call(node=nodes.Getattr(node=inner, attr=method)) if method in _LENDERS:
-            return containers(inner)
-        case nodes.Call(node=nodes.Name(name="dict" | "namespace"), kwargs=parts):
+        case nodes.Call(node=callee) if callee_name(callee) not in _GIVE_NO_CONTAINER:
+            parts = list(value.iter_child_nodes(exclude=["node"]))
+            if isinstance(callee, nodes.Getattr):
+                parts.append(callee.node)
             return containers(nodes.List(parts))
-        case nodes.Filter(node=nodes.Expr() as inner, name=name) if name in _LENDERS:
-            return containers(inner)
+        case nodes.Filter(name=name) if name not in _GIVE_NO_CONTAINER:
+            return containers(nodes.List(list(value.iter_child_nodes())))
         case nodes.CondExpr(expr1=first, expr2=second):
             return containers(first) + (containers(second) if second else [])
         case nodes.List() | nodes.Tuple() | nodes.Dict() | nodes.Pair() | nodes.Keyword():
             return [name for part in value.iter_child_nodes() for name in containers(part)]
-        case nodes.And() | nodes.Or():
+        case nodes.BinExpr():
             return containers(value.left) + containers(value.right)
     return []

@@ -46,6 +46,8 @@ class Influence(Struct, omit_defaults=True):
     graph: Reads = {}  # nodes, edges and the decisive configs
     configs: dict[str, Reads] = {}  # the other configs, by key
     guards: Reads = {}  # whether the parse succeeds, and what the project's hooks refer to
+    guards_if_unset: Reads = {}  # whether it comes to read a variable that has no default
+    merges_names: Reads = {}  # whether two custom schemas, or databases, come to be one
     seen: Reads = {}  # all that is read, wherever it goes
     # What else reaches a value: a node's schema or alias, or a var whose list or dict is changed.
     feeds: dict[str, Reads] = {}
@@ -57,6 +59,8 @@ class Influence(Struct, omit_defaults=True):
         """The first place that is found for a value stays."""
         self.graph = other.graph | self.graph
         self.guards = other.guards | self.guards
+        self.guards_if_unset = other.guards_if_unset | self.guards_if_unset
+        self.merges_names = other.merges_names | self.merges_names
         self.seen = other.seen | self.seen
         self.shaped = other.shaped | self.shaped
         for key, reads in other.configs.items():
@@ -65,6 +69,11 @@ class Influence(Struct, omit_defaults=True):
             self.feeds[name] = reads | self.feeds.get(name, {})
         self.calls_unnamed |= other.calls_unnamed
         self.has_computed_names |= other.has_computed_names
+
+    def required_variables(self) -> set[str]:
+        """Those that are read somewhere with no default."""
+        prefix = f"{IS_SET}env."
+        return {name.removeprefix(prefix) for name in self.guards if name.startswith(prefix)}
 
     def in_nodes(self) -> Reads:
         """All that can reach the graph or a config."""
@@ -75,7 +84,7 @@ class Influence(Struct, omit_defaults=True):
 
     def reaching(self) -> Reads:
         """All that can make any difference to the outcome of a parse."""
-        found = self.guards | self.in_nodes()
+        found = self.guards | self.guards_if_unset | self.in_nodes()
         for reads in self.feeds.values():
             found = reads | found
         return found
