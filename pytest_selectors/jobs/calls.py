@@ -89,6 +89,8 @@ def run_side_by_side(one: Call, other: Call) -> bool:
     """Whether one run can have both under way at once."""
     if exclude_each_other(one.conditions, other.conditions):
         return False
+    if other.schedules and set(one.schedules).isdisjoint(other.schedules):
+        return False
     return between(one.position, other.position) is Order.PARALLEL
 
 
@@ -121,6 +123,22 @@ def _united(calls: list[Call], conditions: Conditions) -> list[Call]:
     return [first]
 
 
+class Given(Struct, frozen=True):
+    """What a spec says of the jobs that it reads."""
+
+    values: dict[str, str] = {}  # `with`
+    env: dict[str, str] = {}
+    schedules_on: bool = False  # a schedule that starts off has been switched on
+
+
+class JobCalls(Struct, frozen=True):
+    """The calls of a job that a spec names, and the keys of `with` that it asked for."""
+
+    calls: list[Call]
+    asked: frozenset[str]
+    behind: dict[str, tuple[Location, ...]] = {}  # as on a FoundJob
+
+
 class Declared(Struct, frozen=True):
     """A job as its file declares it."""
 
@@ -139,7 +157,9 @@ class FoundJob(Struct, frozen=True, kw_only=True):
     schedule: Schedule | None
     calls: list[Call]
     used: frozenset[str] = frozenset()  # the keys of `with` that it asked for
+    own_keys: frozenset[str] = frozenset()  # those that mean another thing in another job
     # For each of those keys, the repository's code that makes the value when the job runs.
     behind: dict[str, tuple[Location, ...]] = {}
     events: frozenset[Event] = frozenset()
     is_script: bool = False  # a script, make target or function: no orchestrator or CI declares it
+    is_fragment: bool = False  # it only runs as part of other jobs

@@ -27,10 +27,11 @@ def classify(calls: list[Call], is_declared: bool = False) -> list[Call]:
         for call in _across_steps(group):
             ways.append(replace(call, status=_status(call, idle_verbs, vouched)))
         likeliest, *others = sorted(ways, key=_unlikeliness)
+        likeliest = _on_all_schedules(likeliest, others)
         distinct.append(likeliest)
         beside = [call for call in others if not call.off and run_side_by_side(likeliest, call)]
         if likeliest.command:
-            distinct += beside[:1]
+            distinct += [_on_all_schedules(call, beside) for call in beside[:1]]
     return distinct
 
 
@@ -142,6 +143,15 @@ def _across_steps(same: list[Call]) -> list[Call]:
     likeliest = min(same, key=lambda call: len(call.conditions))
     same = [likeliest, *(call for call in same if call is not likeliest)]
     return merge(replace(call, steps=likeliest.steps) for call in same)
+
+
+def _on_all_schedules(call: Call, others: list[Call]) -> Call:
+    """With each schedule under which the command runs at least as surely."""
+    schedules = list(call.schedules)
+    for other in others:
+        if other.conditions <= call.conditions:
+            schedules += other.schedules
+    return replace(call, schedules=tuple(dict.fromkeys(schedules)))
 
 
 def _unlikeliness(call: Call) -> tuple[int, int]:

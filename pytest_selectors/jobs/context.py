@@ -74,6 +74,13 @@ class Reading:
                 return self.values[key]
         return None
 
+    def take_in(self, other: Reading) -> None:
+        """Adds the keys that another pass has asked for."""
+        self.asked |= other.asked
+        self.own_keys |= other.own_keys
+        for key, code in other.behind.items():
+            self.made_by(key, *code)
+
     def made_by(self, key: str, *code: Location) -> None:
         """Notes the code that, when the job runs, makes the value that `with` gives for `key`."""
         self.behind[key] = tuple(dict.fromkeys((*self.behind.get(key, ()), *code)))

@@ -5,8 +5,10 @@ from __future__ import annotations
 import glob as globbing
 import hashlib
 import os
+import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -92,6 +94,11 @@ def repository_of(folder: PathName) -> Path | None:
 def is_ignored(path: PathName, root: Path | None) -> bool:
     """Whether a fresh clone of the repository at `root` would lack this file or folder."""
     return root is not None and bool(_answer("ignored", str(path), str(root)))
+
+
+def has_passed(moment: datetime) -> bool:
+    """The clock is an input too. A moment with no time zone is taken as this machine's."""
+    return bool(_answer("passed", moment.isoformat()))
 
 
 def ignored_paths(root: PathName) -> frozenset[str]:
@@ -209,4 +216,5 @@ _ASK: dict[str, Callable[..., Any]] = {
     "generated": lambda folder: paths.is_skipped(Path(folder)),
     "repository": lambda folder: str(paths.repository_of(Path(folder)) or ""),
     "ignored": _is_ignored,
+    "passed": lambda moment: datetime.fromisoformat(moment).timestamp() < time.time(),
 }

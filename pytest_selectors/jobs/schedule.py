@@ -45,6 +45,8 @@ def together(schedules: Sequence[Schedule]) -> Schedule:
     return Schedule(
         text=", ".join(dict.fromkeys(schedule.text for schedule in schedules)),
         is_on=any(schedule.is_on for schedule in schedules),
+        condition=schedules[0].condition if all(one.condition for one in schedules) else "",
+        started_by=", ".join(dict.fromkeys(one.started_by for one in schedules if one.started_by)),
         times=tuple(dict.fromkeys(times)),
         starts_off=any(schedule.starts_off for schedule in schedules),
     )

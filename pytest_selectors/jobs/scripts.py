@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.conditions import Condition
-from pytest_selectors.jobs.context import JobContext
+from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.make import run as make
 from pytest_selectors.jobs.shell import env_files, parser, script_files
 from pytest_selectors.jobs.shell.branches import merge, onward
@@ -55,6 +55,17 @@ def run(context: JobContext, text: str, at: Location) -> Ran:
 def run_line(context: JobContext, text: str, at: Location) -> Ran:
     """The same for a script that is not laid out in the file, so all its calls are at `at`."""
     return run(context, text.replace("\n", parser.SOFT_NEWLINE), at)
+
+
+def command_calls(text: str, at: Location, env: Mapping[str, str]) -> list[Call]:
+    """The calls of a spec's `command`, each with only the variables that the line itself sets."""
+    calls = []
+    for call in run_line(JobContext(Reading(env)).with_env(env), text, at).calls:
+        if call.command:
+            own = dict(sorted(call.command.env.items() - env.items()))
+            call = replace(call, command=replace(call.command, env=own))
+        calls.append(call)
+    return calls
 
 
 def process(context: JobContext, text: str, at: Location, shell_line: str = "bash -e") -> Ran:

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_selectors.errors import ProjectError, SelectorsError
-from pytest_selectors.jobs.calls import FoundJob
+from pytest_selectors.jobs.calls import FoundJob, JobCalls
 from pytest_selectors.model.project import Project
 from pytest_selectors.model.selection import Job, Text
+from pytest_selectors.support.process import announced
 from pytest_selectors.support.settings import Settings
 
 if TYPE_CHECKING:  # a run whose checks name no job never imports their readers
     from pytest_selectors.jobs.load.loaded import Loaded
-    from pytest_selectors.jobs.read import JobCalls
 
 
 class JobReadings:
@@ -34,16 +34,24 @@ class JobReadings:
 
         key = repr([root, values, env, schedules_on])
         if key not in self._jobs:
-            self._jobs[key] = find_jobs(root, values, env)
+            with announced("reading the repository's jobs", self._settings):
+                self._jobs[key] = find_jobs(root, values, env, schedules_on)
         return self._jobs[key]
 
-    def reading(self, job: Job, values: Mapping[str, str], env: Mapping[str, str]) -> JobCalls:
+    def reading(
+        self,
+        job: Job,
+        values: Mapping[str, str],
+        env: Mapping[str, str],
+        schedules_on: bool = False,
+    ) -> JobCalls:
         from pytest_selectors.jobs.read import read_job
 
         assert job.file
-        key = repr([job.file, job.name, values, env])
+        key = repr([job.file, job.name, values, env, schedules_on])
         if key not in self._readings:
-            self._readings[key] = read_job(job.file, job.name, values, env)
+            with announced(f"reading {job.file.name}", self._settings):
+                self._readings[key] = read_job(job.file, job.name, values, env, schedules_on)
         return self._readings[key]
 
     def loaded(

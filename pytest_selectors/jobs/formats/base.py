@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 
 from pytest_selectors.jobs.calls import Call, Declared
-from pytest_selectors.jobs.context import JobContext
+from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.signs import passages
 from pytest_selectors.jobs.signs.net import Leftover
 
@@ -26,6 +26,7 @@ class Format(ABC):
 
     def __init__(self, file: Path) -> None:
         self.file = file
+        self.declaring = Reading({}, file)  # has the spec's values, for `names` and `jobs`
 
     @classmethod
     @abstractmethod

@@ -5,44 +5,27 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.signs import text as signs
 from pytest_selectors.jobs.signs.named_files import RUNNER_FILES
-from pytest_selectors.jobs.signs.passages import may_be_code
-from pytest_selectors.support.paths import PROJECT_FILES, SPEC_SUFFIXES, repository_of, walk
-from pytest_selectors.support.yamlfile import MAX_BYTES
 
 if TYPE_CHECKING:
     from pytest_selectors.jobs.formats.base import Format
 
-_NOT_JOBS = frozenset(
-    "docs doc fixtures testdata __tests__ __snapshots__ .ipynb_checkpoints ISSUE_TEMPLATE .vscode "
-    ".idea .claude .cursor .gemini .codex .devcontainer".split()
-)
-_JOB_FOLDERS = {"dags", "flows", "workflows", "jobs"}  # under which `tests` are dbt's tests
-_NODE_FOLDERS = {
-    "model": "models",
-    "seed": "seeds",
-    "snapshot": "snapshots",
-    "analysis": "analyses",
-    "macro": "macros",
-}
 _IS_TEST = re.compile(rb"(?m)^\s*(?:async )?def test_|^(?:import|from) (?:pytest|unittest)\b")
 _SETTINGS = (".tf", ".tfvars", ".hcl", ".yml", ".yaml", ".json")
-_FIRST_READ = 2**16
 
 
-def find_candidates(root: Path, formats: Sequence[type[Format]]) -> list[Path]:
+def find_candidates(texts: Mapping[str, bytes], formats: Sequence[type[Format]]) -> list[Path]:
     """Files that show a call, and files that could start programs and name one of those."""
     found: list[str] = []
     starters: dict[str, bytes] = {}
     kinds = _kinds_by_ending(formats)
-    for file, name in _files(root):
-        data = _contents(file)
+    for file, data in texts.items():
+        name = os.path.basename(file)
         names_tool = _names_tool(name, data)
         can_start, is_linked = _marks(name, data, kinds)
         if names_tool and _is_not_job(name, data):
@@ -72,66 +55,6 @@ def _naming_any(files: list[str], starters: dict[str, bytes]) -> list[str]:
             if ending in data and any(name in data for name in names):
                 found[starter] = None
     return list(found)
-
-
-def _files(root: Path) -> Iterator[tuple[str, str]]:
-    ignored = disk.ignored_paths(repository_of(root) or root)
-    skipped: set[str] = set()
-    for folder, names in walk(root):
-        above = os.path.dirname(folder)
-        is_below_root = folder != str(root)
-        if is_below_root and (
-            above in skipped or folder in ignored or _holds_no_jobs(root, folder)
-        ):
-            skipped.add(folder)
-        if folder in skipped:
-            continue
-        if not PROJECT_FILES.keys().isdisjoint(names):
-            skipped.update(_node_folders(folder, names))
-        for name in names:
-            file = f"{folder}{os.sep}{name}"
-            if may_be_code(name) and not name.endswith(SPEC_SUFFIXES) and file not in ignored:
-                yield file, name
-
-
-def _holds_no_jobs(root: Path, folder: str) -> bool:
-    above, name = os.path.split(folder)
-    is_tests = name == "tests" or (name == "test" and above in (str(root), str(root / "src")))
-    if name in _NOT_JOBS or is_tests:
-        return _JOB_FOLDERS.isdisjoint(Path(above).relative_to(root).parts)
-    return False
-
-
-def _node_folders(project: str, names: list[str]) -> Iterator[str]:
-    """Where a project keeps its models and their like, which are most of a large repository."""
-    if "dbt_project.yml" not in names:
-        yield os.path.join(project, "definitions")
-        return
-    settings = _contents(os.path.join(project, "dbt_project.yml")).decode(errors="replace")
-    for kind, default in _NODE_FOLDERS.items():
-        written = re.search(rf"(?m)^{kind}-paths *:(\s*\[[^]]*\]|(?:\s*\n *- .*)+)", settings)
-        listed = re.sub("#.*", "", written[1]) if written else default
-        for name in re.findall(r"\w[\w./-]*", listed) if "{" not in listed else ():
-            yield os.path.normpath(os.path.join(project, name))
-
-
-def _contents(file: str) -> bytes:
-    """The start of a text file, up to the limit of a job's size. Nothing of any other."""
-    try:
-        descriptor = os.open(file, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0))
-    except OSError:
-        return b""
-    try:
-        data = os.read(descriptor, _FIRST_READ)
-        if b"\0" in data:
-            return b""
-        if len(data) == _FIRST_READ:
-            data += os.read(descriptor, MAX_BYTES)
-        return data
-    except OSError:
-        return b""
-    finally:
-        os.close(descriptor)
 
 
 def _names_tool(name: str, data: bytes) -> bool:

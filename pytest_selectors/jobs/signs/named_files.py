@@ -14,6 +14,7 @@ from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.disk import read_text
+from pytest_selectors.jobs.own_files import may_be_code
 from pytest_selectors.jobs.signs import passages
 from pytest_selectors.jobs.signs import text as signs
 from pytest_selectors.jobs.signs.passages import Passage
@@ -138,7 +139,7 @@ class SignSearch:
 
     def _in_file(self, file: Path) -> Location | None:
         is_known = file in self.seen or file in self.cleared or file == self.reading.file
-        if is_known or not passages.may_be_code(file.name) or _is_settings(file):
+        if is_known or not may_be_code(file.name) or _is_settings(file):
             return None
         self.seen.add(file)
         if len(self.seen) > MAX_FILES:

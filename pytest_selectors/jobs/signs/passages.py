@@ -16,15 +16,6 @@ from pytest_selectors.jobs.signs import text as signs
 from pytest_selectors.support.yamlfile import Yaml
 
 STRUCTURED = (".yml", ".yaml", ".json", ".ipynb")
-_NOT_CODE = frozenset(
-    ".md .mdx .markdown .rst .txt .adoc .org .tex .html .htm .qmd .rmd .mdc .pdf .log .out .csv "
-    ".tsv .jsonl .ndjson .parquet .avro .duckdb .db .sqlite .xlsx .docx .pptx .svg .png .jpg .jpeg "
-    ".gif .webp .ico .drawio .excalidraw .mmd .puml .dot .css .map .lock .patch .diff .snap .cast "
-    ".zip .gz .tar .whl .jar .pyc .so .msgpack .gpickle .pickle .pkl .tfstate .sqlx .lkml .example "
-    ".sample .bak .orig .mp4 .woff .woff2 .ttf .tsx .jsx .vue".split()
-)
-_GENERATED = ("-lock.json", "-lock.yaml", "-lock.yml", ".min.js")
-_PROSE_NAMES = ("readme", "license", "changelog", "contributing", ".cursorrules", ".pre-commit")
 # What stands under these keys is for people to read, or names files without running them.
 _PROSE_KEY = re.compile(
     r"(?i)(\w+[_-])?(description|desc|summary|title|subject|label|labels|message|msg|text|body"
@@ -69,15 +60,6 @@ class Passage(Struct, frozen=True):
 
     def hints(self) -> list[Location]:
         return [self.place(offset) for offset in signs.hint_offsets(self.text)]
-
-
-def may_be_code(file_name: str) -> bool:
-    name = file_name.lower()
-    if "cron" in name and name.endswith(".txt"):
-        return True
-    if name.endswith(_GENERATED):
-        return False
-    return name[name.rfind(".") :] not in _NOT_CODE and not name.startswith(_PROSE_NAMES)
 
 
 def of_file(file: Path) -> list[Passage]:

@@ -6,11 +6,10 @@ import subprocess
 import pytest
 
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.jobs import formats
+from pytest_selectors.jobs import formats, own_files
 from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.discover import find_jobs
 from pytest_selectors.jobs.formats.base import Format
-from pytest_selectors.jobs.signs import candidates
 
 WITHOUT_A_READER = {
     "main.tf": 'resource "dbtcloud_job" "a" {\n  execute_steps = each.value.commands\n}\n',
@@ -104,8 +103,8 @@ def test_a_projects_models_are_not_opened(files, monkeypatch):
     for name in ("dbt/sql/a/b.yml", "dbt/seeds/c.yml", "dbt/run.sh"):
         files.write(name, "")
     opened = set()
-    contents = candidates._contents
-    monkeypatch.setattr(candidates, "_contents", lambda file: opened.add(file) or contents(file))
+    contents = own_files._contents
+    monkeypatch.setattr(own_files, "_contents", lambda file: opened.add(file) or contents(file))
     files.inventory()
     assert sorted(map(files.relative, opened)) == ["dbt/dbt_project.yml", "dbt/run.sh"]
 
