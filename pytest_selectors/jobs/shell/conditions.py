@@ -13,7 +13,7 @@ from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.expand import Expander, fits
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.tree import Word, literal
-from pytest_selectors.jobs.shell.values import AnyWords, is_known
+from pytest_selectors.jobs.shell.values import PULL_REQUEST_BRANCH, AnyWords, is_known
 from pytest_selectors.model.placeholder import without_placeholders
 
 _COMPARISONS = {
@@ -99,7 +99,7 @@ def _exists(reading: Reading, kind: str, name: str, state: ShellState) -> Verdic
 
 
 def _is_filled(text: str) -> Verdict:
-    if without_placeholders(text, ""):
+    if without_placeholders(text, "") or text == PULL_REQUEST_BRANCH:
         return True
     return None if text else False
 

@@ -31,6 +31,7 @@ Value = str | tuple[str, ...] | Outside | None  # text, an array, inherited, or 
 UNSEEN = placeholder("the output of a command")
 FOLDER = UNSEEN + "/"  # in the place of the text of a folder that the job has made
 PERHAPS_CHANGED = UNSEEN + "?"  # in the place of that of a file which some program was given
+PULL_REQUEST_BRANCH = placeholder("github.head_ref")  # which is never empty
 NOT_ZERO = placeholder("the status of a failed command")
 _LONE_PLACEHOLDER = re.compile(rf"\s*{PLACEHOLDER_PATTERN}\s*")
 

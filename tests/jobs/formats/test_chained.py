@@ -1,5 +1,11 @@
 """A job that follows a scheduled one is scheduled too."""
 
+import pytest
+
+DISPATCH = "uses: benc-uk/workflow-dispatch@v1"
+SEND = "uses: peter-evans/repository-dispatch@v3"
+TAG = '{"tag": "a"}'
+
 
 def test_a_workflow_that_runs_after_another(files):
     files.write(
@@ -34,22 +40,44 @@ def test_a_workflow_that_runs_after_another(files):
     }
 
 
-def test_a_workflow_that_a_step_dispatches_is_unread(files):
-    files.write(".github/workflows/build.yml", "on: push\njobs: {go: {steps: [run: dbt run]}}")
-    files.write(".github/workflows/site.yml", "on: push\njobs: {go: {steps: [run: hugo]}}")
+@pytest.mark.parametrize(
+    ("step", "expected"),
+    [
+        ("run: gh workflow run build.yml", ["run -s usual"]),
+        ("run: gh workflow run 'The build' --ref main -f tag=a", ["run -s a"]),
+        ("run: gh workflow run build.yml -f tag=$TAG", ["run -s <inputs.tag>"]),
+        ("run: test -f x && gh workflow run build.yml", ["possible: run -s usual"]),
+        ("run: gh workflow run site.yml", []),
+        ("run: gh workflow run build.yml -R acme/other", ["unread: 5"]),
+        (
+            "run: gh api repos/a/b/actions/workflows/build.yml/dispatches",
+            ["possible: run -s <inputs.tag>"],
+        ),
+        (f"{{{DISPATCH}, with: {{workflow: build.yml, inputs: '{TAG}'}}}}", ["run -s a"]),
+        (f"{{{SEND}, with: {{event-type: loaded, client-payload: '{TAG}'}}}}", ["run -s a"]),
+        ("{uses: acme/download-artifact@v6, with: {workflow: build.yml}}", []),
+    ],
+)
+def test_a_workflow_that_a_step_starts_gets_its_values(files, step, expected):
     files.write(
-        ".github/workflows/a.yml",
+        ".github/workflows/build.yml",
         """
-        on: push
+        name: The build
+        on:
+          workflow_dispatch: {inputs: {tag: {default: usual}}}
+          repository_dispatch: {types: [loaded]}
         jobs:
           go:
             steps:
-              - run: gh workflow run build.yml
-              - run: gh workflow run site.yml
-              - {uses: acme/download-artifact@v6, with: {workflow: build.yml}}
+              - run: dbt run -s ${{ inputs.tag || github.event.client_payload.tag }}
         """,
     )
-    assert files.read() == ["unread: 5"]
+    files.write(".github/workflows/site.yml", "on: workflow_dispatch\njobs: {a: {steps: [run: b]}}")
+    load = f"on: {{schedule: [cron: 0 2 * * *]}}\njobs:\n  go:\n    steps:\n      - {step}\n"
+    files.write(".github/workflows/load.yml", load)
+    assert files.read() == expected
+    if expected == ["run -s a"]:
+        assert files.inventory()[".github/workflows/load.yml go @ 0 2 * * *"] == expected
 
 
 def test_a_flow_that_another_triggers(files):

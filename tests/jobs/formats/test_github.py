@@ -60,10 +60,9 @@ def test_variables_folders_and_lines(files):
     ("expression", "values", "expected"),
     [
         ("inputs.tag || 'daily'", {}, "daily"),
-        ("inputs.tag", {}, "<inputs.tag>"),
         ("github.event.inputs.tag", {"tag": "x"}, "x"),
         ("inputs.tag || 'b'", {"github.event_name": "schedule"}, "b"),
-        ("github.event_name == 'schedule' && 'a' || 'b'", {}, "<github.event_name>"),
+        ("github.event_name == 'push' && 'a' || 'b'", {}, "b"),
         ("format('tag:{0}', inputs['tag'] || 'daily')", {}, "tag:daily"),
         ("join(fromJSON('[\"a\", \"b\"]'), ',')", {}, "a,b"),
         ('fromJSON(\'{"k": "v"}\').k', {}, "v"),
@@ -99,7 +98,7 @@ def test_a_steps_condition(files, condition, expected):
 
 def test_a_condition_is_named_without_its_values(files):
     steps(files, "- {run: dbt run, if: vars.KEY == 'hunter.two'}")
-    assert in_words(files.calls()[0].conditions) == "`a condition in ci.yml, on vars.KEY` is true"
+    assert in_words(files.calls()[0].conditions) == "the condition on vars.KEY is true"
 
 
 def test_a_named_job_is_taken_to_run(files):

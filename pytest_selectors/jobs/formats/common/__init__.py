@@ -1,0 +1,1 @@
+"""What the formats that are written in YAML share."""

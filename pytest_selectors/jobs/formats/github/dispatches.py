@@ -1,0 +1,145 @@
+"""Steps that start another workflow of the repository, and the values that they pass."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from pytest_selectors.jobs.context import JobContext
+from pytest_selectors.jobs.formats.common import containers, gates
+from pytest_selectors.jobs.formats.common.expressions import as_text, is_open
+from pytest_selectors.jobs.formats.common.record import JobRecord
+from pytest_selectors.jobs.formats.common.values import all_text, fields, text, texts
+from pytest_selectors.jobs.formats.github import starts
+from pytest_selectors.jobs.formats.github.actions import is_own_repository, name_of
+from pytest_selectors.jobs.formats.github.template import WorkflowTemplate
+from pytest_selectors.model.placeholder import placeholder
+from pytest_selectors.support.yamlfile import Yaml
+
+_GH_LINE = re.compile(r"(?m)^[^#\n]*?\bgh workflow run +((?:.*\\\n)*.*)")
+_ANY_DISPATCH = re.compile(r"/dispatches|create\w*Dispatch|[/-]dispatch\b|trigger-workflow")
+_EVENTS = ("workflow_dispatch", "repository_dispatch")
+# The event that an action sends, and its inputs for the target, the values and the repository.
+_ACTIONS = {
+    "benc-uk/workflow-dispatch": (_EVENTS[0], "workflow", "inputs", "repo"),
+    "peter-evans/repository-dispatch": (_EVENTS[1], "event-type", "client-payload", "repository"),
+}
+
+
+class DispatchRequest(Struct, frozen=True):
+    """What a step asks GitHub to start."""
+
+    event: str
+    target: str  # a workflow's file or name, or the type of a repository_dispatch
+    values: dict[str, Any] | None = None  # None if they cannot be read
+    is_sure: bool = False
+
+
+def dispatches(
+    record: JobRecord, step: Yaml, template: WorkflowTemplate, context: JobContext
+) -> Iterator[tuple[Yaml, WorkflowTemplate, JobContext]]:
+    """Each workflow that a step starts, with the template and context of its run."""
+    for request in _requests(step, template):
+        workflows = []
+        for workflow in starts.loaded_workflows(template.root):
+            names = _names(workflow, request.event)
+            takes_any = not names and request.event in starts.event_names(workflow)
+            if request.target in names or is_open(request.target) or takes_any:
+                workflows.append(workflow)
+        if not workflows:
+            record.not_in_repository(step, f"the workflow {request.target}", context)
+        record.understand(step.get("with"))
+        for workflow in workflows:
+            is_running = workflow.file in gates.path_to(context)
+            if is_running or request.event not in starts.event_names(workflow):
+                continue
+            inner = gates.detached(step, context)
+            if not request.is_sure or is_open(request.target):
+                words = f"the step starts {Path(workflow.file).name}"
+                inner = inner.when(gates.condition_at(workflow, context, words))
+            start = _start(workflow, request)
+            yield workflow, WorkflowTemplate(record.reading, template.root, start), inner
+
+
+def _requests(step: Yaml, template: WorkflowTemplate) -> list[DispatchRequest]:
+    given, script = fields(step.get("with")), step.get("run")
+    if script and _GH_LINE.search(script.text):
+        source = template.render(script).strip()
+        found = []
+        for line in _GH_LINE.findall(source):
+            is_alone = bool(re.fullmatch(r"(gh workflow run (.*\\\n)*[^\n;&|]*\n?)+", source))
+            found.append(_from_gh(containers.split(line.replace("\\\n", " ")), is_alone, template))
+        return found
+    if name_of(step) in _ACTIONS:
+        event, *inputs = _ACTIONS[name_of(step)]
+        target, values, repository = map(given.get, inputs)
+        name = _in_repository(template.render(target), text(repository), template)
+        return [DispatchRequest(event, name, _json(template.render(values)), is_sure=True)]
+    written = f"{name_of(step)} {all_text(script)} {all_text(step.get('with'))}"
+    if not _ANY_DISPATCH.search(written) or name_of(step).startswith("./"):
+        return []
+    found = []
+    for workflow in starts.loaded_workflows(template.root):
+        for event in _EVENTS:
+            named = [name for name in _names(workflow, event) if name in written]
+            found += [DispatchRequest(event, name) for name in named[:1]]
+    return found or [DispatchRequest(event, placeholder("a dispatch")) for event in _EVENTS]
+
+
+def _from_gh(words: list[str], is_sure: bool, template: WorkflowTemplate) -> DispatchRequest:
+    target, repository = "", ""
+    values: dict[str, Any] = {}
+    is_whole = True
+    rest = iter(words)
+    for word in rest:
+        if word in ("-f", "-F", "--field", "--raw-field"):
+            name, _, value = next(rest, "").partition("=")
+            is_computed = bool(re.search("[$`@]", value))
+            values[name] = placeholder(f"inputs.{name}") if is_computed else value
+        elif word in ("-R", "--repo"):
+            repository = next(rest, "")
+        elif word in ("-r", "--ref"):
+            next(rest, "")
+        elif target or word.startswith("-"):
+            is_whole = False
+        else:
+            target = placeholder("a dispatch") if "$" in word or word.isdecimal() else word
+    target = _in_repository(target.removeprefix(".github/workflows/"), repository, template)
+    return DispatchRequest(_EVENTS[0], target, values if is_whole else None, is_sure)
+
+
+def _in_repository(target: str, repository: str, template: WorkflowTemplate) -> str:
+    return target if is_own_repository(repository, template.root) else f"{target} of {repository}"
+
+
+def _json(written: str) -> dict[str, Any] | None:
+    try:
+        values = json.loads(written or "{}")
+    except (ValueError, RecursionError):
+        return None
+    return values if isinstance(values, dict) else None
+
+
+def _names(workflow: Yaml, event: str) -> list[str]:
+    """What a request may call this workflow. One with no types takes every repository_dispatch."""
+    if event == "workflow_dispatch":
+        return [Path(workflow.file).name, *texts(workflow.get("name"))]
+    return texts(workflow.get("on", event, "types"))
+
+
+def _start(workflow: Yaml, request: DispatchRequest) -> starts.Start:
+    if request.event == "repository_dispatch":
+        return starts.Start(request.event, payload=request.values)
+    inputs: dict[str, Any] = {}
+    for name, declared in fields(workflow.get("on", request.event, "inputs")).items():
+        if request.values is None:
+            inputs[name] = placeholder(f"inputs.{name}")
+        else:
+            value = request.values.get(name, text(declared.get("default")))
+            inputs[name] = starts.typed_input(declared, as_text(value))
+    return starts.Start(request.event, inputs=inputs)

@@ -1,0 +1,265 @@
+"""What the names in a GitHub workflow's expressions stand for."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from pytest_selectors.errors import SelectorsError
+from pytest_selectors.jobs import scripts
+from pytest_selectors.jobs.conditions import FAILED, Condition, Verdict
+from pytest_selectors.jobs.context import JobContext, Reading
+from pytest_selectors.jobs.formats.common import expressions
+from pytest_selectors.jobs.formats.common.expressions import Dialect, as_text, dig, is_open
+from pytest_selectors.jobs.formats.common.gates import condition_at, described, path_to
+from pytest_selectors.jobs.formats.common.template import Template
+from pytest_selectors.jobs.formats.common.values import fields, text
+from pytest_selectors.jobs.formats.github.starts import Start
+from pytest_selectors.jobs.shell.values import PULL_REQUEST_BRANCH
+from pytest_selectors.model.placeholder import placeholder
+from pytest_selectors.support.yamlfile import Yaml
+
+# The runner's variables that depend on how the workflow starts.
+OF_START = (
+    "GITHUB_EVENT_NAME",
+    "GITHUB_HEAD_REF",
+    "GITHUB_BASE_REF",
+    "GITHUB_REF",
+    "GITHUB_REF_NAME",
+)
+STATUS_CHECK = re.compile(r"(?i)\b(always|cancelled|failure)\(\)")
+_OF_ONE_WORKFLOW = ("inputs", "steps", "needs", "matrix")
+_CONCLUSION = "github.event.workflow_run.conclusion"
+_CHANGES_IN_A_JOB = re.compile(r"(?i)\benv\b|\bjob\.|hashFiles|steps\[")
+
+
+@dataclass
+class WorkflowTemplate(Template):
+    """The contexts at one point of one run of a workflow."""
+
+    pattern = re.compile(r"(?s)\$\{\{(.{0,2000}?)\}\}")
+
+    reading: Reading
+    root: Path
+    start: Start
+    passed: dict[str, Any] | None = None  # the inputs of a called workflow or action
+    matrix: Any = None
+    env: dict[str, str] = field(default_factory=dict)
+    step_outputs: dict[str, dict[str, str]] = field(default_factory=dict)
+    of_needed: Callable[[list[str]], Any] | None = None  # a value under `needs`, or `...`
+    action: Path | None = None
+    set_by_steps: tuple[str, ...] = ()  # variables that a step may write to $GITHUB_ENV
+    status: str = "success"  # of all that ran before. A placeholder if some of it may be skipped
+
+    def dialect(self) -> Dialect:
+        return _dialect(self.status)
+
+    def lookup(self, name: str) -> Any:
+        context, *path = name.split(".")
+        if context in _OF_ONE_WORKFLOW or name.startswith("github.event.inputs."):
+            self.reading.own_keys.add(name.removeprefix("github.event."))
+        if context == "inputs" and path:
+            return self._input(path[0]) if self.passed is None else dig(self.passed, path)
+        if name.startswith("github.event.inputs."):
+            if self.start.event is None:
+                return self.reading.value_or_placeholder(f"inputs.{path[-1]}")
+            return as_text(self._input(path[-1]))
+        if context == "env" and path:
+            if path[0] in self.env:
+                return self.env[path[0]]
+            return self.reading.value_or_placeholder(path[0])
+        known = self._known(name)
+        given = self.reading.given(name)
+        if given is not None:
+            return _typed(given) if context == "github" else given
+        return self.reading.value_or_placeholder(name) if known is ... else known
+
+    def with_env(
+        self, env: Yaml | None, context: JobContext
+    ) -> tuple[WorkflowTemplate, JobContext]:
+        """Adds an `env` key's variables. One that is a single expression may set any."""
+        if env is None or not env.is_scalar:
+            return replace(self, env=self.env | self.variables(env)), context
+        variables = self.data(env)
+        if isinstance(variables, dict):
+            known = {name: as_text(value) for name, value in variables.items()}
+            return replace(self, env=self.env | known), context
+        expression = self.lone_expression(env.text)
+        if expression is None:
+            raise SelectorsError("`env` must be a mapping", env.at)
+        loaded = scripts.load_env(context, expression.strip())
+        return replace(self, env=self.env | loaded.env), loaded
+
+    def exported(self, context: JobContext) -> JobContext:
+        """With the variables that a step's process gets."""
+        provided = {"CI": "true", "GITHUB_ACTIONS": "true", "GITHUB_WORKSPACE": str(self.root)}
+        if self.action:
+            provided["GITHUB_ACTION_PATH"] = str(self.action)
+        for name in OF_START:
+            value = self.lookup(name.lower().replace("_", ".", 1))
+            if value == PULL_REQUEST_BRANCH and self._is_on_pull_request():
+                provided[name] = self.reading.env.get(name, PULL_REQUEST_BRANCH)
+            elif not is_open(value):
+                provided[name] = as_text(value)
+            given = self.reading.given(name)
+            if given is not None:
+                provided[name] = given
+        if context.knows_host:  # so a variable that no step has set yet is empty
+            unset: dict[str, None] = {}
+            for name in self.set_by_steps:
+                if is_open(self.reading.value_or_placeholder(name)):
+                    unset[name] = None
+            context = structs.replace(context, variables=unset | context.variables)
+        return context.with_env(provided | self.env)
+
+    def behind(self, condition: Yaml | None, context: JobContext) -> JobContext:
+        """The context behind an `if`."""
+        if condition is None or condition.is_null:
+            return context
+        verdict = self._decide(condition)
+        if verdict is None:
+            return self._undecided(condition, context)
+        if verdict:
+            return context
+        if STATUS_CHECK.search(condition.text) or _CONCLUSION in condition.text:
+            for trouble in ("failure", "cancelled"):
+                if replace(self, status=trouble)._decide(condition) is not False:
+                    return context.when(FAILED)
+        return context.switched_off()
+
+    def arguments(self, declared: Yaml | None, given: Yaml | None) -> dict[str, Any]:
+        """The inputs that a local workflow or action gets from its caller's `with`."""
+        inputs: dict[str, Any] = {}
+        for name, entry in fields(declared).items():
+            default = entry.get("default")
+            if default:
+                inputs[name] = self.data(default)
+            elif text(entry.get("type")) == "boolean":
+                inputs[name] = False
+        for name, value in fields(given).items():
+            inputs[name] = self.data(value)
+        return inputs
+
+    def _decide(self, condition: Yaml) -> Verdict:
+        expression = self.lone_expression(condition.text)
+        if expression is None and "${{" in condition.text:
+            return None
+        return expressions.decide(expression or condition.text, self.dialect(), self.lookup)
+
+    def _undecided(self, condition: Yaml, context: JobContext) -> JobContext:
+        """Steps that test the same thing share a condition, unless it may change between them."""
+        written = condition.text
+        have_run = self.step_outputs.keys() >= set(re.findall(r"steps\.([\w-]+)", written))
+        if _CHANGES_IN_A_JOB.search(written) or STATUS_CHECK.search(written) or not have_run:
+            return context.when(condition_at(condition, context))
+        expression = self.lone_expression(written) or written
+        scope = f"{condition.file} {path_to(context)}"
+        for question, holds in expressions.open_questions(expression, self.dialect(), self.lookup):
+            words = described(condition)
+            if not holds:
+                words = words.removesuffix("true") + "false"
+            context = context.when(Condition(words, f"{scope} {question}", holds))
+        return context
+
+    def _input(self, name: str) -> Any:
+        declared = dig(self.start.inputs, [name])
+        if self.reading.schedule and not is_open(declared):
+            return declared
+        given = self.reading.given(f"inputs.{name}")
+        if given is None:
+            return declared
+        return given if isinstance(declared, str) and not is_open(declared) else _typed(given)
+
+    def _is_on_pull_request(self) -> bool:
+        return self.start.event in ("pull_request", "pull_request_target")
+
+    def _known(self, name: str) -> Any:
+        """The value that the files give a name, or `...`."""
+        context, *path = name.split(".")
+        is_after_trouble = self.status in ("failure", "cancelled")
+        if context == "matrix" and path:
+            return dig(self.matrix, path)
+        if context == "needs" and self.of_needed and not is_after_trouble:
+            return self.of_needed(path)
+        if context == "steps" and len(path) == 3 and path[1] == "outputs":
+            self.reading.made_by(name, *self.reading.behind.get(f"steps.{path[0]}", ()))
+            value = self.step_outputs.get(path[0], {}).get(path[2])
+            return ... if value is None or is_open(value) else value
+        if name == _CONCLUSION and self.start.event == "workflow_run" and self.reading.schedule:
+            return ... if is_after_trouble else "success"
+        if name.startswith("github.event.client_payload.") and self.start.payload is not None:
+            return dig(self.start.payload, path[2:])
+        if self.start.event == "schedule" and name.startswith("github.event.pull_request"):
+            return None
+        return self._of_github().get(name, ...)
+
+    def _of_github(self) -> dict[str, str | None]:
+        start = self.start
+        known: dict[str, str | None] = {"github.workspace": str(self.root)}
+        if self.action:
+            known["github.action_path"] = str(self.action)
+        if start.event is None:
+            return known
+        known["github.event_name"] = start.event
+        if start.cron or start.event != "schedule":
+            known["github.event.schedule"] = start.cron
+        if not self._is_on_pull_request():
+            known |= {"github.head_ref": "", "github.base_ref": ""}
+        if start.branch:
+            known |= {"github.ref": f"refs/heads/{start.branch}", "github.ref_name": start.branch}
+        return known
+
+
+def _typed(given: str) -> Any:
+    return {"true": True, "false": False}.get(given, given)
+
+
+@cache
+def _dialect(status: str) -> Dialect:
+    functions: dict[str, Callable[..., Any]] = {
+        "always": lambda: True,
+        "success": lambda: placeholder("success()") if is_open(status) else status == "success",
+        "failure": lambda: status == "failure",
+        "cancelled": lambda: status == "cancelled",
+        "fromjson": lambda value: json.loads(as_text(value)),
+        "startswith": lambda whole, part: as_text(whole).lower().startswith(as_text(part).lower()),
+        "endswith": lambda whole, part: as_text(whole).lower().endswith(as_text(part).lower()),
+        "contains": _contains,
+        "format": _format,
+        "join": _join,
+    }
+    return Dialect(_is_equal, functions)
+
+
+def _is_equal(left: Any, right: Any) -> bool:
+    """Unlike types are compared as numbers, so `true` is not `'true'`."""
+    if isinstance(left, str) and isinstance(right, str):
+        return left.lower() == right.lower()
+    try:
+        return float(left or 0) == float(right or 0)
+    except (TypeError, ValueError):
+        return False
+
+
+def _contains(whole: Any, part: Any) -> bool:
+    if isinstance(whole, list):
+        return any(_is_equal(item, part) for item in whole)
+    return as_text(part).lower() in as_text(whole).lower()
+
+
+def _format(pattern: str, *values: Any) -> str:
+    def replacement(match: re.Match[str]) -> str:
+        return match[2] or as_text(values[int(match[1])])
+
+    return re.sub(r"\{(\d)\}|([{}])\2", replacement, pattern)
+
+
+def _join(items: Any, separator: str = ",") -> str:
+    return separator.join(map(as_text, items)) if isinstance(items, list) else as_text(items)
