@@ -1,17 +1,13 @@
-"""The `dbt.cli` calls in the body of a Dagster asset or op, which loading does not show."""
+"""The calls in the body of a Dagster asset, op or hook, which loading does not show."""
 
 from __future__ import annotations
 
 import ast
 from pathlib import Path
-from typing import Any
-
-from msgspec import Struct
-from msgspec.structs import replace
+from typing import TYPE_CHECKING, Any
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
-from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.python.evaluator import functions, modules
 from pytest_selectors.jobs.python.evaluator.interpreter import Interpreter
 from pytest_selectors.jobs.python.evaluator.values import (
@@ -21,93 +17,135 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Modelled,
     Namespace,
     Unknown,
+    UserClass,
     last_name,
 )
 from pytest_selectors.jobs.python.libraries import unseen
 from pytest_selectors.jobs.python.libraries.base import Library
+from pytest_selectors.jobs.python.libraries.dataform import DataformClient
+from pytest_selectors.jobs.python.libraries.processes import Subprocesses
 from pytest_selectors.jobs.python.recorder import Recorder, Turn
+from pytest_selectors.jobs.reading import Reading
+from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.model.placeholder import placeholder
+
+if TYPE_CHECKING:
+    from pytest_selectors.jobs.load.selectors_importer.answer import DagsterOp, LiveValue
 
 #: The last word of a call that is given Dagster's context, which adds the job's selection.
 CONTEXT = placeholder("context")
-_FULL_REFRESH = "--full-refresh"
 
 
-class DagsterFunction(Struct, frozen=True):
-    """A function, as the import has found it."""
+class DbtResources(Library):
+    """Stands for each DbtCliResource that Dagster hands to the function."""
 
-    file: str
-    line: int  # that of its first decorator
-    resources: list[str]  # the keys of its DbtCliResources
-    closure: dict[str, Any]  # what it takes from a factory around it. None for all but plain data
-
-
-class DbtResource(Library):
-    """Stands for the DbtCliResource that Dagster hands to the function."""
-
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, project: Path) -> None:
         super().__init__(recorder)
-        self.instance = Instance("dagster_dbt.DbtCliResource")
-        self.may_refresh = False
+        self._project = project
+        self.settings: dict[Instance, tuple[str, LiveValue]] = {}
 
     def attribute(self, instance: Instance, name: str) -> Any:
-        if instance is self.instance and name == "cli":
-            return Modelled(self._cli)
+        if instance in self.settings and name == "cli":
+            return Modelled(lambda given: self._cli(instance, given))
         return NotImplemented
 
     def lose_sight(self, name: str, given: CallArguments) -> None:
         if name == "cli":
             self.recorder.unread("this `cli` is not that of the job's own DbtCliResource")
-        elif any(value is self.instance for value in given.values()):
+        elif any(isinstance(one, Instance) and one in self.settings for one in given.values()):
             self.recorder.unread(f"`{last_name(name)}` gets the dbt resource, and cannot be read")
         else:
             unseen.lose_sight(self.recorder, name, given)
 
-    def _cli(self, given: CallArguments) -> Any:
+    def _cli(self, resource: Instance, given: CallArguments) -> Any:
         machine, recorder = self.machine, self.recorder
+        key, settings = self.settings[resource]
 
         def read() -> None:
             words = [machine.text(word) for word in machine.items(given.get(0, "args"))]
+            words += resource_flags(settings, key, recorder.reading)
             has_context = machine.data(given.get(None, "context")) is not None
-            state = recorder.state()
+            state = recorder.state(str(settings.parts["project_dir"].data or self._project))
             if REST in given.keywords and not has_context:
                 recorder.unread("it is not known whether `cli` is given the context")
                 return
-            # Branches that differ in this flag alone are one sure call.
-            self.may_refresh |= _FULL_REFRESH in words
-            words = [word for word in words if word != _FULL_REFRESH]
             recorder.words(["dbt", *words, CONTEXT] if has_context else ["dbt", *words], state)
 
         recorder.in_each_case(read)
         return machine.computed()
 
 
-def calls_in_function(function: DagsterFunction, reading: Reading) -> list[Call]:
-    file = Path(function.file)
+def resource_flags(settings: LiveValue, key: str, reading: Reading) -> list[str]:
+    """What the DbtCliResource under `key` adds to each command."""
+    flags = [str(flag.data) for flag in settings.parts["global_config_flags"].parts.values()]
+    for name in ("profile", "target", "profiles_dir"):
+        value = settings.parts[name]
+        if value.kind == "variable":
+            text = reading.value_or_placeholder(str(value.data))
+        elif value.kind == "data":
+            text = str(value.data or "")
+        else:
+            text = reading.value_or_placeholder(f"{key}.{name}")
+        if text:
+            flags += [f"--{name.replace('_', '-')}", text]
+    return flags
+
+
+def calls_in_function(op: DagsterOp, reading: Reading, project: Path) -> list[Call]:
+    """`project` is the folder of the dbt project that was loaded."""
+    file = Path(op.function.file)
     machine = Interpreter(reading, file)
-    recorder = Recorder(machine, [], JobContext(reading))
-    resource = DbtResource(recorder)
-    machine.libraries = [resource]
+    recorder = Recorder(machine, [], ShellState())
+    dbt = DbtResources(recorder, project)
+    machine.libraries = [dbt, Subprocesses(recorder), DataformClient(recorder)]
     machine.top.names["__name__"] = file.stem
-    tree = modules.parse(file)
-    node = _definition_at(tree, function.line)
-    if node is None:
-        at = Location(function.file, function.line)
-        return [Call(at=at, text="", cause="the source of this function was not found")]
+    if not op.assets and not recorder.relevance.of_file(file) and "kind='dbt'" not in repr(op):
+        if not any(one.file for one in [*op.resources.values(), *op.function.parts.values()]):
+            return []
+
+    def value_of(live: LiveValue, key: str) -> Any:
+        if live.kind == "data":
+            return live.data
+        if live.kind == "variable":
+            return machine.setting(str(live.data))
+        if live.kind == "dbt":
+            resource = Instance("dagster_dbt.DbtCliResource")
+            dbt.settings[resource] = key, live
+            return resource
+        prefix = "" if live.kind == "function" else f"{key}."
+        parts = {name: value_of(part, prefix + name) for name, part in live.parts.items()}
+        if live.kind == "list":
+            return machine.box(tuple(parts.values()))
+        if live.kind == "dict":
+            return machine.box(parts)
+        if live.kind == "object":
+            kind = machine.attribute(machine._module(Path(live.file)), str(live.data))
+            return Instance(of=kind if isinstance(kind, UserClass) else None, attributes=parts)
+        if live.kind == "function" and live.file:
+            if node := _definition_at(modules.parse(Path(live.file)), live.line):
+                scope = Namespace(Path(live.file), machine._module(Path(live.file)), names=parts)
+                return functions.define(machine, node, scope)
+        return machine.unknown(key)
+
+    with recorder.running(Turn(recorder.main), {}, []), recorder.muted():
+        machine.block(modules.parse(file).body, machine.top)
+    machine.unseen = dbt.lose_sight
+    machine.matters = recorder.relevance.of_values
     with recorder.running(Turn(recorder.main), {}, []):
-        machine.block(tree.body, machine.top)
-    machine.unseen = resource.lose_sight
-    with recorder.running(Turn(recorder.main), {}, []):
-        scope = Namespace(file, machine.top)
-        for name, value in function.closure.items():
-            scope.names[name] = machine.unknown(name) if value is None else machine.boxed(value)
-        resources = dict.fromkeys(function.resources, resource.instance)
-        context = Instance("context", attributes={"resources": Instance(attributes=resources)})
-        first = {one.arg: context for one in node.args.args[:1] if "context" in one.arg}
-        arguments = CallArguments([], {REST: Unknown(""), **first, **resources})
-        machine.call(functions.define(machine, node, scope), arguments)
-    calls = recorder.main.calls()
-    return list(map(_refreshing, calls)) if resource.may_refresh else calls
+        function = value_of(op.function, op.name)
+        if isinstance(function, Unknown):
+            at = Location(op.function.file, op.function.line)
+            return [Call(at=at, text="", cause="the source of this function was not found")]
+        resources = {key: value_of(live, key) for key, live in op.resources.items()}
+        config = value_of(op.config, "config")
+        attributes = {"resources": Instance(attributes=resources), "op_config": config}
+        context = Instance("context", attributes=attributes)
+        first = [context for one in function.node.args.args[:1] if "context" in one.arg]
+        keywords = {REST: Unknown(""), "context": context, "config": config, **resources}
+        uses_dbt = op.assets or dbt.settings
+        if uses_dbt or recorder.relevance.of_values(function, list(resources.values()), config):
+            machine.call(function, CallArguments([*first], keywords))
+    return recorder.main.calls()
 
 
 def _definition_at(tree: ast.Module, line: int) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
@@ -117,11 +155,3 @@ def _definition_at(tree: ast.Module, line: int) -> ast.FunctionDef | ast.AsyncFu
         if min(part.lineno for part in [node, *node.decorator_list]) == line:
             return node
     return None
-
-
-def _refreshing(call: Call) -> Call:
-    """A graph that depends on the flag is refused, so where it may be given it counts as given."""
-    if not call.command or call.command.arguments[0] not in ("build", "run", "seed", "clone"):
-        return call
-    verb, *rest = call.command.arguments
-    return replace(call, command=replace(call.command, arguments=(verb, _FULL_REFRESH, *rest)))

@@ -1,0 +1,127 @@
+"""Runs the importer in the user's interpreter, or recalls what it last found."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from pytest_selectors.errors import SelectorsError
+from pytest_selectors.jobs.load.selectors_importer.answer import (
+    ImportAnswer,
+    ImportInputs,
+    ImportResult,
+)
+from pytest_selectors.jobs.load.selectors_importer.inputs import state_of
+from pytest_selectors.model.project import Project
+from pytest_selectors.model.selection import Text
+from pytest_selectors.support import cache, process
+from pytest_selectors.support.files import scratch
+from pytest_selectors.support.paths import walk
+from pytest_selectors.support.settings import Settings
+
+MAX_SECONDS = 120
+# With these, Dagster installs packages and parses the project as it loads.
+_DEVELOPMENT_VARIABLES = ("DAGSTER_IS_DEV_CLI", "DAGSTER_DBT_PARSE_PROJECT_ON_LOAD")
+_START = "import sys; sys.path[0] = sys.argv.pop(); from selectors_importer.main import main; main()"
+
+
+class Importer:
+    """For one target, on today's graph. `given` holds the spec's variables."""
+
+    def __init__(
+        self,
+        target: Text,
+        root: Path,
+        settings: Settings,
+        project: Project,
+        given: Mapping[str, str],
+    ) -> None:
+        self._target = target
+        self._root = root
+        self._settings = settings
+        self._manifest = project.manifest_json()
+        self._env = {**os.environ, **given, "DAGSTER_DISABLE_TELEMETRY": "1"}
+        for name in _DEVELOPMENT_VARIABLES:
+            if name not in given:
+                self._env.pop(name, None)
+        self._request = {
+            "target": target.text,
+            "path": _import_path(target.text, root),
+            "project": project.name,
+            "release": project.release,
+        }
+        self._python = shutil.which(settings.python) or settings.python
+        # Python reads these before anything can watch it.
+        startup = sorted(item for item in self._env.items() if item[0].startswith("PYTHON"))
+        self._key = cache.digest("load", self._request, self._python, startup, self._manifest)
+
+    def result(self) -> ImportResult:
+        """An error is never kept, and nor is the result of an import that cannot be watched."""
+        with cache.filling(self._key):
+            inputs = cache.get(self._key, ImportInputs)
+            activity = f"importing {self._target.text}"
+            if inputs and inputs.outside:
+                activity += f", which is never cached as it {inputs.outside}"
+            elif inputs:
+                now = [(use, path, state_of(use, path)) for use, path, _ in inputs.paths]
+                if kept := cache.get(self._variables(now).key(), ImportResult):
+                    return kept
+            with process.announced(activity, self._settings):
+                answer = self._run()
+            if not answer.result.error:
+                self._keep(answer)
+            return answer.result
+
+    def _keep(self, answer: ImportAnswer) -> None:
+        """The states stay in the key alone, as a digest of a file would give away a weak secret."""
+        inputs = answer.inputs
+        if not any(path == self._python for _, path, _ in inputs.paths):
+            inputs.outside = "is run through a launcher, which may choose another Python"
+        paths = [(use, path, "") for use, path, _ in inputs.paths]
+        cache.put(self._key, ImportInputs(paths, inputs.variables, inputs.outside))
+        if not inputs.outside:
+            cache.put(self._variables(inputs.paths).record(inputs.variables), answer.result)
+
+    def _variables(self, paths: list[tuple[str, str, str]]) -> cache.Variables:
+        return cache.Variables(cache.digest(self._key, paths), self._env)
+
+    def _run(self) -> ImportAnswer:
+        with scratch() as folder:
+            answer = folder / "answer.json"
+            request = {**self._request, "answer": str(answer), "manifest": ""}
+            if self._manifest:
+                (folder / "current.json").write_bytes(self._manifest)
+                request["manifest"] = str(folder / "current.json")
+            line = [self._python, "-c", _START, str(Path(__file__).parent)]
+            try:
+                feed = msgspec.json.encode(request)
+                finished = process.run(line, self._root, self._env, self._limit(), feed)
+            except SelectorsError as error:
+                message = f"{self._target.text} was not loaded: {error}"
+                raise SelectorsError(message, self._target.at) from None
+            if answer.exists():
+                return msgspec.json.decode(answer.read_bytes(), type=ImportAnswer)
+        last = process.printed(finished).strip().rpartition("\n")[2]
+        cause = f"Python ended with status {finished.returncode}. {last}"
+        return ImportAnswer(ImportResult(error=cause.strip()), ImportInputs([], [], ""))
+
+    def _limit(self) -> float:
+        """The user's own time limit, else one that is shorter than a parse's."""
+        timeout = self._settings.timeout
+        return MAX_SECONDS if timeout == Settings().timeout else timeout
+
+
+def _import_path(target: str, root: Path) -> list[str]:
+    """The repository's root, and the folder below it that holds the module, such as src."""
+    relative = Path(*target.partition(":")[0].split("."))
+    endings = (f"{os.sep}{relative}.py", f"{os.sep}{relative / '__init__.py'}")
+    folders = []
+    for folder, names in walk(root):
+        for name in names:
+            file = os.path.join(folder, name)
+            folders += [file.removesuffix(ending) for ending in endings if file.endswith(ending)]
+    return [str(root), *sorted(folders, key=len)[:1]]

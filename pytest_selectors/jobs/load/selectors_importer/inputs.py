@@ -1,0 +1,185 @@
+"""Watches what an import depends on, so that its result can be kept until any of that changes."""
+
+from __future__ import annotations
+
+import dis
+import hashlib
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import CodeType, FrameType
+from typing import Any
+
+from .answer import ImportInputs
+from .dbt_stand_in import STAND_IN
+from .values import is_installed
+
+EVERY_VARIABLE = "*"
+_MACHINE = ("/dev/", "/proc/", "/sys/")
+_PROGRAMS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork")
+_CONNECTIONS = ("socket.connect", "socket.getaddrinfo", "socket.sendto", "sqlite3.connect")
+# Python is not told of the clock, nor of what compiled code reads. These names give both away.
+_UNWATCHED_NAMES = frozenset(
+    "now utcnow today time time_ns localtime gmtime random uuid4 getmtime getsize st_mtime st_size"
+    " connect".split()
+)
+_UNWATCHED_PACKAGES = ("duckdb", "_duckdb", "polars", "pyarrow", "grpc", "pygit2", "lxml", "random")
+_UNWATCHED_FUNCTIONS = ("connect", "Connect", "read_parquet", "_blocking")
+_real_stat = os.stat
+
+
+def state_of(use: str, path: str) -> str:
+    """What a "read", a "list" or a "test" of this path would find now."""
+    try:
+        if use == "list":
+            return _digest(repr(sorted(set(os.listdir(path)) - {"__pycache__"})).encode())
+        status = _real_stat(path)
+        if use == "test" or not stat.S_ISREG(status.st_mode):
+            link = os.readlink(path) if os.path.islink(path) else ""
+            return f"{stat.S_IFMT(status.st_mode)} {link}"
+        if use == "installed":  # there are thousands, and no one edits them in place
+            return f"{status.st_size} {status.st_mtime_ns}"
+        with open(path, "rb") as file:
+            return _digest(file.read())
+    except (OSError, ValueError):
+        return "missing"
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+class InputWatcher:
+    """`scratch` holds the manifest and the temporary files, neither of which counts."""
+
+    def __init__(self, scratch: str) -> None:
+        self._ignored = (scratch, *_MACHINE)
+        self._states: dict[tuple[str, str], str] = {}
+        self._variables: set[str] = set()
+        self._ran: dict[CodeType, dict[str, Any]] = {}
+        self._outside = ""
+        self._is_paused = False
+
+    def start(self) -> None:
+        self._note("installed", sys.executable)
+        for folder in sys.path:
+            for file in Path(folder).glob("*.pth"):
+                self._note("read", file)
+        sys.addaudithook(self._audit)
+        for name in ("stat", "lstat", "access", "readlink"):
+            setattr(os, name, self._testing(getattr(os, name)))
+        Path.stat = self._testing(Path.stat)  # type: ignore[method-assign]
+        self._watch_variables()
+        _ignore_own_bytecode()
+        sys.settrace(self._trace)
+
+    def finish(self) -> ImportInputs:
+        sys.settrace(None)
+        for folder in sys.path:
+            self._note("list", folder)
+        self._is_paused = True
+        paths = [(use, path, state) for (use, path), state in self._states.items()]
+        return ImportInputs(paths, sorted(self._variables), self._outside or self._unwatched())
+
+    def _note(self, use: str, path: Any) -> None:
+        if self._is_paused or isinstance(path, int):
+            return
+        path = os.path.join(os.getcwd(), os.fsdecode(path or "."))
+        if use == "read" and is_installed(path) and not path.endswith(".pth"):
+            use = "installed"
+        if (use, path) in self._states or path.startswith(self._ignored):
+            return
+        self._is_paused = True
+        try:
+            self._states[use, path] = state_of(use, path)
+        finally:
+            self._is_paused = False
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            path, _, flags = arguments
+            if not flags & os.O_WRONLY and not isinstance(path, int):
+                self._note("read", _source_of(os.fsdecode(path)))
+        elif event in ("os.listdir", "os.scandir"):
+            self._note("list", arguments[0])
+        elif event in _CONNECTIONS:
+            self._outside = "opens a connection"
+        elif event in _PROGRAMS and STAND_IN not in repr(arguments) and not _is_in_library():
+            self._outside = "starts a program"
+
+    def _testing(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(path: Any, *arguments: Any, **options: Any) -> Any:
+            self._note("test", path)
+            return function(path, *arguments, **options)
+
+        for supporting in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+            if function in supporting:
+                supporting.add(call)
+        return call
+
+    def _watch_variables(self) -> None:
+        environ: Any = type(os.environ)
+        get, names = environ.__getitem__, environ.__iter__
+
+        def get_and_note(variables: Any, name: Any) -> Any:
+            self._variables.add(os.fsdecode(name))
+            return get(variables, name)
+
+        def names_and_note(variables: Any) -> Iterator[Any]:
+            self._variables.add(EVERY_VARIABLE)
+            yield from names(variables)
+
+        environ.__getitem__, environ.__iter__ = get_and_note, names_and_note
+
+    def _trace(self, frame: FrameType, event: str, argument: Any) -> None:
+        self._ran[frame.f_code] = frame.f_globals
+
+    def _unwatched(self) -> str:
+        for code, names in self._ran.items():
+            if is_installed(code.co_filename):
+                if code.co_name in _UNWATCHED_FUNCTIONS and code.co_flags & 1:  # not a class
+                    return f"calls `{code.co_name}`"
+                continue
+            for instruction in dis.get_instructions(code):
+                name = instruction.argval
+                if instruction.opname in ("LOAD_NAME", "LOAD_GLOBAL", "LOAD_ATTR", "LOAD_METHOD"):
+                    if name in _UNWATCHED_NAMES or _package(names.get(name)) in _UNWATCHED_PACKAGES:
+                        return f"uses `{name}` in {os.path.basename(code.co_filename)}"
+        return ""
+
+
+def _package(value: Any) -> str:
+    name = value.__name__ if isinstance(value, type(sys)) else getattr(value, "__module__", "")
+    return str(name).partition(".")[0]
+
+
+def _source_of(path: str) -> str:
+    """The module that a file in __pycache__ stands for."""
+    folder, name = os.path.split(path)
+    if os.path.basename(folder) != "__pycache__":
+        return path
+    return os.path.join(os.path.dirname(folder), name.partition(".")[0] + ".py")
+
+
+def _is_in_library() -> bool:
+    """Whether an installed package is being imported, as when GitPython asks git's version."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    file = frame.f_code.co_filename if frame else "<"
+    return is_installed(file) and not file.startswith("<")
+
+
+def _ignore_own_bytecode() -> None:
+    """Python trusts it by size and time to the second, so it can miss a quick edit."""
+    path_stats = SourceFileLoader.path_stats
+
+    def stats_if_installed(loader: SourceFileLoader, path: str) -> Any:
+        if not is_installed(path):
+            raise OSError
+        return path_stats(loader, path)
+
+    SourceFileLoader.path_stats = stats_if_installed  # type: ignore[method-assign, assignment]
