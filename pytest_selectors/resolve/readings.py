@@ -71,7 +71,9 @@ class JobReadings:
             raise self._load_failures[key]
         if key not in self._loaded:
             try:
-                self._loaded[key] = load_jobs(target, root, self._settings, project, env, values, schedules_on)
+                self._loaded[key] = load_jobs(
+                    target, root, self._settings, project, env, values, schedules_on
+                )
             except SelectorsError as error:
                 self._load_failures[key] = ProjectError(error.message, error.at)
                 raise self._load_failures[key] from None

@@ -12,11 +12,12 @@ from msgspec.structs import replace
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs import signs
 from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.conditions import Condition
+from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.load.dagster_planner import DagsterPlanner, nodes_digest
 from pytest_selectors.jobs.load.selectors_importer.answer import DagsterOp, DbtAssets, LiveValue
 from pytest_selectors.jobs.order import Step
 from pytest_selectors.jobs.python.dagster_function import CONTEXT, calls_in_function, resource_flags
-from pytest_selectors.jobs.reading import Reading
 from pytest_selectors.model.command import Command
 from pytest_selectors.model.placeholder import placeholder
 from pytest_selectors.model.project import Project
@@ -40,8 +41,10 @@ class DagsterCalls:
         for op in ops:
             position = []
             for place in op.places:
-                position.append(Step(f"dagster {job} {place.graph}", place.name, frozenset(place.after)))
-            conditions = {(words, True) for words in op.conditions}
+                position.append(
+                    Step(f"dagster {job} {place.graph}", place.name, frozenset(place.after))
+                )
+            conditions = {Condition(words, f"{job}: {words}") for words in op.conditions}
             for call in self._written(op):
                 call = self._with_selection(call, op.assets)
                 calls.append(
@@ -73,7 +76,8 @@ class DagsterCalls:
         calls = self._of_functions[key]
         if op.assets and not calls:
             at = Location(op.function.file, op.function.line)
-            return [Call(at=at, text="", cause="no `cli` call that selects was found in these assets")]
+            cause = "no `cli` call that selects was found in these assets"
+            return [Call(at=at, text="", cause=cause)]
         return calls
 
     def _with_selection(self, call: Call, assets: DbtAssets | None) -> Call:
@@ -83,10 +87,14 @@ class DagsterCalls:
             return call
         words = tuple(word for word in command.arguments if word != CONTEXT)
         if CONTEXT not in command.arguments or not assets:
-            return replace(call, command=replace(command, arguments=words), shown=_shown(command, words))
+            return replace(
+                call, command=replace(command, arguments=words), shown=_shown(command, words)
+            )
         whole = (*words, *assets.selection)
         if "--selector" in whole and any(map(_SELECTING_FLAG.fullmatch, words)):
-            cause = "dbt would get a selector and another selection, one from the assets' definition"
+            cause = (
+                "dbt would get a selector and another selection, one from the assets' definition"
+            )
             return replace(call, command=None, cause=cause)
         if assets.indirect and not any(word.startswith("--indirect-selection") for word in words):
             whole += ("--indirect-selection", assets.indirect)
@@ -157,5 +165,7 @@ def _plain(value: LiveValue, name: str) -> Any:
     if value.kind != "data":
         return placeholder(name)
     if isinstance(value.data, str):
-        return re.sub(r"\{\{\s*(.*?)\s*\}\}|\{%.*", lambda jinja: placeholder(jinja[1] or name), value.data)
+        return re.sub(
+            r"\{\{\s*(.*?)\s*\}\}|\{%.*", lambda jinja: placeholder(jinja[1] or name), value.data
+        )
     return value.data

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_selectors.jobs.conditions import Conditions
+from pytest_selectors.jobs.conditions import Condition, Conditions
 from pytest_selectors.jobs.cron import from_cron
 from pytest_selectors.jobs.load.selectors_importer.answer import (
     DagsterJob,
@@ -43,7 +43,7 @@ class DagsterSchedules:
         for launch, schedule in running or launches:
             conditions: Conditions = frozenset()
             if not self._is_sure(launch.trigger, (job.name,)) and (running or len(launches) > 1):
-                conditions = frozenset({(_asks(launch.trigger), True)})
+                conditions = frozenset({_asks(launch.trigger)})
             starts.append(JobStart(launch.ops, conditions, (schedule,)))
         return starts, _of_whole_job([schedule for _, schedule in running or launches])
 
@@ -57,7 +57,9 @@ class DagsterSchedules:
                 if schedule := self._schedule(earlier, (*waiting, name)):
                     found.append(replace(schedule, text=f"after {name}", started_by=name))
         else:
-            found = [Schedule(f"sensor {trigger.name}" if trigger.name else "automation conditions")]
+            found = [
+                Schedule(f"sensor {trigger.name}" if trigger.name else "automation conditions")
+            ]
         schedules = [schedule for schedule in found if schedule]
         if not schedules:
             return None
@@ -93,7 +95,8 @@ def _of_whole_job(schedules: list[Schedule]) -> Schedule:
     return replace(whole, times=together(timed).times) if timed else whole
 
 
-def _asks(trigger: DagsterTrigger) -> str:
+def _asks(trigger: DagsterTrigger) -> Condition:
     if not trigger.name:
-        return "an automation condition holds"
-    return f"the {'schedule' if trigger.crons else 'sensor'} {trigger.name} asks for it"
+        return Condition("an automation condition holds", "automation")
+    words = f"the {'schedule' if trigger.crons else 'sensor'} {trigger.name} asks for it"
+    return Condition(words, words)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
 
 import msgspec
@@ -26,7 +27,7 @@ from pytest_selectors.support.settings import Settings
 MAX_SECONDS = 120
 # With these, Dagster installs packages and parses the project as it loads.
 _DEVELOPMENT_VARIABLES = ("DAGSTER_IS_DEV_CLI", "DAGSTER_DBT_PARSE_PROJECT_ON_LOAD")
-_START = "import sys; sys.path[0] = sys.argv.pop(); from selectors_importer.main import main; main()"
+_START = "import sys; sys.path[0] = sys.argv.pop(); import selectors_importer.main as m; m.main()"
 
 
 class Importer:
@@ -57,7 +58,9 @@ class Importer:
         self._python = shutil.which(settings.python) or settings.python
         # Python reads these before anything can watch it.
         startup = sorted(item for item in self._env.items() if item[0].startswith("PYTHON"))
-        self._key = cache.digest("load", self._request, self._python, startup, self._manifest)
+        today = date.today()  # much code reads the clock, and some of it makes jobs by the day
+        material = self._request, self._python, startup, today, self._manifest
+        self._key = cache.digest("load", material)
 
     def result(self) -> ImportResult:
         """An error is never kept, and nor is the result of an import that cannot be watched."""

@@ -4,29 +4,25 @@ from __future__ import annotations
 
 import os
 import re
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.choose import classify
+from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.cron import from_cron
 from pytest_selectors.jobs.load.dagster_calls import DagsterCalls
 from pytest_selectors.jobs.load.dagster_schedules import DagsterSchedules
 from pytest_selectors.jobs.load.importing import Importer
 from pytest_selectors.jobs.load.selectors_importer.answer import DagsterJob
-from pytest_selectors.jobs.reading import Reading
 from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.model.project import Project
 from pytest_selectors.model.selection import Text
-from pytest_selectors.support import process
-from pytest_selectors.support.paths import walk
 from pytest_selectors.support.settings import Settings
 
 _IN_NO_JOB = "no job that `load` gives was seen to run this `cli`"

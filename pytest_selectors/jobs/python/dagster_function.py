@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.python.evaluator import functions, modules
 from pytest_selectors.jobs.python.evaluator.interpreter import Interpreter
 from pytest_selectors.jobs.python.evaluator.values import (
@@ -25,8 +26,6 @@ from pytest_selectors.jobs.python.libraries.base import Library
 from pytest_selectors.jobs.python.libraries.dataform import DataformClient
 from pytest_selectors.jobs.python.libraries.processes import Subprocesses
 from pytest_selectors.jobs.python.recorder import Recorder, Turn
-from pytest_selectors.jobs.reading import Reading
-from pytest_selectors.jobs.shell import ShellState
 from pytest_selectors.model.placeholder import placeholder
 
 if TYPE_CHECKING:
@@ -95,13 +94,17 @@ def calls_in_function(op: DagsterOp, reading: Reading, project: Path) -> list[Ca
     """`project` is the folder of the dbt project that was loaded."""
     file = Path(op.function.file)
     machine = Interpreter(reading, file)
-    recorder = Recorder(machine, [], ShellState())
+    recorder = Recorder(machine, [], JobContext(reading))
     dbt = DbtResources(recorder, project)
     machine.libraries = [dbt, Subprocesses(recorder), DataformClient(recorder)]
     machine.top.names["__name__"] = file.stem
-    if not op.assets and not recorder.relevance.of_file(file) and "kind='dbt'" not in repr(op):
-        if not any(one.file for one in [*op.resources.values(), *op.function.parts.values()]):
-            return []
+    inside = [op.function, *op.resources.values()]
+    for live in inside:  # which grows
+        inside += live.parts.values()
+    uses_dbt = op.assets or any(live.kind == "dbt" for live in inside)
+    files = {Path(live.file) for live in inside if live.file}
+    if not uses_dbt and not any(map(recorder.relevance.of_file, files)):
+        return []
 
     def value_of(live: LiveValue, key: str) -> Any:
         if live.kind == "data":
@@ -121,10 +124,10 @@ def calls_in_function(op: DagsterOp, reading: Reading, project: Path) -> list[Ca
         if live.kind == "object":
             kind = machine.attribute(machine._module(Path(live.file)), str(live.data))
             return Instance(of=kind if isinstance(kind, UserClass) else None, attributes=parts)
-        if live.kind == "function" and live.file:
-            if node := _definition_at(modules.parse(Path(live.file)), live.line):
-                scope = Namespace(Path(live.file), machine._module(Path(live.file)), names=parts)
-                return functions.define(machine, node, scope)
+        node = _definition_at(modules.parse(Path(live.file)), live.line) if live.line else None
+        if node:
+            scope = Namespace(Path(live.file), machine._module(Path(live.file)), names=parts)
+            return functions.define(machine, node, scope)
         return machine.unknown(key)
 
     with recorder.running(Turn(recorder.main), {}, []), recorder.muted():
@@ -142,7 +145,6 @@ def calls_in_function(op: DagsterOp, reading: Reading, project: Path) -> list[Ca
         context = Instance("context", attributes=attributes)
         first = [context for one in function.node.args.args[:1] if "context" in one.arg]
         keywords = {REST: Unknown(""), "context": context, "config": config, **resources}
-        uses_dbt = op.assets or dbt.settings
         if uses_dbt or recorder.relevance.of_values(function, list(resources.values()), config):
             machine.call(function, CallArguments([*first], keywords))
     return recorder.main.calls()

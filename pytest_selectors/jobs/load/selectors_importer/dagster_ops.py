@@ -161,6 +161,8 @@ class OpReader:
 
 
 def _config_of_job(job: Any) -> LiveValue:
+    if job.name.startswith("__ASSET_JOB"):  # Dagster's own, of all assets
+        return NO_CONFIG
     config = job._original_config_argument
     if not hasattr(config, "partitions_def"):
         return run_config(config)
@@ -229,8 +231,9 @@ def _selection_of(assets: Any) -> DbtAssets:
     is_part = assets.keys_by_output_name != assets.node_keys_by_output_name
     names = []
     if is_part or indirect:
-        read = {dep.asset_key for spec in assets.specs for dep in spec.deps}
-        for spec in sorted(assets.specs, key=lambda spec: (spec.key in read, spec.key)):
+        specs = [spec for spec in assets.specs if spec.key in assets.keys]
+        read = {dep.asset_key for spec in specs for dep in spec.deps}
+        for spec in sorted(specs, key=lambda spec: (spec.key in read, spec.key)):
             names.append(spec.metadata.get(UNIQUE_ID, "..").split(".")[2])
     return DbtAssets(selection, indirect or "", names)
 

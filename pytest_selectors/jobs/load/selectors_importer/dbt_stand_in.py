@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import importlib.util
 import io
 import json
 import os
@@ -16,6 +15,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from .answer import LoadFailure
+from .import_hook import AfterImport
 
 STAND_IN = "# stands in for dbt"
 _DBT_LINE = re.compile(r"(?:^|[\s/;&])dbt(?:f|-ol|\.exe|\.cli\.main)? (.*)", re.DOTALL)
@@ -89,28 +89,12 @@ def hold_back_dbt(release: str) -> None:
 
     subprocess.Popen.__init__ = start_other  # type: ignore[method-assign]
     os.system = lambda command: 0 if is_preparation(command) else system(command)
-    sys.meta_path.insert(0, RunnerHook())
+    AfterImport("dbt.cli.main", _disarm_runner)
 
 
-class RunnerHook:
-    """Disarms dbtRunner once it is imported. Importing it ahead would cost seconds."""
+def _disarm_runner(module: Any) -> None:
+    def invoke(runner: Any, args: list[str], **options: Any) -> Any:
+        is_preparation(["dbt", *args])
+        return SimpleNamespace(success=True, exception=None, result=None)
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name != "dbt.cli.main":
-            return None
-        sys.meta_path.remove(self)
-        spec: Any = importlib.util.find_spec(name)
-        if spec is None:
-            return None
-        execute = spec.loader.exec_module
-
-        def invoke(runner: Any, args: list[str], **options: Any) -> Any:
-            is_preparation(["dbt", *args])
-            return SimpleNamespace(success=True, exception=None, result=None)
-
-        def execute_and_disarm(module: Any) -> None:
-            execute(module)
-            module.dbtRunner.invoke = invoke
-
-        spec.loader.exec_module = execute_and_disarm
-        return spec
+    module.dbtRunner.invoke = invoke

@@ -2,46 +2,45 @@
 
 from __future__ import annotations
 
-import dis
 import hashlib
 import os
+import re
 import stat
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
 from .answer import ImportInputs
 from .dbt_stand_in import STAND_IN
+from .import_hook import AfterImport
 from .values import is_installed
 
 EVERY_VARIABLE = "*"
 _MACHINE = ("/dev/", "/proc/", "/sys/")
 _PROGRAMS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork")
 _CONNECTIONS = ("socket.connect", "socket.getaddrinfo", "socket.sendto", "sqlite3.connect")
-# Python is not told of the clock, nor of what compiled code reads. These names give both away.
-_UNWATCHED_NAMES = frozenset(
-    "now utcnow today time time_ns localtime gmtime random uuid4 getmtime getsize st_mtime st_size"
-    " connect".split()
-)
-_UNWATCHED_PACKAGES = ("duckdb", "_duckdb", "polars", "pyarrow", "grpc", "pygit2", "lxml", "random")
-_UNWATCHED_FUNCTIONS = ("connect", "Connect", "read_parquet", "_blocking")
+# Python is not told what compiled code reads. Most drivers have one way in, and that is watched.
+_DRIVERS = "psycopg2 psycopg pyodbc MySQLdb mysql.connector mariadb pymssql oracledb grpc".split()
+_WAYS_IN = ("connect", "secure_channel", "insecure_channel")
+_UNWATCHED = re.compile(rb"\b(?:duckdb|polars|pyarrow|read_parquet|pygit2|lxml|adbc_\w+|ibis)\b")
 _real_stat = os.stat
 
 
 def state_of(use: str, path: str) -> str:
-    """What a "read", a "list" or a "test" of this path would find now."""
+    """What this path would now give to a "read", a "list", a "test" or, "installed", an import."""
     try:
         if use == "list":
             return _digest(repr(sorted(set(os.listdir(path)) - {"__pycache__"})).encode())
         status = _real_stat(path)
-        if use == "test" or not stat.S_ISREG(status.st_mode):
-            link = os.readlink(path) if os.path.islink(path) else ""
+        link = os.readlink(path) if use == "test" and os.path.islink(path) else ""
+        if not stat.S_ISREG(status.st_mode):
             return f"{stat.S_IFMT(status.st_mode)} {link}"
-        if use == "installed":  # there are thousands, and no one edits them in place
-            return f"{status.st_size} {status.st_mtime_ns}"
+        if use != "read":  # installed files are thousands, and a test does not see the contents
+            return f"{status.st_size} {status.st_mtime_ns} {status.st_mode} {link}"
         with open(path, "rb") as file:
             return _digest(file.read())
     except (OSError, ValueError):
@@ -59,7 +58,6 @@ class InputWatcher:
         self._ignored = (scratch, *_MACHINE)
         self._states: dict[tuple[str, str], str] = {}
         self._variables: set[str] = set()
-        self._ran: dict[CodeType, dict[str, Any]] = {}
         self._outside = ""
         self._is_paused = False
 
@@ -74,10 +72,10 @@ class InputWatcher:
         Path.stat = self._testing(Path.stat)  # type: ignore[method-assign]
         self._watch_variables()
         _ignore_own_bytecode()
-        sys.settrace(self._trace)
+        for name in _DRIVERS:
+            AfterImport(name, self._watch_driver)
 
     def finish(self) -> ImportInputs:
-        sys.settrace(None)
         for folder in sys.path:
             self._note("list", folder)
         self._is_paused = True
@@ -134,26 +132,22 @@ class InputWatcher:
 
         environ.__getitem__, environ.__iter__ = get_and_note, names_and_note
 
-    def _trace(self, frame: FrameType, event: str, argument: Any) -> None:
-        self._ran[frame.f_code] = frame.f_globals
+    def _watch_driver(self, module: Any) -> None:
+        def connect(function: Any, *arguments: Any, **options: Any) -> Any:
+            self._outside = "opens a connection"
+            return function(*arguments, **options)
+
+        for name in _WAYS_IN:
+            if hasattr(module, name):
+                setattr(module, name, partial(connect, getattr(module, name)))
 
     def _unwatched(self) -> str:
-        for code, names in self._ran.items():
-            if is_installed(code.co_filename):
-                if code.co_name in _UNWATCHED_FUNCTIONS and code.co_flags & 1:  # not a class
-                    return f"calls `{code.co_name}`"
-                continue
-            for instruction in dis.get_instructions(code):
-                name = instruction.argval
-                if instruction.opname in ("LOAD_NAME", "LOAD_GLOBAL", "LOAD_ATTR", "LOAD_METHOD"):
-                    if name in _UNWATCHED_NAMES or _package(names.get(name)) in _UNWATCHED_PACKAGES:
-                        return f"uses `{name}` in {os.path.basename(code.co_filename)}"
+        for use, path in self._states:
+            if use == "read" and path.endswith(".py") and os.path.isfile(path):
+                found = _UNWATCHED.search(Path(path).read_bytes())
+                if found:
+                    return f"uses {found[0].decode()}, in {os.path.basename(path)}"
         return ""
-
-
-def _package(value: Any) -> str:
-    name = value.__name__ if isinstance(value, type(sys)) else getattr(value, "__module__", "")
-    return str(name).partition(".")[0]
 
 
 def _source_of(path: str) -> str:
