@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from msgspec import Struct
 
@@ -152,14 +152,16 @@ class Project(ABC):
         return None
 
 
-class Planner(ABC):
+class Planner:
     """An orchestrator that decides for itself which nodes a call runs, as Cosmos and Dagster do."""
 
-    name: str  # starts a sentence: "Cosmos"
+    __slots__ = ()  # so that a Struct, which the cache can hold, can be one
 
-    @abstractmethod
+    name: ClassVar[str]  # starts a sentence: "Cosmos"
+
     def executed(self, project: Project, query: Query, selected: Ids) -> Ids:
         """What it runs, where the tool alone would run `selected`. It may raise a Refusal."""
+        raise NotImplementedError
 
 
 class Loader(ABC):

@@ -53,9 +53,13 @@ class DagsterCalls:
                         steps=(op.name, *call.steps),
                         position=(*position, *call.position),
                         conditions=call.conditions | conditions,
+                        behind=(*call.behind, self._place(op.function)),
                     )
                 )
         return calls
+
+    def _place(self, function: LiveValue) -> Location:
+        return Location(function.file, function.line) if function.file else self._at
 
     def _written(self, op: DagsterOp) -> list[Call]:
         """As its function has them. Many jobs share one function."""
@@ -75,7 +79,7 @@ class DagsterCalls:
             self._of_functions[key] = calls_in_function(op, self._reading, self._project.folder)
         calls = self._of_functions[key]
         if op.assets and not calls:
-            at = Location(op.function.file, op.function.line)
+            at = self._place(op.function)
             cause = "no `cli` call that selects was found in these assets"
             return [Call(at=at, text="", cause=cause)]
         return calls
@@ -98,9 +102,9 @@ class DagsterCalls:
             return replace(call, command=None, cause=cause)
         if assets.indirect and not any(word.startswith("--indirect-selection") for word in words):
             whole += ("--indirect-selection", assets.indirect)
-        planner = DagsterPlanner(
-            replace(command, arguments=whole), self._project.fingerprint, self._nodes
-        )
+        graph = self._project.fingerprint, self._nodes
+        env = tuple(command.env.items())
+        planner = DagsterPlanner(whole, command.at, env, command.folder, *graph)
         return replace(
             call,
             command=replace(command, arguments=words + _EVERYTHING),

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+from typing import ClassVar
+
+from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_selectors.errors import SelectorsError
+from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.model.command import Command
 from pytest_selectors.model.context import Context
 from pytest_selectors.model.graph import Ids
@@ -12,22 +16,27 @@ from pytest_selectors.model.project import Planner, Project, Query
 from pytest_selectors.support import cache
 
 
-class DagsterPlanner(Planner):
-    """`whole` is the command with Dagster's selection. The others describe the loaded graph."""
+class DagsterPlanner(Planner, Struct, frozen=True):
+    """Has the parts of the whole command, and what tells the graph that Dagster was loaded on."""
 
-    name = "Dagster"
+    name: ClassVar[str] = "Dagster"
 
-    def __init__(self, whole: Command, fingerprint: str, nodes: str) -> None:
-        self.whole, self.fingerprint, self.nodes = whole, fingerprint, nodes
+    arguments: tuple[str, ...]
+    at: Location
+    env: tuple[tuple[str, str], ...]
+    folder: Path | None
+    fingerprint: str
+    nodes: str
 
     def executed(self, project: Project, query: Query, selected: Ids) -> Ids:
         if project.fingerprint != self.fingerprint and nodes_digest(project) != self.nodes:
             raise SelectorsError(
                 "this job's target or vars give another graph than the one that Dagster's jobs "
                 "were loaded on. Set the same `target` and `vars` in the spec.",
-                self.whole.at,
+                self.at,
             )
-        own = project.command_query(self.whole, Context(state=query.state))
+        whole = Command("dbt", self.arguments, self.at, dict(self.env), self.folder, is_job=True)
+        own = project.command_query(whole, Context(state=query.state))
         return selected & project.select(replace(own, given=query.given))
 
 

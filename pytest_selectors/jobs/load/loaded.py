@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,29 +13,31 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
+from pytest_selectors.jobs.cache import remembered
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.choose import classify
 from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.cron import from_cron
-from pytest_selectors.jobs.load.dagster_calls import DagsterCalls
 from pytest_selectors.jobs.load.dagster_schedules import DagsterSchedules
 from pytest_selectors.jobs.load.importing import Importer
 from pytest_selectors.jobs.load.selectors_importer.answer import DagsterJob
 from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.model.project import Project
 from pytest_selectors.model.selection import Text
+from pytest_selectors.support.cache import digest
 from pytest_selectors.support.settings import Settings
 
 _IN_NO_JOB = "no job that `load` gives was seen to run this `cli`"
 
 
-class LoadedJob(Struct, frozen=True, kw_only=True):
+class LoadedJob(Struct, frozen=True):
     """A Dagster job, which has `calls`, or one of the team's own, which has a `selection`."""
 
     name: str
     at: Location
     schedule: Schedule | None
     calls: list[Call] = []
+    behind: dict[str, tuple[Location, ...]] = {}  # as on a FoundJob
     selection: dict[str, Any] | None = None  # in the spec's syntax
 
 
@@ -86,9 +89,11 @@ def load_jobs(
             message += f"\nIt was imported by {settings.python}. selectors_python names another."
         raise SelectorsError(message, target.at)
     if answer.dagster is not None:
-        reading = Reading(values, Path(at.file), env)
-        jobs = _dagster_jobs(answer.dagster, DagsterCalls(reading, at, project), at, schedules_on)
-        return Loaded(True, jobs, at.file, frozenset(reading.asked))
+        reading = Reading(values, Path(at.file), env, schedules_on=schedules_on)
+        about = digest(answer), project.fingerprint, project.folder, values, env, schedules_on
+        return remembered(
+            about, Loaded, partial(_dagster_jobs, answer.dagster, reading, at, project)
+        )
     jobs = [_own_job(mapping, at, target) for mapping in answer.selections]
     names = [job.name for job in jobs]
     for name in names:
@@ -98,20 +103,29 @@ def load_jobs(
 
 
 def _dagster_jobs(
-    every_job: list[DagsterJob], reader: DagsterCalls, at: Location, schedules_on: bool
-) -> list[LoadedJob]:
-    triggers = DagsterSchedules(every_job, schedules_on)
-    found = []
+    every_job: list[DagsterJob], reading: Reading, at: Location, project: Project
+) -> Loaded:
+    from pytest_selectors.jobs.load.dagster_calls import DagsterCalls  # which is slow to import
+
+    reader = DagsterCalls(reading, at, project)
+    triggers = DagsterSchedules(every_job, reading.schedules_on)
+    jobs = []
     for job in every_job:
-        launches, schedule = triggers.of_job(job)
+        starts, schedule = triggers.of_job(job)
         calls = []
-        for launch in launches:
-            for call in reader.of_ops(job.name, launch.ops):
-                conditions = call.conditions | launch.conditions
-                calls.append(replace(call, conditions=conditions, schedules=launch.schedules))
-        if any(call.has_sign for call in calls):
-            found.append(LoadedJob(name=job.name, at=at, schedule=schedule, calls=classify(calls)))
-    return found
+        for start in starts:
+            for call in reader.of_ops(job.name, start.ops):
+                conditions = call.conditions | start.conditions
+                calls.append(replace(call, conditions=conditions, schedules=start.schedules))
+        if not any(call.has_sign for call in calls):
+            continue
+        # The functions of its schedules and sensors make the config that `with` stands in for.
+        functions = [launch.trigger.function for launch in job.launches]
+        makers = tuple({Location(one.file, one.line): None for one in functions if one.file})
+        behind = {key: (*makers, *reading.behind.get(key, ())) for key in reading.asked}
+        behind = {key: behind[key] for key in reading.values if behind.get(key)}
+        jobs.append(LoadedJob(job.name, at, schedule, classify(calls), behind))
+    return Loaded(True, jobs, at.file, frozenset(reading.asked))
 
 
 def _own_job(mapping: dict[str, Any], at: Location, target: Text) -> LoadedJob:

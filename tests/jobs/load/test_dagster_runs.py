@@ -3,6 +3,8 @@
 import pytest
 
 from pytest_selectors.jobs import order
+from pytest_selectors.jobs.load.dagster_calls import DagsterCalls
+from pytest_selectors.jobs.load.importing import Importer
 from pytest_selectors.jobs.load.loaded import load_jobs
 from pytest_selectors.jobs.schedule import Times
 from pytest_selectors.model.context import Context
@@ -193,7 +195,12 @@ def jobs(reusable):
         loaded = load_jobs(target, repo.folder, settings, project, {}, {}, schedules_on)
         return {job.name: job for job in loaded.jobs}
 
-    return {False: load(), True: load(schedules_on=True)}
+    found = {False: load(), True: load(schedules_on=True)}
+    with pytest.MonkeyPatch.context() as patch:  # the cache alone gives them from now on
+        patch.delattr(Importer, "_run")
+        patch.delattr(DagsterCalls, "of_ops")
+        assert load() == found[False]
+    return found
 
 
 def calls(job):
