@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import Any, TypeVar
 
 import msgspec
@@ -27,6 +28,8 @@ CODE_KINDS = frozenset({"model", "seed", "snapshot", "test", "analysis", "operat
 REFABLE_KINDS = frozenset({"model", "seed", "snapshot"})
 # Those that have a selection method of their own, which also prefixes their names.
 NAMED_KINDS = ("exposure", "metric", "semantic_model", "saved_query", "unit_test")
+
+_STRING_OR_CONSTANT = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?|Infinity|NaN')
 
 T = TypeVar("T")
 
@@ -149,8 +152,16 @@ def decode(data: bytes | Raw, kind: type[T], file: str) -> T:
     try:
         return msgspec.json.decode(data, type=kind)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+        finite = _STRING_OR_CONSTANT.sub(_finite, bytes(data))
+        if finite != bytes(data):
+            return decode(finite, kind, file)
         message = f"is not a complete dbt artifact of the expected kind: {error}"
         raise ProjectError(message, Location(file)) from None
+
+
+def _finite(found: re.Match[bytes]) -> bytes:
+    """For YAML's .inf and .nan, dbt writes words that JSON does not have."""
+    return {b"Infinity": b"1.7e308", b"NaN": b"null"}.get(found[0], found[0])
 
 
 def reduce(document: Document) -> Manifest:

@@ -3,10 +3,12 @@
 import shutil
 
 import pytest
+import yaml
 
 from pytest_selectors.support import cache
 from tests.dbt_graph.shop import BASE, PROFILE, PROJECT, lay
 from tests.edits.compare import compare
+from tests.edits.project import SEMANTIC_LAYER
 from tests.repo import write
 
 TO_A = "{relationships: {arguments: {to: \"ref('a')\", field: id}}}"
@@ -15,7 +17,15 @@ TAGGING = "{%% macro %s %%}{{ config(tags=['%s']) }}{%% endmacro %%}"
 STRICT = PROJECT + "flags: {warn_error: true}"
 SEEN = "{{ config(tags=['odd'] if model.raw_code | length is odd else []) }} select 1"
 GROWS = "{% do var('list').append('x') %}{{ config(tags=var('list')) }} select 1"
-SEMANTIC = "semantic_models: [{name: s, model: \"ref('a')\", entities: [{name: i, type: primary}]}]"
+METRIC = {
+    "models/metricflow_time_spine.sql": "select 1",
+    "models/s.yml": yaml.safe_dump(SEMANTIC_LAYER).replace("m1", "a"),
+}
+EXPOSURE = 'exposures: [{name: e, type: dashboard, owner: {name: a}, depends_on: ["%s"]}]'
+FUNCTION = {
+    "functions/f.sql": "select 1",
+    "functions/f.yml": "functions: [{name: f, returns: {data_type: int}}]",
+}
 
 # The files before, the edit (None deletes), and the route that it must take.
 CASES = {
@@ -99,7 +109,7 @@ CASES = {
         "refused",
     ),
     "a semantic model's parent": (
-        {"models/s.yml": SEMANTIC, "models/metricflow_time_spine.sql": "select 1"},
+        METRIC,
         {"models/a.sql": None},
         "refused",
     ),
@@ -116,6 +126,44 @@ CASES = {
     "a var that grows elsewhere": (
         {"dbt_project.yml": PROJECT + "vars: {list: []}", "models/a.sql": GROWS},
         {"models/b.sql": "{{ config(tags='x') }}"},
+        "excerpt",
+    ),
+    "an exposure of a metric": (
+        METRIC | {"models/e.yml": EXPOSURE % "metric('total')"},
+        {"models/e.yml": None},
+        "full parse",
+    ),
+    "a new test of a metric": (METRIC, {"tests/t.sql": "{{ metric('total') }}"}, "full parse"),
+    "the caller of a function": (
+        FUNCTION | {"models/a.sql": "select {{ function('f') }}"},
+        {"models/a.sql": "select {{ function('f') }} from {{ ref('b') }}"},
+        "excerpt",
+    ),
+    "a function that is gone": (
+        FUNCTION | {"models/a.sql": "select {{ function('f') }}"},
+        dict.fromkeys(FUNCTION),
+        "refused",
+    ),
+    "a source that is overridden": (
+        {
+            "dbt_packages/kit/dbt_project.yml": "name: kit",
+            "dbt_packages/kit/models/s.yml": "sources: [{name: s, tables: [{name: t}]}]",
+            "models/s.yml": "sources: [{name: s, overrides: kit, tags: [x]}]",
+        },
+        {"dbt_packages/kit/models/s.yml": "sources: [{name: s, tables: [{name: u}]}]"},
+        "full parse",
+    ),
+    "a macro after a tab": (
+        {
+            "models/s.yml": 'models: [{name: a, config: {post_hook: "{{\\taudit() }}"}}]',
+            "macros/m.sql": "{% macro audit() %}{% endmacro %}",
+        },
+        {"macros/m.sql": "{% macro audit() %}{{ ref('b') }}{% endmacro %}"},
+        "excerpt",
+    ),
+    "a number that JSON lacks": (
+        {},
+        {"models/s.yml": "models: [{name: a, config: {meta: {a: -.inf, b: .nan, c: NaN}}}]"},
         "excerpt",
     ),
     "warnings as errors": (

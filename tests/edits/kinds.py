@@ -2,7 +2,7 @@
 
 import re
 
-from tests.edits.project import FOLDERS, MACROS, PACKAGE, SCHEMAS, TAGS
+from tests.edits.project import FOLDERS, MACROS, PACKAGE, PACKAGE_SOURCES, SCHEMAS, TAGS
 
 
 def sql_text(project):
@@ -96,6 +96,10 @@ def jinja(project):
         f"{{{{ config(post_hook=\"{{{{ ref('{one}') }}}}\") }}}}",
         "'{{ target.schema }} {{ run_started_at }}'",
         "{{ context['tag' ~ 'ged']() }}",
+        f"{{% set l = [{{'m': '{one}'}}] %}}{{% for x in l | selectattr('m') %}}"
+        f"{{% if target.name == 'prod' %}}{{% do x.update(m='{other}') %}}{{% endif %}}"
+        "{% endfor %}{{ ref(l[0].m) }}",
+        "{{ config(tags=[lookup(env_var, target)]) }}",
         *["{{ tagged() }}", "{{ outer() }}", "{{ routed() }}", "{{ kit.helped() }}"] * 2,
     ]
     project.files[project.model_file()] += " " + project.rng.choice(pieces)
@@ -119,6 +123,12 @@ def other_node(project):
 
 def entry_config(project):
     project.entry()["config"] = project.config()
+
+
+def entry_hook(project):
+    space, name = project.rng.choice(" \t\n"), project.rng.choice(["inner", "outer"])
+    meta = {"limit": project.rng.choice([1.5, float("inf")])}
+    project.entry()["config"] = {"post_hook": f"{{{{{space}{name}() }}}}", "meta": meta}
 
 
 def entry_tests(project):
@@ -161,10 +171,43 @@ def source(project):
         tables.remove(rng.choice(tables))
     elif draw < 0.6:
         project.files["models/_sources.yml"]["sources"][0].update(project.tags())
+    elif draw < 0.67:
+        limit = {"warn_after": {"count": 1, "period": "day"}}
+        rng.choice(tables).update(freshness=rng.choice([limit, None]), loaded_at_field="at")
     elif draw < 0.75:
         rng.choice(tables)["config"] = {"enabled": rng.random() < 0.5}
     else:
         rng.choice(tables)["columns"] = [{"name": "id", project.tests_key: [project.test()]}]
+
+
+def overridden_source(project):
+    if project.rng.random() < 0.4:
+        override = {"name": "lent", "overrides": "kit", **project.tags()}
+        project.files["models/_override.yml"] = {"sources": [override]}
+    else:
+        tables = project.files[PACKAGE_SOURCES]["sources"][0]["tables"]
+        tables.append({"name": project.new_name("t")})
+
+
+def exposures(project):
+    """Some depend on a metric, where the project has one."""
+    listed = []
+    for name in project.rng.sample(["sales", "staff", "stock"], project.rng.randint(1, 2)):
+        needs = [f"ref('{project.model_name()}')"]
+        if name == "sales" and "models/_semantic.yml" in project.files:
+            needs.append("metric('total')")
+        listed.append({"name": name, "type": "ml", "owner": {"name": "a"}, "depends_on": needs})
+    project.files["models/_exposures.yml"] = {"exposures": listed}
+
+
+def function(project):
+    if project.release < (1, 11):
+        return
+    config = project.rng.choice([project.tags(), project.tags(), {"enabled": False}])
+    entry = {"name": "half", "returns": {"data_type": "int"}, "config": config}
+    project.files["functions/_functions.yml"] = {"functions": [entry]}
+    project.files["functions/half.sql"] = project.rng.choice(["select 1", "{{ ref('m0') }}"])
+    project.files[project.model_file()] += " {{ function('half') }}"
 
 
 def other_entry(project):
@@ -218,5 +261,6 @@ KINDS = [
     *(inline_config, inline_config, jinja, jinja, jinja, other_node, other_node),
     *(entry_config, entry_config, entry_tests, entry_tests, moved_entry, versions, source, source),
     *(other_entry, other_entry, macro, macro, macro, new_macro),
+    *(entry_hook, overridden_source, exposures, exposures, function),
 ]
 RARE_KINDS = [own_text, project_file]  # these make later shortcuts scarce

@@ -8,6 +8,7 @@ FOLDERS = ("models/staging", "models/marts", "models/marts/deep")
 SCHEMAS = ("models/staging/_s.yml", "models/marts/_m.yml", "models/_top.yml")
 TAGS = ("daily", "hourly", "pii")
 PACKAGE = "dbt_packages/kit"
+PACKAGE_SOURCES = f"{PACKAGE}/models/_sources.yml"
 PROFILES = {
     "shop": {
         "target": "dev",
@@ -25,10 +26,20 @@ MACROS = {
     "tests/generic/sane.sql": "{% test sane(model, column_name) %}select 1{% endtest %}",
     f"{PACKAGE}/macros/kit.sql": "{% macro helped() %}1{% endmacro %}",
 }
+LOOKUP = "{% macro lookup(get, of) %}{{ return(get('CADENCE', 'no') ~ of.name) }}{% endmacro %}"
 SEMANTIC_MODEL = {
     "name": "facts",
     "model": "ref('m1')",
+    "defaults": {"agg_time_dimension": "seen"},
     "entities": [{"name": "id", "type": "primary"}],
+    "dimensions": [{"name": "seen", "type": "time", "type_params": {"time_granularity": "day"}}],
+    "measures": [{"name": "counted", "agg": "sum", "expr": "1"}],
+}
+SEMANTIC_LAYER = {
+    "semantic_models": [SEMANTIC_MODEL],
+    "metrics": [
+        {"name": "total", "label": "All", "type": "simple", "type_params": {"measure": "counted"}}
+    ],
 }
 
 
@@ -51,9 +62,11 @@ class Project:
             "packages.yml": {"packages": [{"local": PACKAGE}]},
             f"{PACKAGE}/dbt_project.yml": {"name": "kit"},
             f"{PACKAGE}/models/calendar.sql": "select 1",
+            PACKAGE_SOURCES: {"sources": [{"name": "lent", "tables": [{"name": "first"}]}]},
             "models/docs.md": "{% docs known %}Text.{% enddocs %}",
             "models/_groups.yml": {"groups": [{"name": "money", "owner": {"name": "a"}}]},
             "models/_sources.yml": {"sources": [{"name": "raw", "tables": [{"name": "t0"}]}]},
+            "macros/lookup.sql": LOOKUP,
             "seeds/codes.csv": "id\n1\n",
             **{name: {"version": 2, "models": []} for name in SCHEMAS},
             **MACROS,
@@ -63,7 +76,7 @@ class Project:
         for name in rng.sample(self.model_names(), 6):
             self.entry(name)["columns"][0][self.tests_key].append(self.test())
         if rng.random() < 0.5:
-            self.files["models/_semantic.yml"] = {"semantic_models": [SEMANTIC_MODEL]}
+            self.files["models/_semantic.yml"] = SEMANTIC_LAYER
             self.files["models/metricflow_time_spine.sql"] = "select 1 as date_day"
 
     def write(self, folder):
@@ -102,6 +115,8 @@ class Project:
         draw = self.rng.random()
         if draw < 0.15 and self.tables():
             return f"source('raw', '{self.rng.choice(self.tables())['name']}')"
+        if draw > 0.9 and "functions/half.sql" in self.files:
+            return "function('half')"
         return "ref('codes')" if draw < 0.22 else f"ref('{self.model_name()}')"
 
     def entries(self):
@@ -143,6 +158,7 @@ class Project:
                 {"group": self.rng.choice(["money", "money", "nobody"])},
                 {"group": "money", "access": "private"},
                 {"access": "public"},
+                {"full_refresh": self.rng.random() < 0.5},
                 {"meta": {"owner": self.rng.choice(TAGS)}},
             ]
         )

@@ -42,7 +42,7 @@ _TEMPLATE_SUFFIXES = (".jinja", ".jinja2", ".j2")
 _SUFFIXES = (".sql", ".yml", ".yaml", ".csv", ".md", ".json", ".js", *_TEMPLATE_SUFFIXES)
 # `name` is missing where it is computed, or the function is passed around.
 _ENV_VAR = re.compile(
-    rb"""\benv_var\s*(?:\(\s*\\?['"]+(?P<name>\w+)\\?['"]+\s*(?P<end>[,)])|[-(%,)}|\]])"""
+    rb"""env_var(?:(?<!\wenv_var)|(?<=\\\wenv_var))\s*(?:\(\s*\\?['"]+(?P<name>\w+)\\?['"]+\s*(?P<end>[,)])|[-(%,)}|\]])"""
 )
 _DEFAULT = re.compile(rb"""\s*(?:default\s*=\s*)?(''|\\?['"])([^'"\\\n]*)\1\s*\)""")
 
@@ -64,7 +64,14 @@ class FileKind(Enum):
     OTHER = "other"
 
 
-NODE_KINDS = (FileKind.MODEL, FileKind.SEED, FileKind.SNAPSHOT, FileKind.ANALYSIS, FileKind.TEST)
+NODE_KINDS = (
+    FileKind.MODEL,
+    FileKind.SEED,
+    FileKind.SNAPSHOT,
+    FileKind.ANALYSIS,
+    FileKind.TEST,
+    FileKind.FUNCTION,
+)
 _KINDS = {
     ("model-paths", ".sql"): FileKind.MODEL,
     ("model-paths", ".py"): FileKind.MODEL,
@@ -202,7 +209,7 @@ class ProjectFiles:
         return kinds
 
     def hidden_node_files(self) -> list[str]:
-        """The files of models, seeds, snapshots, tests and analyses that .dbtignore hides."""
+        """The files of nodes that .dbtignore hides."""
         hidden = set()
         for tree in self._trees:
             if os.path.join(tree.package, ".dbtignore") not in self.on_disk.texts:

@@ -22,7 +22,7 @@ from pytest_selectors.support import cache
 HOOKS = "<hooks>"  # the unit of on-run-start and on-run-end
 WHOLE = "<whole>"  # that of the nodes which only a full parse gives, such as the semantic layer's
 QUOTED_NAME = re.compile(r"""(?<=['"])[\w.-]+(?=\\*['"])""")
-_NAMED_BY_FILE = ("model", "seed", "snapshot", "analysis", "test")
+_NAMED_BY_FILE = ("model", "seed", "snapshot", "analysis", "test", "function")
 _SOURCE_CALL = re.compile(r"source\('(.*)', '(.*)'\)")
 _DEFAULT_TIME_SPINE = "metricflow_time_spine"
 
@@ -174,7 +174,7 @@ class _Written(Struct, gc=False):
     refs: tuple[_Reference, ...] = ()
     sources: tuple[tuple[str, ...], ...] = ()
     metrics: Any = None
-    functions: Any = None
+    functions: tuple[tuple[str, ...], ...] = ()
     source_name: str = ""
     file_key_name: str | None = None
     test_metadata: _TestMetadata | None = None
@@ -200,8 +200,6 @@ def _ties_of(document: Document, packages: Collection[str]) -> Ties:
 
 def _unit_of(node: _Written) -> str:
     kind = node.resource_type
-    if node.metrics or node.functions:
-        return WHOLE
     if kind == "source":
         return source_unit(node.source_name, node.name)
     if kind == "test" and node.file_key_name:
@@ -223,6 +221,9 @@ def _unit_of(node: _Written) -> str:
 def _asked_by(node: _Written) -> Iterable[str]:
     asked = [reference.name.lower() for reference in node.refs]
     asked += [source_unit(*source) for source in node.sources if len(source) == 2]
+    asked += [function[-1].lower() for function in node.functions]
+    if node.metrics:
+        asked.append(WHOLE)
     for given in node.given:
         asked += QUOTED_NAME.findall(given.input.lower())
     if node.resource_type == "semantic_model":

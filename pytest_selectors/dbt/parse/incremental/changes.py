@@ -17,7 +17,7 @@ from pytest_selectors.dbt.parse.influence.macros import MacroLibrary, defined_in
 from pytest_selectors.dbt.parse.influence.values import EVERY_NODE
 from pytest_selectors.support.files import read_artifact
 
-_DOC_CALL = re.compile(r"\bdoc\s*\(")
+_DOC_CALL = re.compile(r"doc\s*\(")
 
 
 class Changes:
@@ -62,7 +62,7 @@ class Changes:
                 if name == EVERY_NODE or FileKind.ROOT in self._before.kinds[name]:
                     raise NeedsFullParse("a macro changed, and the project calls macros by name")
                 self._add_users(name, None)
-        self._add_all_users(words, self._now.of_kind(*NODE_KINDS, FileKind.FUNCTION))
+        self._add_all_users(words, self._now.of_kind(*NODE_KINDS))
         self._add_all_users(words, self._now.of_kind(FileKind.SCHEMA))
 
     def _compare(self, name: str, kind: FileKind) -> None:
@@ -158,16 +158,14 @@ class Changes:
         kinds = self._now.kinds.get(name, [])
         if not kinds or not uses(self._now.text(name)):
             return
-        if FileKind.FUNCTION in kinds:
-            raise NeedsFullParse(f"{name} uses a macro that changed")
         if FileKind.SCHEMA not in kinds:
             self.units |= units_of_file(name, self._now.text(name))
             return
         schema = self.parts.schema(name)
-        if schema.rest and uses(repr(schema.rest).replace("\\n", " ")):
+        if schema.rest and uses(repr(schema.rest)):
             raise NeedsFullParse(f"{name} uses a macro or docs block that changed")
         for entry in schema.entries:
-            if uses(repr(entry.data).replace("\\n", " ")):
+            if uses(repr(entry.data)):
                 self.units |= entry.units
 
     def _old_text(self, name: str) -> str | None:

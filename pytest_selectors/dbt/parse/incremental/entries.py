@@ -18,13 +18,14 @@ from pytest_selectors.support import yamlfile
 # By section, the key that names an entry's unit.
 _NAME_KEYS = {
     **dict.fromkeys(["models", "seeds", "snapshots", "analyses", "data_tests"], "name"),
-    **dict.fromkeys(["sources", "exposures", "macros"], "name"),
+    **dict.fromkeys(["sources", "exposures", "macros", "functions"], "name"),
     "unit_tests": "model",
 }
 # dbt checks these against the rest of the project, or applies them to other entries.
 _FAR_REACHING = {
     "models": ("semantic_model", "metrics", "time_spine"),
     "sources": ("overrides",),
+    "functions": ("overloads",),
 }
 
 

@@ -59,11 +59,8 @@ class KeptUnits:
 
     @cached_property
     def partly_whole(self) -> set[str]:
-        """The names and files of the nodes that only a full parse gives."""
-        nodes = [
-            piece.node for piece in self.of(WHOLE) if piece.node.file.endswith((".sql", ".py"))
-        ]
-        found = {node.name.lower() for node in nodes}
+        """The units with a node that only a full parse gives, as one that asks for a metric."""
+        found = set(self.askers.get(WHOLE, ()))
         for piece in self.of(WHOLE):
             if piece.node.kind == "test":
                 found.update(piece.tie.asks)
@@ -93,7 +90,7 @@ class Excerpt:
 
     def add_text(self, text: str) -> None:
         """For text that dbt will read."""
-        self._words |= words_of(text.replace("\\n", " "))
+        self._words |= words_of(text)
         self._quoted.update(QUOTED_NAME.findall(text.lower()))
 
     def add_macro_files(self, names: Iterable[str]) -> None:
@@ -139,8 +136,8 @@ class Excerpt:
         if unit in self.units:
             return
         if unit == WHOLE or unit in self._kept.partly_whole:
-            raise NeedsFullParse("the edit bears on a metric or a function")
-        if unit.startswith("source:") and any(piece.node.patch for piece in self._kept.sources):
+            raise NeedsFullParse("the edit bears on the semantic layer")
+        if unit.startswith("source:") and self._changes.parts.overrides_sources:
             raise NeedsFullParse("a source changed, and the project overrides sources")
         self.units.add(unit)
         self.stubs.pop(unit, None)
@@ -185,8 +182,6 @@ class Excerpt:
             return
         targets = referable(self._kept.of(unit))
         if not targets:
-            if unit in self._kept.partly_whole:
-                self._to_add.add(unit)
             return
         node = targets[0].node
         is_plain_model = node.kind == "model" and node.file.endswith(".sql") and not node.version
@@ -220,8 +215,8 @@ class Excerpt:
 
 
 def referable(pieces: list[TiedNode]) -> list[TiedNode]:
-    """Those that `ref` or `source` can name."""
-    return [piece for piece in pieces if piece.node.kind in (*REFABLE_KINDS, "source")]
+    """Those that `ref`, `source` or `function` can name."""
+    return [piece for piece in pieces if piece.node.kind in (*REFABLE_KINDS, "source", "function")]
 
 
 def group_of(piece: TiedNode) -> str | None:

@@ -56,6 +56,14 @@ class ProjectParts:
         return chosen
 
     @cached_property
+    def overrides_sources(self) -> bool:
+        for name, text in self._schema_texts.items():
+            for entry in self.schema(name).entries if "overrides" in text else ():
+                if entry.section == "sources" and entry.reaches_far:
+                    return True
+        return False
+
+    @cached_property
     def docs_files(self) -> dict[str, list[str]]:
         """By the name of a docs block, the file of each that may exist."""
         found: dict[str, list[str]] = {}

@@ -78,8 +78,8 @@ def _parse(dbt: ProjectDbt, excerpt: Excerpt) -> Pieces:
 
 def _refuse_strangers(fresh: KeptUnits, excerpt: Excerpt) -> None:
     """The excerpt must have given its own units, and stubs that look like what they stand for."""
-    if fresh.members.keys() - excerpt.units - excerpt.stubs.keys():
-        raise NeedsFullParse("the edit bears on a metric or a function")
+    if fresh.partly_whole or fresh.members.keys() - excerpt.units - excerpt.stubs.keys():
+        raise NeedsFullParse("the edit bears on the semantic layer")
     for unit, original in excerpt.stubs.items():
         if _outside(fresh.of(unit)) != _outside([original]):
             raise NeedsFullParse(f"nothing can stand in for {original.node.name}")
@@ -100,8 +100,7 @@ def _missing(kept: KeptUnits, fresh: KeptUnits, excerpt: Excerpt) -> set[str]:
     """The units that were asked for in vain. dbt disables a test for that, and does not fail."""
     missing = set()
     for unit, askers in fresh.askers.items():
-        exists = referable(kept.of(unit)) or unit in kept.partly_whole
-        if exists and not askers.isdisjoint(excerpt.units):
+        if referable(kept.of(unit)) and not askers.isdisjoint(excerpt.units):
             missing.add(unit)
     return missing - excerpt.units - excerpt.stubs.keys()
 

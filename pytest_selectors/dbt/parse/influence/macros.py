@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _NameOrFile = str | tuple[str]
 _WORD = re.compile(r"\w+")
+_WORD_AFTER_ESCAPE = re.compile(r"\\(?:x..|u....|\w)(\w+)")  # such as a tab in a quoted string
 JINJA = jinja2.Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
 _DEFINITION = re.compile(r"\{%[-+]?\s*(macro|test|data_test)\s+(\w+)")
 # dbt's own tags, as those that Jinja knows. Nothing renders a materialization during a parse.
@@ -40,7 +41,7 @@ def parse_template(text: str) -> nodes.Template | None:
 
 def words_of(text: str) -> set[str]:
     """Every word of a text that could be a name in its Jinja."""
-    return set(_WORD.findall(text))
+    return {*_WORD.findall(text), *_WORD_AFTER_ESCAPE.findall(text)}
 
 
 def defined_in(text: str) -> set[str]:
