@@ -24,6 +24,7 @@ _COMMANDS = {
     "init": "write a passing spec for the selectors and jobs that have none",
     "diff": "show what each selector, job and check takes differently at a git ref, or under "
     "another dbt or target",
+    "compile": "print a Dataform project's graph, for `manifest` on a machine without Node",
 }
 
 

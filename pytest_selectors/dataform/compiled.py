@@ -37,6 +37,7 @@ class CompiledGraph(Struct):
     actions: list[ActionNode]
     unselectable: list[ActionNode]
     why_uncached: str = ""
+    sources_digest: str = ""  # of a recorded one
 
 
 class CompilationErrors(ProjectError):
@@ -96,6 +97,7 @@ class _PrintedGraph(Struct, rename="camel"):
 
     project_config: msgspec.Raw
     dataform_core_version: str = ""
+    sources_digest: str = ""
     graph_errors: _PrintedErrors | None = None
     tables: list[_PrintedAction] = []
     operations: list[_PrintedAction] = []
@@ -117,9 +119,13 @@ class _PrintedGraph(Struct, rename="camel"):
         }
 
 
+def without_log(printed: bytes) -> bytes:
+    return _LOG_RECORD.sub(b"", printed)
+
+
 def read(data: bytes, at: Location) -> CompiledGraph:
     try:
-        printed = msgspec.json.decode(_LOG_RECORD.sub(b"", data), type=_PrintedGraph)
+        printed = msgspec.json.decode(without_log(data), type=_PrintedGraph)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
         raise ProjectError(f"is not a complete compiled Dataform graph: {error}", at) from None
     if printed.graph_errors and printed.graph_errors.compilation_errors:
@@ -132,6 +138,7 @@ def read(data: bytes, at: Location) -> CompiledGraph:
         for action in actions:
             ids[action.target] = action.canonical_names[-1]
     graph = CompiledGraph(printed.dataform_core_version, [], [])
+    graph.sources_digest = printed.sources_digest
     for kind, actions in printed.by_kind().items():
         nodes = graph.actions if kind in SELECTABLE_KINDS else graph.unselectable
         nodes += [_node(action, kind, ids) for action in actions]

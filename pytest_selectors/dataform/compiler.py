@@ -6,6 +6,7 @@ import json
 import os
 import re
 import subprocess
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property, partial
@@ -57,7 +58,13 @@ class DataformCompiler:
     def compile(self, selection: Sequence[str] = ()) -> CompiledGraph:
         """The whole graph, or what `selection`'s --output-* flags leave of it."""
         arguments = ["compile", "--json", *self._options, *selection]
-        key = cache.digest(self.version, str(self._folder), self._files.digests, arguments)
+        prefix = os.path.join(self._folder, "")
+        files = {path.removeprefix(prefix): value for path, value in self._files.digests.items()}
+        key = cache.digest(self.version, sorted(files.items()), arguments)
+        today = self._today()
+        if javascript.reads_calendar(self._files):
+            self._require_locale()
+            key = cache.digest(key, today)
         graph = cache.get(key, CompiledGraph)
         if graph:
             return graph
@@ -70,14 +77,27 @@ class DataformCompiler:
             graph = cache.get(key, CompiledGraph)  # another process may just have compiled it
             if not graph:
                 graph = self._compile_now(arguments)
-                cache.put(key, graph)
+                if self._today() == today:
+                    cache.put(key, graph)
         return graph
 
+    def _today(self) -> str:
+        """The date in UTC, and what the compiler takes for the time zone."""
+        return repr([time.gmtime()[:3], self._env.get("TZ"), time.tzname, time.timezone])
+
+    def printed_graph(self) -> bytes:
+        """The CLI's own JSON, from a compilation with no errors."""
+        result = self._run_undisturbed(["compile", "--json"])
+        self._graph_in(result)
+        return compiled.without_log(result.stdout)
+
     def _compile_now(self, arguments: list[str]) -> CompiledGraph:
+        return self._graph_in(self._run_undisturbed(arguments))
+
+    def _run_undisturbed(self, arguments: list[str]) -> subprocess.CompletedProcess[bytes]:
         read_again = partial(read_files, self._folder)
         with process.announced(f"Dataform is compiling {self._folder.name}", self._settings):
-            result = undisturbed(self._files, read_again, partial(self._run, arguments))
-        return self._graph_in(result)
+            return undisturbed(self._files, read_again, partial(self._run, arguments))
 
     def _graph_in(self, result: subprocess.CompletedProcess[bytes]) -> CompiledGraph:
         at = Location(str(self._folder))

@@ -14,7 +14,15 @@ from pytest_selectors.dataform import javascript
 from pytest_selectors.support.files import Files
 from pytest_selectors.support.paths import is_environment
 
-_ROOT_SUFFIXES = (".js", ".cjs", ".ts", ".json", ".yaml", ".yml", ".npmrc")
+_SETTINGS = (
+    "workflow_settings.yaml",
+    "dataform.json",
+    "package.json",
+    "package-lock.json",
+    ".npmrc",
+)
+_READ_UNASKED = ("definitions", "includes")
+_ROOT_SUFFIXES = (".js", ".cjs", ".ts", ".json", ".yaml", ".yml")
 _SUFFIXES = (*_ROOT_SUFFIXES, ".sqlx", ".sql", ".ipynb", ".md")
 _ANY_SUFFIX = ("",)
 # What `require` tries after a name.
@@ -23,15 +31,26 @@ _IMPLIED_SUFFIXES = ("", ".js", ".cjs", ".json", ".sql", ".sqlx", ".yaml", ".yml
 
 def read_files(folder: Path) -> Files:
     files = Files()
+    for name in _SETTINGS:
+        files.add(str(folder / name))
+    for name in _READ_UNASKED:
+        files.add_tree(str(folder / name), _SUFFIXES)
+    files.add_tree(str(folder / "node_modules" / javascript.CORE), _SUFFIXES)
+    required = _RequiredFiles(str(folder), files)
+    required.add_all()
+    if javascript.loads_unnamed_files(files):
+        _add_own_folders(folder, files)
+        required.add_all()
+    return files
+
+
+def _add_own_folders(folder: Path, files: Files) -> None:
     for entry in sorted(folder.iterdir()):
         if entry.is_file():
             if entry.name.endswith(_ROOT_SUFFIXES) and "credentials" not in entry.name:
                 files.add(str(entry))
         elif entry.is_dir() and _is_own_folder(entry):
             files.add_tree(str(entry), _SUFFIXES)
-    files.add_tree(str(folder / "node_modules" / javascript.CORE), _SUFFIXES)
-    _RequiredFiles(str(folder), files).add_all()
-    return files
 
 
 def _is_own_folder(folder: Path) -> bool:
@@ -81,5 +100,7 @@ class _RequiredFiles:
         for suffix in _IMPLIED_SUFFIXES:
             if path + suffix not in self._files.digests and os.path.isfile(path + suffix):
                 self._files.add(path + suffix)
-        if path != self._project:  # whose index.js and package.json are inputs already
+        if path == self._project:
+            _add_own_folders(Path(path), self._files)
+        else:
             self._files.add_tree(path, _ANY_SUFFIX)

@@ -21,6 +21,8 @@ _LITERAL_REQUIRE = re.compile(rb"\brequire" + _LITERAL)
 _COMPUTED_REQUIRE = re.compile(
     rb"\brequire(?!" + _LITERAL + rb")\s*\(|[=(,:]\s*require\s*(?:[;,)}]|$)", re.MULTILINE
 )
+_LEADS_OUT = re.compile(rb"\.\./|filename\W+/|\bextension\s*:")  # as actions.yaml may name a file
+_FILE_OF_ACTION = re.compile(rb"""filename['"]?\s*:""")
 # `Date` counts unless it stands in prose or SQL, next to another word or alone in quotes.
 _CLOCK_OR_CHANCE = re.compile(
     rb"""\b(?:new|return|extends)\s+Date\b | \[['"]Date['"]\]
@@ -29,6 +31,13 @@ _CLOCK_OR_CHANCE = re.compile(
     | \b(?:Intl|Temporal)\.[A-Z] | \bperformance\.now\b
     | \bprocess\s*\.\s*(?:hrtime|uptime|pid)\b
     | \.toLocale\w*\( | \.localeCompare\(""",
+    re.VERBOSE,
+)
+# A given date, which the time zone bears on, and today's date in UTC without the time of day.
+_CALENDAR = re.compile(
+    rb"""\bnew[ ]Date(?=\(\s*[\w'"`])
+    | \bnew[ ]Date\(\)\.toISOString\(\)\.
+      (?: (?:substring|substr|slice)\(0,[ ]?(?:10|\d)\) | split\(['"]T['"]\)\[0\] )""",
     re.VERBOSE,
 )
 # A use of the project's settings, with the setting and the var that it names, if it does.
@@ -53,13 +62,32 @@ def required_names(text: bytes) -> list[str]:
     return [os.fsdecode(b"".join(groups)) for groups in _LITERAL_REQUIRE.findall(text)]
 
 
+def loads_unnamed_files(files: Files) -> bool:
+    """Whether a file outside the usual folders may be loaded, other than by a plain `require`."""
+    for path, text in files.texts.items():
+        if path.endswith((".yaml", ".yml")) and _LEADS_OUT.search(text):
+            return True
+    for _, text in code_in(files):
+        if b"getContents" in text or _FILE_OF_ACTION.search(text):
+            return True
+        if b"require" in text and _COMPUTED_REQUIRE.search(text):
+            return True
+    return False
+
+
+def reads_calendar(files: Files) -> bool:
+    """Whether the same files may give another graph on another day, or in another time zone."""
+    return any(_CALENDAR.search(text) for _, text in code_in(files))
+
+
 def why_unrepeatable(files: Files) -> str:
-    """Why the same files may give another graph next time. Empty if they cannot."""
+    """Why the same files may give another graph on the same day. Empty if they cannot."""
     for pattern, deed in (
         (_CLOCK_OR_CHANCE, "may read the clock, the locale or a random number"),
         (_COMPUTED_REQUIRE, "requires a file whose name is computed"),
     ):
         for path, text in code_in(files):
+            text = _CALENDAR.sub(b"", text)
             found = pattern.search(text)
             if found:
                 line = text.count(b"\n", 0, found.start()) + 1

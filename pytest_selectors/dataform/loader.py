@@ -7,13 +7,13 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from pytest_selectors.dataform import command_line, compiled
+from pytest_selectors.dataform import command_line, compiled, given_graph
 from pytest_selectors.dataform.compiler import LOCALE_VARIABLES, DataformCompiler
-from pytest_selectors.dataform.given_graph import refuse_if_stale
 from pytest_selectors.dataform.inputs import read_files
 from pytest_selectors.dataform.project import DataformProject
 from pytest_selectors.dataform.redaction import redacted
 from pytest_selectors.errors import Location, ProjectError
+from pytest_selectors.model import given
 from pytest_selectors.model.command import Command
 from pytest_selectors.model.context import Context
 from pytest_selectors.model.placeholder import known, placeholders
@@ -68,34 +68,57 @@ class DataformLoader(Loader):
     def open(self, folder: Path, context: Context) -> DataformProject:
         if context.target or context.profile or context.profiles_dir or context.state:
             raise ProjectError("Dataform has no `target`, `profile`, `profiles_dir` or `state`")
-        compiler = cache(partial(self._compiler, folder, context))
         if context.manifest:
-            graph = self._recorded(context.manifest, folder, context)
-            caveats = [AS_GIVEN.format(context.manifest.name)]
-            return DataformProject(folder, graph, graph.core_version, compiler, caveats)
-        graph = compiler().compile()
+            return self._from_recorded(folder, context, context.manifest)
+        return self._from_compiler(self._compiler(folder, context), folder)
+
+    def record(self, folder: Path) -> str:
+        """The graph as `manifest` can take it without Node."""
+        printed = self._compiler(folder, Context()).printed_graph()
+        return given_graph.stamped(printed, folder, self._files_of(folder))
+
+    def _from_compiler(self, compiler: DataformCompiler, folder: Path) -> DataformProject:
+        graph = compiler.compile()
         caveats = []
         if graph.why_uncached:
             caveats.append(f"compiled on every run, as {graph.why_uncached}")
-        return DataformProject(folder, graph, compiler().version, compiler, caveats)
+        return DataformProject(folder, graph, compiler.version, lambda: compiler, caveats)
 
-    def _recorded(self, path: Path, folder: Path, context: Context) -> compiled.CompiledGraph:
-        if "--disable-assertions" in context.options:
-            message = "--disable-assertions changes the graph, so `manifest` cannot serve it"
-            raise ProjectError(message)
-        self.claim(path, folder, context.vars, context.options)
-        at = Location(str(path))
+    def _from_recorded(self, folder: Path, context: Context, path: Path) -> DataformProject:
         try:
-            graph = compiled.read(read_artifact(path), at)
+            graph = compiled.read(read_artifact(path), Location(str(path)))
         except compiled.CompilationErrors as error:
             raise ProjectError(redacted(error.message, {}, {})) from None
-        refuse_if_stale(graph, folder, at)
-        return graph
+        compiler = cache(partial(self._compiler, folder, context))
+        if not (folder / "definitions").is_dir():
+            if "--disable-assertions" in context.options:
+                message = "--disable-assertions changes the graph, so `manifest` cannot serve it"
+                raise ProjectError(message)
+            self.claim(path, folder, context.vars, context.options)
+            caveat = AS_GIVEN.format(path.name)
+            return DataformProject(folder, graph, graph.core_version, compiler, [caveat])
+
+        doubt = given_graph.doubt_about(graph, folder, self._files_of(folder), context)
+        if not doubt:
+            return DataformProject(
+                folder, graph, graph.core_version, compiler, [f"from {path.name}"]
+            )
+        try:
+            compiler()
+        except ProjectError as error:
+            raise given.unproven(path, doubt, error) from None
+        project = self._from_compiler(compiler(), folder)
+        if problems := given.differences(graph.actions, project.graph):
+            raise given.stale(path, problems, given_graph.RECORD)
+        return project
 
     def _compiler(self, folder: Path, context: Context) -> DataformCompiler:
+        return DataformCompiler(folder, context, self.settings, self._files_of(folder))
+
+    def _files_of(self, folder: Path) -> Files:
         if folder not in self._files:
             self._files[folder] = read_files(folder)
-        return DataformCompiler(folder, context, self.settings, self._files[folder])
+        return self._files[folder]
 
 
 def _unless_given(own: dict[str, str], from_spec: dict[str, Any]) -> dict[str, str]:

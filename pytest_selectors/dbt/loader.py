@@ -14,18 +14,19 @@ from pytest_selectors.dbt.environment import installation
 from pytest_selectors.dbt.environment.configuration import Configuration, optional_yaml
 from pytest_selectors.dbt.environment.inputs import ProjectFiles
 from pytest_selectors.dbt.environment.invoke import ProjectDbt
-from pytest_selectors.dbt.environment.profile import prepare
-from pytest_selectors.dbt.manifest import Document, decode, reduce
+from pytest_selectors.dbt.environment.profile import as_far_as_known, prepare
+from pytest_selectors.dbt.manifest import Document, Manifest, decode, reduce
+from pytest_selectors.dbt.parse import given_manifest
 from pytest_selectors.dbt.parse.source import GraphSource
 from pytest_selectors.dbt.parsed import SET_TARGET, TARGET_NAMES, Parsed, ProfileTarget
 from pytest_selectors.dbt.project import DbtProject
 from pytest_selectors.dbt.releases import Release
 from pytest_selectors.dbt.syntax import command_context
 from pytest_selectors.errors import Location, ProjectError, SelectorsError
+from pytest_selectors.model import given
 from pytest_selectors.model.command import Command
 from pytest_selectors.model.context import Context
 from pytest_selectors.model.project import AS_GIVEN, Loader
-from pytest_selectors.support import cache
 from pytest_selectors.support.files import read_artifact
 from pytest_selectors.support.settings import Settings
 
@@ -127,25 +128,38 @@ class DbtLoader(Loader):
         data = read_artifact(path)
         document = decode(data, Document, str(path))
         config = Configuration(folder, context, Release(document.metadata.dbt_version))
-        # The manifest holds the project's Jinja, so it names the variables that the project reads.
-        read = {name: value for name, value in context.env.items() if name.encode() in data}
-        self.claim(path, folder, config.target, config.profile, context.vars, sorted(read.items()))
-        manifest = reduce(document)
-        fingerprint = hashlib.sha256(data).hexdigest()
         if config.has_project:
-            files = self._files_of(config)
-            fresh_key = cache.digest("fresh manifest", fingerprint, files.digest)
-            if not cache.get(fresh_key, bool):
-                from pytest_selectors.dbt.parse.given_manifest import refuse_if_stale
-                from pytest_selectors.dbt.written_yaml import disagreements
-
-                refuse_if_stale(document, path, files, disagreements(manifest, files))
-                cache.put(fresh_key, True)
+            trust = given_manifest.trust_in(path, data, document, config, self._files_of(config))
+            caveat = f"from {path.name}"
+        else:
+            # The manifest holds the project's Jinja, so it names the variables that it reads.
+            read = sorted(item for item in context.env.items() if item[0].encode() in data)
+            self.claim(path, folder, config.target, config.profile, context.vars, read)
+            trust, caveat = given_manifest.Trust(), AS_GIVEN.format(path.name)
         if not config.release.is_tested(None):
             return self._for_untested(config)
-        parsed = Parsed(manifest, fingerprint, _target(config))
+        manifest = reduce(document)
+        if trust.doubt:
+            return self._held_to_parse(config, manifest, path, trust.doubt)
+        fingerprint = hashlib.sha256(data).hexdigest()
+        parsed = Parsed(manifest, fingerprint, _target(config), masked=trust.varying)
         source = lru_cache(lambda: self._source(folder, context))
-        return DbtProject(config, parsed, source, data, True, [AS_GIVEN.format(path.name)])
+        return DbtProject(config, parsed, source, data, True, [caveat])
+
+    def _held_to_parse(
+        self, config: Configuration, manifest: Manifest, path: Path, doubt: str
+    ) -> DbtProject:
+        try:
+            self._installation  # noqa: B018
+        except ProjectError as error:
+            raise given.unproven(path, doubt, error) from None
+        project = self._from_parse(
+            config.folder, config.context, [f"which {path.name} agrees with"]
+        )
+        if problems := given.differences(manifest.nodes, project.graph):
+            command = f"dbt parse --target {project.target}" if project.target else "dbt parse"
+            raise given.stale(path, problems, command)
+        return project
 
     def _for_untested(self, config: Configuration) -> DbtProject:
         """Only that release can say what it selects, and it reads the project itself."""
@@ -165,7 +179,7 @@ class DbtLoader(Loader):
 def _target(config: Configuration) -> ProfileTarget:
     """A manifest does not record its target, so selectors.yml sees the profile's, or the spec's."""
     try:
-        return prepare(config, ()).target
+        return as_far_as_known(prepare(config, ()).target, config)
     except SelectorsError:
         if config.target:
             return ProfileTarget(dict.fromkeys(TARGET_NAMES, config.target), {})

@@ -4,11 +4,13 @@ Each is a manifest.json of one release, without what is large, local or new on e
 `python -m tests.accuracy.graphs` writes them again, with the tools in SELECTORS_TOOLS.
 """
 
+import functools
 import gzip
 import json
 import tempfile
 from pathlib import Path
 
+from pytest_selectors.dbt.parse import given_manifest
 from tests import tools
 from tests.differential import live
 
@@ -40,7 +42,21 @@ def restore(project, version, into, as_version=None):
     folder = tools.copy_project(project.partition("+")[0], into)
     (folder / "target").mkdir()
     (folder / "target" / "manifest.json").write_text(json.dumps(manifest))
+    _trusted_folders().add(folder.resolve())
     return folder
+
+
+@functools.cache
+def _trusted_folders():
+    """These graphs depend on their contexts, so the product would want a dbt to check them."""
+    folders, trust_in = set(), given_manifest.trust_in
+
+    def trusting(path, *others):
+        is_restored = path.resolve().parents[1] in folders
+        return given_manifest.Trust() if is_restored else trust_in(path, *others)
+
+    given_manifest.trust_in = trusting
+    return folders
 
 
 def graph_for(project, version, words):

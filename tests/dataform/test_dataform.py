@@ -63,10 +63,24 @@ def test_these_fail(orchard, fields, messages):
     orchard.check(fields, RECORDED).fails(*messages)
 
 
-def test_a_stale_recorded_graph_is_refused(orchard):
-    orchard.edit("definitions/prices.sqlx", "sales", "daily")
+def test_a_recorded_graph_is_of_its_own_files_and_options(orchard):
+    orchard.configure(selectors_dataform="absent")
+    orchard.write("flows/unread.yml", "id: unread")
+    orchard.check("select: prices, expect: {count: 1}", RECORDED).passes()
+    suffixed = "command: dataform run --schema-suffix x, expect: {count: {min: 1}}"
+    orchard.check(suffixed, RECORDED).fails("compiled without --schema-suffix")
 
-    orchard.check("select: prices, expect: {count: 1}", RECORDED).fails("prices.sqlx have changed")
+    orchard.edit("definitions/harvest.sqlx", 'ref("trees")', 'ref("prices")')
+    orchard.check("select: prices, expect: {count: 1}", RECORDED).fails("files have changed")
+
+
+def test_with_node_a_recorded_graph_is_compared_and_written_again(live):
+    live.edit("definitions/harvest.sqlx", 'ref("trees")', 'ref("prices")')
+    live.check("select: prices, expect: {count: 1}", RECORDED).fails("harvest differs in `parents`")
+
+    live.write(tools.RECORDED_GRAPH, live.cli("compile").passes().out)
+    live.configure(selectors_dataform="absent")
+    live.pytest(RECORDED).passes()
 
 
 def test_lint_and_ls(orchard):

@@ -1,70 +1,100 @@
-"""A given manifest is refused where the files on disk plainly say something else."""
+"""A given manifest is taken only where it must be the project's graph, and else is compared."""
 
-import shutil
 import subprocess
 
 import pytest
 
 from pytest_selectors.errors import ProjectError
-from tests import tools
-from tests.conftest import TINY
-from tests.dbt_selection.opened import from_manifest
-from tests.repo import write
+from pytest_selectors.model.context import Context
+from pytest_selectors.resolve.workspace import Workspace
+from pytest_selectors.support.settings import Settings
+from tests.dbt_graph.shop import BASE, PROJECT, lay
 
-MORE = {
-    "models/hooked.sql": """\
-        {{ config(post_hook="analyze {{ this }}", meta={'a': {'b': 1}}, tags=['late']) }} select 1
+pytestmark = pytest.mark.slow
+
+FILES = BASE | {
+    "profiles.yml": """\
+        shop:
+          target: dev
+          outputs: {dev: {type: duckdb, path: ':memory:'}, prod: {type: duckdb, path: ':memory:'}}
         """,
     "macros/m.sql": "{% macro m() %}1{% endmacro %}",
-    "models/more.yml": """\
-        sources: [{name: raw, tags: [landed], tables: [{name: t}]}]
-        models: [{name: base, columns: [{name: id, data_tests: [unique]}]}]
-        """,
+    "models/s.yml": "models: [{name: a, config: {tags: [x]}}]",
 }
 
 
-@pytest.fixture(scope="module")
-def parsed(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("given")
-    for name, text in (TINY | MORE).items():
-        write(folder / name, text)
-    subprocess.run([tools.dbt(), "parse"], cwd=folder, check=True, capture_output=True)
-    return folder
+@pytest.fixture
+def given(dbt, folder):
+    """Writes the project and its manifest. The result opens them, with or without dbt."""
+
+    def opened(has_dbt, **context):
+        workspace = Workspace(Settings(dbt=str(dbt) if has_dbt else "absent"))
+        manifest = folder / "target/manifest.json"
+        return workspace.project(Context(manifest=manifest, **context), folder)
+
+    def parsed(files):
+        lay(folder, FILES | files)
+        subprocess.run([dbt, "parse"], cwd=folder, check=True, capture_output=True)
+        return opened
+
+    return parsed
 
 
-def edited(parsed, into, file, old, new):
-    folder = shutil.copytree(parsed, into / "copy")
-    text = (folder / file).read_text()
-    assert old in text
-    (folder / file).write_text(text.replace(old, new))
-    return folder
+def test_one_that_is_newer_than_the_files_needs_no_dbt(given):
+    opened = given({"models/b.sql": "{{ config(schema=target.name) }} select 1"})
+
+    project = opened(has_dbt=False, target="prod")
+
+    assert project.graph.by_tag == {"x": ["model.shop.a"]}
+    with pytest.raises(ProjectError, match="selectors_dbt"):
+        project.setting("model.shop.b", "config.schema")
+    assert opened(has_dbt=True, target="prod").setting("model.shop.b", "config.schema") == "prod"
 
 
-@pytest.mark.parametrize(
-    ("file", "old", "new", "cause"),
-    [
-        ("dbt_project.yml", "[daily]", "[daily, nightly]", "mart differs on the tag nightly"),
-        ("dbt_project.yml", "[daily]", "[]", "mart differs on the tag daily"),
-        ("dbt_project.yml", "+tags:", "+materialized: table\n      +tags:", "`materialized`"),
-        ("models/schema.yml", "tags:", "enabled: false\n      tags:", "`enabled`"),
-        ("models/schema.yml", "      tags:", "        tags:", "described differs on the tag daily"),
-        ("models/more.yml", "[landed]", "[]", "source:raw.t differs on the tag landed"),
-        ("models/more.yml", "{name: t}", "{name: t}, {name: u}", "differs on raw u"),
-        ("models/more.yml", "[unique]", "[unique, not_null]", "has other tests"),
-        ("models/more.yml", "[unique]", "[unique: {config: {tags: [x]}}]", "has the tag x"),
-        ("macros/m.sql", "1", "2", "macros/m.sql has changed"),
-    ],
-)
-@pytest.mark.slow
-def test_a_stale_one_is_refused(parsed, tmp_path, file, old, new, cause):
-    with pytest.raises(ProjectError, match=cause):
-        from_manifest(edited(parsed, tmp_path, file, old, new))
+def test_one_that_is_older_than_a_file_is_compared_with_a_parse(given, folder):
+    opened = given({})
+    lay(folder, {"dbt_project.yml": PROJECT + "# A comment."})
+    (folder / "target/manifest.json").touch()
+
+    with pytest.raises(ProjectError, match="yml may have changed since"):
+        opened(has_dbt=False)
+    assert "model.shop.a" in opened(has_dbt=True).graph.nodes
+
+    lay(folder, {"dbt_project.yml": PROJECT + "models: {+tags: [y]}"})
+    with pytest.raises(ProjectError, match="a differs in `tags`"):
+        opened(has_dbt=True)
 
 
-@pytest.mark.slow
-def test_a_description_does_not_make_it_stale(parsed, tmp_path):
-    folder = edited(
-        parsed, tmp_path, "models/more.yml", "name: base,", "name: base, description: x,"
-    )
+def test_one_target_does_not_answer_for_another(given):
+    opened = given({"models/b.sql": "{{ config(enabled=target.name == 'prod') }} select 1"})
 
-    assert "model.tiny.base" in from_manifest(folder).graph.nodes
+    with pytest.raises(ProjectError, match=r"depends on target\.name \(models/b\.sql\)"):
+        opened(has_dbt=False, target="prod")
+    with pytest.raises(ProjectError, match="it lacks b"):
+        opened(has_dbt=True, target="prod")
+    assert "model.shop.b" not in opened(has_dbt=True, target="dev").graph.nodes
+
+
+def test_what_the_files_plainly_contradict_is_named(given, folder):
+    opened = given({})
+    edits = {
+        "models/s.yml is gone": {"models/s.yml": None},
+        "models/a.sql has changed": {"models/a.sql": "select 2"},
+        "models/c.sql is new": {"models/c.sql": "select 2"},
+        "macros/m.sql has changed": {"macros/m.sql": "{% macro m() %}2{% endmacro %}"},
+    }
+    for cause, edit in edits.items():
+        lay(folder, edit)
+        with pytest.raises(ProjectError, match=cause):
+            opened(has_dbt=False)
+
+
+def test_without_its_project_it_serves_one_context(given, folder):
+    given({})
+    (folder / "dbt_project.yml").unlink()
+    workspace = Workspace(Settings(dbt="absent"))
+    manifest = folder / "target/manifest.json"
+    assert "as given" in workspace.project(Context(manifest=manifest), folder).caveats[0]
+
+    with pytest.raises(ProjectError, match="serves one context"):
+        workspace.project(Context(manifest=manifest, target="prod"), folder)

@@ -34,6 +34,7 @@ def folder(tmp_path):
             "config": {"meta": {"tier": 1}},
         }
     metadata = {"dbt_version": "1.9.11", "dbt_schema_version": "v12", "project_name": "p"}
+    metadata["generated_at"] = "2999-01-01T00:00:00Z"
     (tmp_path / "target").mkdir()
     (tmp_path / "target/manifest.json").write_text(
         json.dumps({"metadata": metadata, "nodes": nodes})
@@ -43,6 +44,7 @@ def folder(tmp_path):
 
 def hint(folder, select):
     """For the first term."""
+    (folder / "target/manifest.json").touch()
     project = opened.from_manifest(folder)
     query = opened.query(project, f"ls -s {select}")
     term, _ = next(terms(query.expression))

@@ -64,39 +64,6 @@ def test_dbt_itself_answers_for_a_baseline_from_another_minor(changed):
     assert len(changed.calls("ls")) == 1
 
 
-def test_a_given_manifest_needs_no_dbt_and_serves_one_context(manifest, tiny):
-    tiny.write("m.json", manifest)
-    tiny.configure(selectors_dbt="absent")
-    tiny.pytest("--selectors-manifest=m.json").passes("cannot prove itself fresh")
-
-    two = """\
-        manifest: ../m.json
-        checks:
-          - {name: a, select: base, expect: {count: 1}}
-          - {name: b, command: dbt run -s base -t prod, expect: {count: 1}}
-          - {name: c, command: DBT_TARGET=prod dbt run -s base, expect: {count: 1}}
-          - {name: d, command: UNREAD=1 dbt run -s base, expect: {count: 1}}
-        """
-    tiny.spec(two).fails("2 failed, 2 passed", "m.json serves one context")
-
-
-@pytest.mark.parametrize(
-    ("file", "text", "message"),
-    [
-        ("models/base.sql", "select 2", "models/base.sql has changed"),
-        ("models/added.sql", "select 2", "models/added.sql is new"),
-        ("snapshots/s.sql", "{% snapshot s %}{% endsnapshot %}", "snapshots/s.sql is new"),
-        ("models/base.sql", None, "models/base.sql is gone"),
-        ("m.json", '{"metadata": {"dbt_ver', "is not a complete dbt artifact"),
-    ],
-)
-def test_a_stale_or_cut_manifest_is_refused(manifest, tiny, file, text, message):
-    tiny.write("m.json", manifest)
-    tiny.write(file, text) if text else (tiny.folder / file).unlink()
-
-    tiny.pytest("--selectors-manifest=m.json").fails(message)
-
-
 @pytest.mark.parametrize(
     ("version", "message"),
     [("1.6.9", "needs 1.7 or later"), ("1.13.0", "only dbt 1.13.0 can answer")],
@@ -109,11 +76,12 @@ def test_a_manifest_of_an_unknown_release_is_never_guessed_at(manifest, tiny, ve
     tiny.pytest("--selectors-manifest=m.json").fails(message)
 
 
-def test_verify_catches_what_a_manifest_cannot_show(manifest, tiny):
-    tiny.write("m.json", manifest)
-    tiny.edit("models/schema.yml", "daily", "\"{{ 'weekly' }}\"")
+def test_verify_catches_a_manifest_that_was_edited(manifest, tiny):
+    tiny.edit("models/schema.yml", "daily", "weekly")
+    document = json.loads(manifest)
+    document["metadata"]["invocation_started_at"] = "2999-01-01T00:00:00Z"
+    tiny.write("m.json", json.dumps(document))
     tiny.configure(selectors_dbt=tools.dbt())  # without a wrapper, one process answers all
-    tiny.pytest("--selectors-manifest=m.json").passes()
 
     tiny.pytest("--selectors-manifest=m.json", "--selectors-verify").fails(
         "dbt itself selects differently", "- described   dbt does not select it"

@@ -1,4 +1,4 @@
-# Recorded with `dataform compile --json`, so that the example needs no Node.
+# Recorded with `pytest-selectors compile`, so that the example needs no Node.
 # In a real project, leave `manifest` out, and the graph is compiled for you.
 manifest: ../compiled.json
 
