@@ -110,7 +110,7 @@ class DbtLoader(Loader):
         config = source.dbt.config
         # Jobs often differ only in variables that dbt never reads.
         rest = [folder, config.selection_variables, context.options, source.known_target, caveats]
-        host = context.job and (context.job.knows_host or context.job.unset)
+        host = context.job and (context.job.knows_host, context.job.unset)
         key = source.values_key + repr([rest, host, list(config.env_placeholders)])
         if key in self._opened:
             return self._opened[key]

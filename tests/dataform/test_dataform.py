@@ -1,11 +1,13 @@
 """Dataform projects through pytest: live where the CLI is installed, else on a recorded graph."""
 
 import json
+import time
 
 import pytest
 
 from pytest_selectors.dataform import command_line
 from pytest_selectors.dataform.build_query import TYPES
+from pytest_selectors.dataform.compiler import DataformCompiler
 from pytest_selectors.errors import Location
 from pytest_selectors.model.command import Command
 from pytest_selectors.model.context import Context
@@ -112,6 +114,21 @@ def test_a_commands_vars_and_prefix_reach_the_compiler(live):
 
     live.check(f"command: {command}, expect: {{exactly: [prices, trees]}}").passes()
     live.check("command: dataform run --vars=t=$T, expect: {count: 4}").fails("depends on T")
+
+
+def test_a_graph_that_reads_the_date_is_kept_for_that_day(live, monkeypatch):
+    live.write("includes/day.js", "module.exports = new Date().toISOString().substring(0, 7)")
+    compilations = []
+    compile_now = DataformCompiler._compile_now
+    monkeypatch.setattr(
+        DataformCompiler, "_compile_now", lambda *a: compilations.append(1) or compile_now(*a)
+    )
+
+    for day in (1, 1, 2):
+        monkeypatch.setattr(time, "gmtime", lambda day=day: (2030, 1, day))
+        Workspace(Settings(dataform=tools.dataform())).project(Context(), live.folder)
+
+    assert len(compilations) == 2
 
 
 def test_a_graph_that_reads_the_clock_is_compiled_anew_in_the_jobs_time_zone(live):

@@ -72,6 +72,13 @@ def test_a_variable_that_a_host_may_set_is_asked_for_with_its_default(job, folde
     assert not job.parses
 
 
+def test_so_is_one_that_githubs_runner_sets(job, folder):
+    lay(folder, {"models/a.sql": BY_STAGE.replace("STAGE", "GITHUB_ACTOR")})
+
+    with pytest.raises(NeedsValues, match="GITHUB_ACTOR"):
+        job(knows_host=True)
+
+
 def test_it_is_not_asked_for_once_its_value_is_known(job, folder):
     lay(folder, {"models/a.sql": BY_STAGE})
 

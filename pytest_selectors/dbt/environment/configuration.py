@@ -20,6 +20,7 @@ from pytest_selectors.support.paths import packages_folder
 from pytest_selectors.support.yamlfile import Yaml
 
 _SET_VARIABLE = "Set {} under `env`, or with --env."
+_OF_GITHUBS_RUNNER = ("GITHUB_", "RUNNER_", "ACTIONS_")  # it sets them, whatever a workflow says
 JOBS_PROFILES = "<the job's profiles.yml>"
 
 
@@ -81,7 +82,9 @@ class Configuration:
     def host_may_set(self, name: str) -> bool:
         """Whether a variable that is not set here may be set where the job runs."""
         job = self.context.job
-        if not job or job.knows_host or name in job.unset:
+        if not job or name in job.unset:
+            return False
+        if job.knows_host and not name.startswith(_OF_GITHUBS_RUNNER):
             return False
         return name not in self.env and name not in self.env_placeholders
 

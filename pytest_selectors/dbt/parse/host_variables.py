@@ -32,8 +32,7 @@ class HostVariables:
 
     def prove(self, influence: Influence) -> dict[str, str]:
         """Causes by the config keys that one reaches. Raises where one reaches the graph itself."""
-        job = self._config.context.job
-        if not job or job.knows_host:
+        if not self._config.context.job:
             return {}
         shaping = influence.graph | influence.configs.get("full_refresh", {})
         asked = self._in_selectors() | self._behind(influence.traced(shaping))
