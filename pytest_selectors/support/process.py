@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Future
 
 QUIET_SECONDS = 2
+NO_TELEMETRY = {"DO_NOT_TRACK": "1"}
 MAX_SIDE_BY_SIDE = 4  # each parse of a large project takes a gigabyte
 
 T = TypeVar("T")
@@ -59,32 +60,42 @@ def run(
     feed: bytes = b"",
 ) -> subprocess.CompletedProcess[bytes]:
     """Runs a program to its end. If this run ends first, so do the program and its children."""
-    name = os.path.basename(arguments[0])
+    process = start(arguments, folder, env, subprocess.PIPE)
+    with process, cleanup.if_killed(process.pid):
+        try:
+            output, errors = process.communicate(feed, timeout)
+        except subprocess.TimeoutExpired:
+            raise timed_out(os.path.basename(arguments[0]), timeout) from None
+        finally:
+            if process.returncode is None:
+                kill_group(process.pid)
+                process.kill()
+    return subprocess.CompletedProcess(arguments, process.returncode, output, errors)
+
+
+def start(
+    arguments: Sequence[str], folder: Path, env: Mapping[str, str], stdin: int
+) -> subprocess.Popen[bytes]:
+    """As the leader of its own group, so that its children can be ended with it."""
     try:
-        process = subprocess.Popen(
+        return subprocess.Popen(
             arguments,
             cwd=folder,
-            env={**env, "DO_NOT_TRACK": "1"},
-            stdin=subprocess.PIPE,
+            env={**env, **NO_TELEMETRY},
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
-        raise ProjectError(f"{name} could not start: {error}") from None
-    with process, cleanup.if_killed(process.pid):
-        try:
-            output, errors = process.communicate(feed, timeout)
-        except subprocess.TimeoutExpired:
-            raise ProjectError(
-                f"{name} timed out after {timeout:g} s\n"
-                "If it needs longer, raise selectors_timeout in pytest's configuration."
-            ) from None
-        finally:
-            if process.returncode is None:
-                _kill_group(process.pid)
-                process.kill()
-    return subprocess.CompletedProcess(arguments, process.returncode, output, errors)
+        raise ProjectError(f"{os.path.basename(arguments[0])} could not start: {error}") from None
+
+
+def timed_out(name: str, timeout: float) -> ProjectError:
+    return ProjectError(
+        f"{name} timed out after {timeout:g} s\n"
+        "If it needs longer, raise selectors_timeout in pytest's configuration."
+    )
 
 
 def printed(result: subprocess.CompletedProcess[bytes]) -> str:
@@ -104,13 +115,13 @@ def side_by_side(tasks: Sequence[Callable[[], T]]) -> list[Future[T]]:
                 future.cancel()
             while not all(future.done() for future in futures):
                 for group in cleanup.running_groups():
-                    _kill_group(group)
+                    kill_group(group)
                 wait(futures, timeout=0.05)
             raise
     return futures
 
 
-def _kill_group(group: int) -> None:
+def kill_group(group: int) -> None:
     with suppress(OSError):
         if sys.platform == "win32":
             os.kill(group, signal.SIGTERM)

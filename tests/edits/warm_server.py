@@ -106,15 +106,19 @@ def become(connection):
 
 
 def serve(listener):
-    """One call at a time, until standard input is closed."""
+    """Until standard input is closed. A call may last, so each has a process that waits for it."""
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         connection, _ = listener.accept()
+        if os.fork():
+            connection.close()
+            continue
         child = os.fork()
         if not child:
             become(connection)
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         with connection, contextlib.suppress(OSError):
             connection.send(bytes([status % 256]))
+        os._exit(0)
 
 
 def main():

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -37,6 +38,7 @@ _NOISE = re.compile(
     r"Running with dbt|Registered adapter|Encountered an error|Unable to do partial|"
     r"Performance info|Partial parse|^dbt-(core|fusion) \d|^ *Loading |^=+ .* =+$"
 )
+_READ_ON_IMPORT = re.compile(r"DBT_(?!ENV_|(ENGINE_)?(TARGET|PROFILES_DIR)$).*|NO_COLOR|TZ")
 _DECORATION = re.compile(r"\x1b\[[\d;]*m|^\d\d:\d\d:\d\d  ", re.MULTILINE)
 _STACK_TRACE = re.compile(r"Traceback \(most recent call last\)|\n\s+0: ")
 _ERROR_START = re.compile(r"Encountered an error|^error:|\[error\]", re.MULTILINE)
@@ -197,11 +199,28 @@ class DbtSession:
         return [*general, "--log-level-file", "none", "--no-use-colors", "--no-debug", *own]
 
     def dbt(self, line: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
-        arguments = [self.installation.executable, *line]
-        if self.installation.python and self.config.release.is_known:
-            script = Path(__file__).with_name("quick_start.py")
-            arguments = [self.installation.python, str(script), *arguments]
-        return self.run(arguments)
+        python, executable = self.installation.python, self.installation.executable
+        if not python or not self.config.release.is_known:
+            return self.run([executable, *line])
+        command = [python, str(Path(__file__).with_name("quick_start.py")), executable]
+        has_relative_path = not all(
+            map(os.path.isabs, self.env.get("PYTHONPATH", os.sep).split(":"))
+        )
+        if sys.platform != "linux" or has_relative_path:  # elsewhere, a fork is not safe
+            return self.run([*command, *line])
+        from pytest_selectors.dbt.environment import started
+
+        timeout = self._dbt.settings.timeout
+        return started.run(command, self._env_for_imports(), line, self.folder, self.env, timeout)
+
+    def _env_for_imports(self) -> dict[str, str]:
+        """What dbt may read before it looks at a project."""
+        env = {}
+        for name, value in self.env.items():
+            is_dbts = _READ_ON_IMPORT.fullmatch(name) and name not in self._dbt.variables.every
+            if is_dbts or STARTS_DBT.fullmatch(name):
+                env[name] = value
+        return env
 
     def run(
         self, arguments: Sequence[str], feed: bytes = b""
