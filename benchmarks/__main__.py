@@ -1,11 +1,12 @@
-"""python -m benchmarks [SUITE ...]: prints a Markdown table of whole-process times."""
+"""python -m benchmarks [SUITE ...]: prints a Markdown table of CPU times."""
 
 import argparse
 import shutil
 import tempfile
 from pathlib import Path
 
-from benchmarks import commits, generate, suites
+from benchmarks import generate, suites
+from benchmarks.real import real_repository
 from benchmarks.timing import BIN, Stopwatch
 
 
@@ -21,20 +22,27 @@ def main() -> None:
     parser.add_argument("--dbt", default=str(BIN / "dbt"))
     parser.add_argument("--dataform", help="node_modules/.bin/dataform, beside @dataform/core")
     parser.add_argument("--cosmos-python", help="a Python that has astronomer-cosmos")
-    parser.add_argument("--history", type=Path, action="append", help="replay a public project")
-    parser.add_argument("--commits", type=int, default=12, help="how many, for --history")
+    parser.add_argument("--keep", type=Path, help="work in this new folder, and leave it")
+    real = parser.add_argument_group("a public repository, in place of the suites")
+    real.add_argument("--history", type=Path, help="its project's folder, with its packages")
+    real.add_argument("--commits", type=int, default=15, help="how many to replay")
+    real.add_argument("--init", default="", metavar="FLAGS", help="as in --init='--target prod'")
+    real.add_argument("--dbt-flags", default="", metavar="FLAGS", help="for dbt parse and dbt ls")
+    real.add_argument("--ini", action="append", default=[], help="a line for its pytest.ini")
     options = parser.parse_args()
     options.dbt_python = str(Path(options.dbt).with_name("python"))
     chosen = options.suites or [
         name for name in suites.SUITES if name != "dataform" or options.dataform
     ]
     with tempfile.TemporaryDirectory() as scratch:
-        watch = Stopwatch(Path(scratch, "cache"), options.repeats)
+        folder = options.keep or Path(scratch)
+        folder.mkdir(exist_ok=True)
+        watch = Stopwatch(folder / "cache", options.repeats)
+        root = folder / "project"
         if options.history:
-            for source in options.history:
-                commits.real_commits(watch, source, Path(scratch), options)
+            suites.baseline(watch, root, options)
+            real_repository(watch, options.history, folder, options)
             return
-        root = Path(scratch, "project")
         if options.project:
             shutil.copytree(options.project, root)
         else:

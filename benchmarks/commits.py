@@ -1,16 +1,13 @@
 """Typical commits, each timed as a whole pytest run beside `dbt ls` with its partial parse."""
 
 import json
-import os
 import random
 import shutil
-import statistics
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import generate
-from benchmarks.history import commits_of
 from benchmarks.timing import PYTEST, Stopwatch
 
 Edit = Callable[[Path, random.Random], None]
@@ -94,22 +91,6 @@ def commits(watch: Stopwatch, root: Path, options: Namespace) -> None:
     watch.record(
         "after a commit, by share", [(ours_in_all, 0)], ["dbt ls after a commit, by share"]
     )
-
-
-def real_commits(watch: Stopwatch, source: Path, scratch: Path, options: Namespace) -> None:
-    """The mean over a public project's last commits."""
-    root = scratch / os.urandom(4).hex()
-    listing = [options.dbt, "ls", "--select", "resource_type:model"]
-    spec = "checks: [{name: models, select: 'resource_type:model', expect: {count: {min: 1}}}]"
-    ours, theirs = [], []
-    for _ in commits_of(source, root, options.commits):
-        generate.save(root / "selector_tests/a.selectors.yml", spec)
-        generate.save(root / "pytest.ini", f"[pytest]\nselectors_dbt = {options.dbt}\n")
-        ours.append(watch.run([*PYTEST, "--noconftest", "selector_tests"], root)[0])
-        theirs.append(watch.run(listing, root)[0])
-    case = f"a commit to {source}"
-    watch.record(f"dbt ls after {case}", [(statistics.mean(theirs[1:]), 0)])
-    watch.record(f"after {case}", [(statistics.mean(ours[1:]), 0)], [f"dbt ls after {case}"])
 
 
 def _model(root: Path, rng: random.Random) -> Path:

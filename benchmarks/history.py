@@ -1,31 +1,45 @@
-"""Lays out a public project as it was at each of its last commits."""
+"""Lays out a copy of a public repository as it was at each of its last commits."""
 
-import io
 import shutil
 import subprocess
-import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
-# What the checkout has and git does not: these stay the same at every commit.
-LOCAL = ("dbt_packages", "profiles.yml")
-OF_DBT = ("*.sql", "*.yml", "*.yaml", "*.csv", "models/*.md", "models/*.py")
+OF_DBT = ("*.sql", "*.yml", "*.yaml", "*.csv", "*models/*.md", "*models/*.py")
+IDENTITY = ("-c", "user.name=bench", "-c", "user.email=bench@example.com")
 
 
-def commits_of(source: Path, folder: Path, count: int) -> Iterator[str]:
-    """Writes the first commit, and then `count` more that touch dbt's files, one at a time."""
-    listing = ["rev-list", "--first-parent", "--reverse", f"-{count + 1}", "HEAD", "--", *OF_DBT]
-    shutil.copytree(source / LOCAL[0], folder / LOCAL[0])
-    for commit in _git(source, *listing).decode().split():
-        for entry in folder.iterdir():
-            if entry.is_dir() and entry.name not in (LOCAL[0], "target"):
-                shutil.rmtree(entry)
-            elif entry.is_file():
-                entry.unlink()
-        with tarfile.open(fileobj=io.BytesIO(_git(source, "archive", commit, "."))) as archive:
-            archive.extractall(folder, filter="tar")
-        shutil.copyfile(source / LOCAL[1], folder / LOCAL[1])
-        yield commit[:8]
+class Replay:
+    """What git does not keep, such as packages, stays the same at every commit."""
+
+    def __init__(self, project: Path, scratch: Path) -> None:
+        """`project` is the folder of a project in a git checkout, which is left as it is."""
+        top = Path(_git(project, "rev-parse", "--show-toplevel").decode().strip())
+        self.root = Path(shutil.copytree(top, scratch / top.name, symlinks=True))
+        self.project = self.root / project.relative_to(top)
+
+    def commits(self, count: int) -> Iterator[str]:
+        """The first commit, and then `count` more that touch dbt's files, made anew on main."""
+        listing = ["rev-list", "--first-parent", "--reverse", f"-{count + 1}", "HEAD"]
+        before, *later = _git(self.project, *listing, "--", *OF_DBT).decode().split()
+        for remote in _git(self.root, "remote").decode().split():
+            _git(self.root, "remote", "remove", remote)
+        _git(self.root, "checkout", "--quiet", "--force", "--detach", before)
+        for branch in _git(self.root, "branch", "--format=%(refname:short)").decode().splitlines():
+            if not branch.startswith("("):
+                _git(self.root, "branch", "--delete", "--force", branch)
+        _git(self.root, "checkout", "--quiet", "-b", "main")
+        yield before[:8]
+        for commit in later:
+            _git(self.root, "read-tree", "-m", "-u", before, commit)
+            self.commit()
+            before = commit
+            yield commit[:8]
+
+    def commit(self, *paths: Path) -> None:
+        if paths:
+            _git(self.root, "add", "--force", *map(str, paths))
+        _git(self.root, *IDENTITY, "commit", "--quiet", "--no-verify", "--allow-empty", "-m", ".")
 
 
 def _git(folder: Path, *arguments: str) -> bytes:

@@ -24,7 +24,8 @@ def baseline(watch: Stopwatch, root: Path, options: Namespace) -> None:
     # In turns, as the difference is smaller than the machine's drift.
     lines = [*PYTEST, "-p", "no:selectors"], PYTEST
     without, loaded = zip(
-        *([watch.run(line, folder) for line in lines] for _ in range(41)), strict=True
+        *([watch.run(line, folder) for line in lines] for _ in range(2 * watch.repeats + 1)),
+        strict=True,
     )
     watch.record("trivial pytest", without)
     watch.record("trivial, with the plugin", loaded, ["trivial pytest"])

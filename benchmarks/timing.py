@@ -4,7 +4,6 @@ import os
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -16,26 +15,28 @@ CLI = str(BIN / "pytest-selectors")
 class Stopwatch:
     def __init__(self, cache: Path, repeats: int) -> None:
         self.env = os.environ | {"PYTEST_SELECTORS_CACHE": str(cache), "DO_NOT_TRACK": "1"}
+        self._log = cache.with_suffix(".log")
         self.repeats = repeats
         self.seconds: dict[str, float] = {}
-        print("| Case | Seconds | Peak MB | Ratio |\n|---|--:|--:|---|")
+        print("| Case | CPU seconds | Peak MB | Ratio |\n|---|--:|--:|---|")
 
     def run(
         self, command: Sequence[str], folder: Path, status: int | None = 0
     ) -> tuple[float, int]:
-        """Seconds and peak megabytes. A run with another outcome measures nothing, and raises."""
-        log = Path(self.env["PYTEST_SELECTORS_CACHE"] + ".log")
+        """CPU seconds, with its children's, and peak megabytes. Another outcome raises."""
+        log = self._log
         with log.open("wb") as output:
-            start = time.perf_counter()
             process = subprocess.Popen(
                 command, cwd=folder, env=self.env, stdout=output, stderr=subprocess.STDOUT
             )
             _, code, usage = os.wait4(process.pid, 0)
-            elapsed = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(code)
         if process.returncode not in ((0, 1) if status is None else (status,)):
             raise SystemExit(f"{command} exited {process.returncode}:\n{log.read_text()[-3000:]}")
-        return elapsed, usage.ru_maxrss // 1024
+        return usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
+
+    def last_output(self) -> str:
+        return self._log.read_text()
 
     def time(
         self,

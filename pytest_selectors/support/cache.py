@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import hashlib
 import os
+import time
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
@@ -19,6 +21,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 MAX_BYTES = 2**30
+MAX_UNUSED_SECONDS = 14 * 24 * 3600  # as CI uploads the whole cache
 EVERY_VARIABLE = "*"
 # These differ from one process to the next, and no project reads them.
 _VOLATILE = ("_", "OLDPWD", "PWD", "SHLVL", "COLUMNS", "LINES")
@@ -62,11 +65,23 @@ def get(key: str | None, kind: type[T]) -> T | None:
     try:
         sealed = memoryview(path.read_bytes())
         data = cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
-    except (OSError, InvalidTag, ValueError):
+    except OSError:
+        return None
+    except (InvalidTag, ValueError):
+        drop(key)
         return None
     with suppress(OSError):
         path.touch()
-    return msgspec.msgpack.decode(data, type=kind)
+    return msgspec.msgpack.decode(zlib.decompress(data), type=kind)
+
+
+def has(key: str) -> bool:
+    """Whether there is an entry, which then counts as used. A damaged one goes when it is read."""
+    try:
+        os.utime(_entry(key)[0])
+    except OSError:
+        return False
+    return True
 
 
 def put(key: str, value: object) -> None:
@@ -77,7 +92,8 @@ def put(key: str, value: object) -> None:
     with suppress(OSError, OverflowError, UnicodeEncodeError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
-            draft.write_bytes(nonce + cipher.encrypt(nonce, msgspec.msgpack.encode(value), None))
+            data = zlib.compress(msgspec.msgpack.encode(value), level=1)
+            draft.write_bytes(nonce + cipher.encrypt(nonce, data, None))
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
@@ -103,11 +119,11 @@ def filling(key: str) -> Iterator[None]:
 
 
 def _evict() -> None:
-    kept = 0
+    kept, oldest = 0, time.time() - MAX_UNUSED_SECONDS
     for entry in sorted(os.scandir(_folder()), key=lambda entry: -entry.stat().st_mtime_ns):
         if not entry.name.endswith(".lock"):
             kept += max(entry.stat().st_size, _MIN_ENTRY_BYTES)
-        if kept > MAX_BYTES:
+        if kept > MAX_BYTES or entry.stat().st_mtime < oldest:
             os.unlink(entry)
 
 

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from pytest_selectors.support import cache
 from tests import tools
 from tests.repo import ROOT, SPEC, Repo
 
@@ -210,12 +211,21 @@ def test_a_killed_parse_leaves_nothing_behind_that_passes(tiny):
 
 
 def test_the_cache_drops_the_least_recently_used(tmp_path, monkeypatch):
-    from pytest_selectors.support import cache
-
     monkeypatch.setenv("PYTEST_SELECTORS_CACHE", str(tmp_path))
     monkeypatch.setattr(cache, "MAX_BYTES", 250_000)
     for key in ("a1", "b2", "c3"):
         with cache.filling(key):
-            cache.put(key, bytes(100_000))
+            cache.put(key, os.urandom(100_000))
 
     assert [cache.get(key, bytes) is not None for key in ("a1", "b2", "c3")] == [False, True, True]
+
+
+def test_the_cache_drops_what_has_long_been_unused(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTEST_SELECTORS_CACHE", str(tmp_path))
+    cache.put("old", 1)
+    os.utime(next(tmp_path.glob("entries/*")), (0, 0))
+
+    with cache.filling("new"):
+        cache.put("new", 1)
+
+    assert (cache.has("old"), cache.has("new")) == (False, True)

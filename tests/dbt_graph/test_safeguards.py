@@ -1,5 +1,6 @@
 """Each input of the cache, and each condition of a shortcut, with an edit that needs it."""
 
+import os
 import shutil
 
 import pytest
@@ -14,6 +15,7 @@ from tests.repo import write
 TO_A = "{relationships: {arguments: {to: \"ref('a')\", field: id}}}"
 B_TESTS = "models: [{name: b, columns: [{name: id, data_tests: [%s]}]}]"
 TAGGING = "{%% macro %s %%}{{ config(tags=['%s']) }}{%% endmacro %%}"
+SANE = "{%% test sane(model, column_name) %%}{{ config(tags='%s') }}{%% endtest %%}"
 STRICT = PROJECT + "flags: {warn_error: true}"
 SEEN = "{{ config(tags=['odd'] if model.raw_code | length is odd else []) }} select 1"
 GROWS = "{% do var('list').append('x') %}{{ config(tags=var('list')) }} select 1"
@@ -166,6 +168,16 @@ CASES = {
         {"models/s.yml": "models: [{name: a, config: {meta: {a: -.inf, b: .nan, c: NaN}}}]"},
         "excerpt",
     ),
+    "a hook's parent": (
+        {"dbt_project.yml": PROJECT + "on-run-end: \"select {{ ref('a') }}\""},
+        {"models/a.sql": None},
+        "refused",
+    ),
+    "a generic test's macro": (
+        {"models/s.yml": B_TESTS % "sane", "macros/t.sql": SANE % "x"},
+        {"macros/t.sql": SANE % "y"},
+        "excerpt",
+    ),
     "warnings as errors": (
         {"dbt_project.yml": STRICT, "models/s.yml": "models: [{name: a}]"},
         {"models/s.yml": "models: [{name: a, name: a}]"},
@@ -190,6 +202,20 @@ def test_an_edit(dbt, folder, case):
     lay(folder, edit)
 
     assert route(dbt, folder) == expected
+
+
+@pytest.mark.slow
+def test_an_edit_stores_little_more_than_what_changed(dbt, folder):
+    files = {f"models/m{n}.sql": f"-- {os.urandom(5000).hex()}\nselect 1" for n in range(40)}
+    lay(folder, BASE | files)
+    route(dbt, folder)
+    before = set(cache.home().glob("entries/*"))
+
+    lay(folder, {"models/a.sql": "select 2"})
+
+    assert route(dbt, folder) == "no dbt"
+    added = set(cache.home().glob("entries/*")) - before
+    assert sum(path.stat().st_size for path in added) < 40_000
 
 
 @pytest.mark.slow

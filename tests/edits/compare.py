@@ -22,20 +22,13 @@ def compare(dbt, folder, target=None, env=None):
 
     The route is "refused" where both it and dbt refuse the project.
     """
-    said = []
-    workspace = Workspace(Settings(dbt=str(dbt), verbose=True, notify=said.append))
-    context = Context(project=folder, target=target, env=env or {})
-    try:
-        ours, refusal = workspace.project(context, folder)._parsed, None
-    except SelectorsError as error:
-        ours, refusal = None, str(error)
+    ours, route, said = opened(dbt, folder, target, env)
     theirs, output = full_parse(dbt, folder, target, env or {})
-
-    route = next((ROUTES[words] for words in ROUTES if words in " ".join(said)), "cached")
-    if ours is None and theirs is None:
+    is_refused = isinstance(ours, SelectorsError)
+    if is_refused and theirs is None:
         return "refused", said, []
-    if ours is None or theirs is None:
-        return route, said, [f"only one refuses: {refusal or output}"]
+    if is_refused or theirs is None:
+        return route, said, [f"only one refuses: {output or ours}"]
     expected, found = _described(theirs, ours.masked), _described(ours.manifest, ours.masked)
     return (
         route,
@@ -43,6 +36,20 @@ def compare(dbt, folder, target=None, env=None):
         [f"only dbt: {n}" for n in expected - found]
         + [f"only ours: {n}" for n in found - expected],
     )
+
+
+def opened(dbt, folder, target=None, env=None):
+    """The product's graph or its error, the route that it took, and what it said of that."""
+    said = []
+    workspace = Workspace(Settings(dbt=str(dbt), verbose=True, notify=said.append))
+    try:
+        ours = workspace.project(
+            Context(project=folder, target=target, env=env or {}), folder
+        )._parsed
+    except SelectorsError as error:
+        ours = error
+    route = next((ROUTES[words] for words in ROUTES if words in " ".join(said)), "cached")
+    return ours, route, said
 
 
 def full_parse(dbt, folder, target, env):

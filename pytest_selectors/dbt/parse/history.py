@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import zlib
+from functools import lru_cache
+
 from msgspec import Struct
 
 from pytest_selectors.dbt.environment.inputs import FileKind, ProjectFiles
@@ -9,20 +13,50 @@ from pytest_selectors.dbt.parse.influence.values import EVERY_NODE, Influence
 from pytest_selectors.support import cache
 
 MAX_REVISIONS = 6
+SHELVES = 64
+
+
+class KeptFile(Struct, array_like=True):
+    """A file as it was."""
+
+    digest: bytes
+    kinds: list[FileKind]
+    text: bytes  # empty for a seed
 
 
 class Revision(Struct):
-    """One state of the files."""
+    """One state of the files. They are kept on shelves, so that an edit stores only its own."""
 
-    digests: dict[str, bytes]
-    texts: dict[str, bytes]
-    kinds: dict[str, list[FileKind]]
+    shelves: list[str]  # the cache's key of each
     influences: dict[str, Influence]  # of the files that read any value
 
-    def changed_in(self, files: ProjectFiles) -> list[str]:
-        """The files that dbt reads, or did read, and that are no longer as they were."""
-        names = sorted(self.kinds.keys() | files.kinds.keys())
-        return [name for name in names if self.digests.get(name) != files.digests.get(name)]
+    def changed_in(self, files: ProjectFiles) -> dict[str, KeptFile | None] | None:
+        """The files that differ now, each as it was, if it was. None if the cache has lost one."""
+        changed: dict[str, KeptFile | None] = {}
+        for old_key, (key, names) in zip(self.shelves, _shelves_of(files), strict=True):
+            if old_key == key:
+                continue
+            before = cache.get(old_key, dict[str, KeptFile])
+            if before is None:
+                return None
+            changed |= dict.fromkeys(set(names) - before.keys())
+            for name, kept in before.items():
+                if kept.digest != files.digests.get(name):
+                    changed[name] = kept
+        return dict(sorted(changed.items()))
+
+
+@lru_cache(maxsize=2)
+def _shelves_of(files: ProjectFiles) -> list[tuple[str, list[str]]]:
+    """The key of each shelf, and the names of its files."""
+    shelved: list[list[str]] = [[] for _ in range(SHELVES)]
+    for name in files.kinds:
+        shelved[zlib.crc32(os.fsencode(name)) % SHELVES].append(name)
+    shelves = []
+    for names in shelved:
+        contents = [(name, files.digests[name], files.kinds[name]) for name in names]
+        shelves.append((cache.digest("shelf", contents), names))
+    return shelves
 
 
 class History:
@@ -47,13 +81,13 @@ class History:
         return cache.get(self._key("influence", digest), Influence)
 
     def still_known(self, files: ProjectFiles) -> tuple[dict[str, Influence], list[str]]:
-        """The influences that the last revision settles, and the files that it does not."""
+        """The influences that still hold from the last revision, and the files that need theirs."""
         recent = self.recent()
         before = self.revision(recent[0]) if recent else None
-        if before:
-            changed = before.changed_in(files)
-            kinds = before.kinds | files.kinds
-            if not any(FileKind.MACRO in kinds[name] for name in changed):
+        changed = before.changed_in(files) if before else None
+        if before and changed is not None:
+            kinds = [kept.kinds if kept else files.kinds[name] for name, kept in changed.items()]
+            if not any(FileKind.MACRO in each for each in kinds):
                 known = {n: found for n, found in before.influences.items() if n not in changed}
                 return known, [name for name in changed if name in files.kinds]
         return {}, [EVERY_NODE, *files.kinds]
@@ -62,7 +96,11 @@ class History:
         total = Influence()
         for name in sorted(influences):
             total.add(influences[name])
-        revision = Revision(files.digests, files.texts, files.kinds, influences)
+        revision = Revision([], influences)
+        for key, names in _shelves_of(files):
+            revision.shelves.append(key)
+            if not cache.has(key):
+                cache.put(key, {name: _kept(name, files) for name in names})
         self._read[files.digest] = revision
         cache.put(self._key("revision", files.digest), revision)
         cache.put(self._key("influence", files.digest), total)
@@ -75,3 +113,7 @@ class History:
 
     def _key(self, part: str, digest: str) -> str:
         return cache.digest(part, self._lineage, digest)
+
+
+def _kept(name: str, files: ProjectFiles) -> KeptFile:
+    return KeptFile(files.digests[name], files.kinds[name], files.texts.get(name, b""))

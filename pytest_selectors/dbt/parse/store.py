@@ -56,7 +56,8 @@ class GraphStore:
         more = cache.get(cache.digest(sharing_key, "also depends on"), list[str])
         if more is None:
             return None
-        return cache.get(cache.digest(sharing_key, self._values.digest(more)), KeptGraph)
+        place = cache.get(cache.digest(sharing_key, self._values.digest(more)), str)
+        return cache.get(place, KeptGraph)
 
     def put(self, graph: KeptGraph, influence: Influence) -> None:
         """Keeps the graph of today's files."""
@@ -65,7 +66,10 @@ class GraphStore:
         more = self._variables_that_count(influence, graph.variables)
         more |= relation_values(influence, graph.alias_sharing)
         more.update(cache.get(record, list[str]) or ())
-        cache.put(cache.digest(sharing_key, self._values.digest(more)), graph)
+        place = cache.digest(graph)  # so that revisions with one graph store it once
+        if not cache.has(place):
+            cache.put(place, graph)
+        cache.put(cache.digest(sharing_key, self._values.digest(more)), place)
         cache.put(record, sorted(more))
 
     def _variables_that_count(self, influence: Influence, read: Collection[str] | None) -> set[str]:

@@ -13,7 +13,12 @@ from pytest_selectors.dbt.parse.incremental import NeedsFullParse, inert
 from pytest_selectors.dbt.parse.incremental.entries import SchemaFile, read_schema
 from pytest_selectors.dbt.parse.incremental.parts import ProjectParts, units_of_file
 from pytest_selectors.dbt.parse.influence.files import PLAIN_DOC
-from pytest_selectors.dbt.parse.influence.macros import MacroLibrary, defined_in, words_of
+from pytest_selectors.dbt.parse.influence.macros import (
+    MacroLibrary,
+    defined_in,
+    words_of,
+    words_of_schema,
+)
 from pytest_selectors.dbt.parse.influence.values import EVERY_NODE
 from pytest_selectors.support.files import read_artifact
 
@@ -26,7 +31,10 @@ class Changes:
     def __init__(self, before: Revision, files: ProjectFiles, sees_sql: bool) -> None:
         """`sees_sql` says that the project's Jinja can look at a node's own text."""
         self.parts = ProjectParts(files)
-        self.files = before.changed_in(files)
+        changed = before.changed_in(files)
+        if changed is None:
+            raise NeedsFullParse("the cache has lost its record of the files")
+        self.files = list(changed)
         #: The units to parse again.
         self.units: set[str] = set()
         #: Those whose file is new or gone, which matters to all that refer to them.
@@ -36,13 +44,14 @@ class Changes:
         #: The names of the macros that changed.
         self.macros: set[str] = set()
         self._before = before
+        self._old_files = changed
         self._now = files
         self._sees_sql = sees_sql
         self._docs: Counter[str] = Counter()  # blocks gained, less those lost
         self._doubted_docs: set[str] = set()
 
-        for name in self.files:
-            for kind in before.kinds.get(name) or files.kinds[name]:
+        for name, kept in changed.items():
+            for kind in kept.kinds if kept else files.kinds[name]:
                 self._compare(name, kind)
         self._follow_docs()
 
@@ -59,7 +68,7 @@ class Changes:
             raise NeedsFullParse(f"the macro {min(shared)} may bear on every node")
         for name, influence in self._before.influences.items():
             if influence.calls_unnamed:
-                if name == EVERY_NODE or FileKind.ROOT in self._before.kinds[name]:
+                if name == EVERY_NODE or FileKind.ROOT in self._now.kinds.get(name, []):
                     raise NeedsFullParse("a macro changed, and the project calls macros by name")
                 self._add_users(name, None)
         self._add_all_users(words, self._now.of_kind(*NODE_KINDS))
@@ -143,7 +152,7 @@ class Changes:
         self._add_all_users(lost, schemas)
 
     def _add_all_users(self, words: set[str], files: Iterable[str]) -> None:
-        encoded = [word.encode() for word in words]
+        encoded = [word.removeprefix("test_").encode() for word in words]
         for name in files:
             text = self._now.texts.get(name, b"")
             if any(word in text for word in encoded):
@@ -153,9 +162,10 @@ class Changes:
         """Adds the units in a file that have one of the words. With None, all of them."""
 
         def uses(text: str) -> bool:
-            return words is None or not words.isdisjoint(words_of(text))
+            return words is None or not words.isdisjoint(words_in(text))
 
         kinds = self._now.kinds.get(name, [])
+        words_in = words_of_schema if FileKind.SCHEMA in kinds else words_of
         if not kinds or not uses(self._now.text(name)):
             return
         if FileKind.SCHEMA not in kinds:
@@ -169,9 +179,8 @@ class Changes:
                 self.units |= entry.units
 
     def _old_text(self, name: str) -> str | None:
-        if name not in self._before.kinds:
-            return None
-        return self._before.texts.get(name, b"").decode(errors="replace")
+        kept = self._old_files[name]
+        return kept.text.decode(errors="replace") if kept else None
 
     def _new_text(self, name: str) -> str | None:
         if name not in self._now.kinds:

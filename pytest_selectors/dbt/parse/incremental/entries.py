@@ -83,6 +83,10 @@ def written(entries: Iterable[SchemaEntry]) -> bytes:
     document: dict[str, list[Any]] = {}
     for entry in entries:
         document.setdefault(entry.section, []).append(entry.data)
+    return dumped(document)
+
+
+def dumped(document: Any) -> bytes:
     return yaml.dump(document, Dumper=yaml.CSafeDumper, sort_keys=False, encoding="utf-8")
 
 

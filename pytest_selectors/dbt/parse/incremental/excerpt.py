@@ -15,7 +15,7 @@ from pytest_selectors.dbt.parse.incremental import NeedsFullParse
 from pytest_selectors.dbt.parse.incremental.changes import Changes
 from pytest_selectors.dbt.parse.incremental.entries import SchemaEntry, written
 from pytest_selectors.dbt.parse.incremental.parts import units_of_file
-from pytest_selectors.dbt.parse.influence.macros import MacroLibrary, words_of
+from pytest_selectors.dbt.parse.influence.macros import MacroLibrary, words_of, words_of_schema
 from pytest_selectors.dbt.parse.influence.values import EVERY_NODE
 from pytest_selectors.dbt.parse.pieces import (
     HOOKS,
@@ -82,10 +82,13 @@ class Excerpt:
         self._chosen = {*files.of_kind(FileKind.ROOT), *changes.also_read}  # whole files
         self._words: set[str] = set()  # of all its text, as any may name a macro or docs block
         self._quoted: set[str] = set()  # any of which may name a node
-        self._to_add: set[str] = {HOOKS}
+        self._to_add: set[str] = set()
         self._to_refer_to: set[str] = set()
         self._size = 0
-        for name in self._chosen:
+        self.add_text(changes.parts.root_jinja(with_hooks=False))
+        for name in files.of_kind(FileKind.ROOT):  # a var may name a node
+            self._quoted.update(QUOTED_NAME.findall(files.text(name).lower()))
+        for name in changes.also_read:
             self.add_text(files.text(name))
 
     def add_text(self, text: str) -> None:
@@ -130,6 +133,9 @@ class Excerpt:
             contents[path] = files.texts[name] if name in files.texts else read_artifact(Path(path))
         for name, each in entries.items():
             contents[files.path(name)] = written(each)
+        if HOOKS not in self.units:  # those of a package may call most of its macros
+            for name, text in parts.without_hooks().items():
+                contents[files.path(name)] = text
         return contents | self._stub_files()
 
     def _add_unit(self, unit: str) -> None:
@@ -149,7 +155,9 @@ class Excerpt:
         for piece in members:
             self._to_refer_to.update(piece.tie.asks)
             self._to_add |= self._kept.with_alias.get(piece.tie.alias, set())
-        if unit != HOOKS:
+        if unit == HOOKS:
+            self.add_text(self._changes.parts.root_jinja(with_hooks=True))
+        else:
             self._add_parts(unit, members)
 
     def _add_parts(self, unit: str, members: list[TiedNode]) -> None:
@@ -166,6 +174,7 @@ class Excerpt:
             if entry.reaches_far:
                 raise NeedsFullParse(f"{entry.data['name']} bears on other nodes")
             self.add_text(repr(entry.data))
+            self._words |= words_of_schema(entry.essence(docs=()))
             self._to_add |= entry.units
 
     def _named_units(self) -> set[str]:

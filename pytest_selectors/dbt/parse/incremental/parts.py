@@ -8,8 +8,17 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from pytest_selectors.dbt.environment.inputs import NODE_KINDS, FileKind, ProjectFiles
-from pytest_selectors.dbt.parse.incremental import inert
-from pytest_selectors.dbt.parse.incremental.entries import SchemaEntry, SchemaFile, read_schema
+from pytest_selectors.dbt.parse.incremental import NeedsFullParse, inert
+from pytest_selectors.dbt.parse.incremental.entries import (
+    SchemaEntry,
+    SchemaFile,
+    dumped,
+    read_schema,
+)
+from pytest_selectors.dbt.parse.influence.files import PROJECT_HOOKS, jinja_in
+from pytest_selectors.errors import SelectorsError
+from pytest_selectors.support import yamlfile
+from pytest_selectors.support.yamlfile import Yaml
 
 _SNAPSHOT = re.compile(r"\{%[-+]?\s*snapshot\s+(\w+)")
 
@@ -54,6 +63,30 @@ class ProjectParts:
                 if not entry.units.isdisjoint(units):
                     chosen.setdefault(name, []).append(entry)
         return chosen
+
+    def root_jinja(self, with_hooks: bool) -> str:
+        """The Jinja in the dbt_project.yml of the project and its packages, and beside them."""
+        return "\n".join(jinja_in(document, with_hooks) for document in self._root_yaml.values())
+
+    def without_hooks(self) -> dict[str, bytes]:
+        """The text of each dbt_project.yml that has on-run-start or on-run-end, less those."""
+        texts = {}
+        for name, document in self._root_yaml.items():
+            if name.endswith("dbt_project.yml") and document.fields().keys() & PROJECT_HOOKS:
+                texts[name] = dumped(document.plain() | dict.fromkeys(PROJECT_HOOKS, ()))
+        return texts
+
+    @cached_property
+    def _root_yaml(self) -> dict[str, Yaml]:
+        documents = {}
+        for name in self._files.of_kind(FileKind.ROOT):
+            if name.endswith(".yml"):
+                try:
+                    documents[name] = yamlfile.parse(self._files.texts[name], name)
+                    documents[name].plain()
+                except SelectorsError:
+                    raise NeedsFullParse(f"{name} is not laid out as usual") from None
+        return documents
 
     @cached_property
     def overrides_sources(self) -> bool:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from pytest_selectors.dbt.environment.inputs import FileKind
 from pytest_selectors.dbt.environment.invoke import ProjectDbt
 from pytest_selectors.dbt.parse.incremental import NeedsFullParse
 from pytest_selectors.dbt.parse.incremental.changes import Changes
@@ -43,7 +42,7 @@ def updated(
     # dbt calls its own macros at any time, and a project may put its own in their place.
     builtin = {*before.builtin_macros, *FUNCTIONS}
     builtin.update(name.partition("__")[2] for name in before.builtin_macros)
-    root_text = " ".join(map(dbt.files.text, dbt.files.of_kind(FileKind.ROOT)))
+    root_text = changes.parts.root_jinja(with_hooks=True)
     changes.follow_macros(macros, builtin | words_of(f"{root_text} {given_vars}"))
 
     excerpt = Excerpt(dbt.files, changes, kept, macros)

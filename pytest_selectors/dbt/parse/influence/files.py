@@ -220,7 +220,7 @@ class FileAnalysis:
                 ):
                     has_computed_names = True
 
-        for word in sorted(self.macros.reached_as.intersection(_TEST_NAME.findall(text))):
+        for word in sorted(set(_TEST_NAME.findall(text))):
             if f"test_{word}" in self.macros:
                 handed: Handed = {}
                 if test_arguments:
@@ -238,6 +238,15 @@ class FileAnalysis:
             return yamlfile.parse(self._files.texts[name], name)
         except SelectorsError:  # dbt says what is wrong, unless it can read it: then as one value
             return yamlfile.parse(json.dumps(self._files.text(name)).encode(), name)
+
+
+def jinja_in(document: Yaml, with_hooks: bool) -> str:
+    """All that dbt may render of dbt_project.yml, or of a file beside it."""
+    texts = []
+    for path, value in _templates(document):
+        if with_hooks or not path or path[0] not in PROJECT_HOOKS:
+            texts.append(value.text)
+    return "\n".join(texts)
 
 
 def _templates(document: Yaml) -> Iterator[tuple[tuple[str, ...], Yaml]]:

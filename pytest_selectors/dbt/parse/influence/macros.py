@@ -5,16 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from itertools import chain
-from typing import TYPE_CHECKING
 
 import jinja2
 from jinja2 import nodes
 
-if TYPE_CHECKING:
-    import networkx as nx
-
-_NameOrFile = str | tuple[str]
 _WORD = re.compile(r"\w+")
 _WORD_AFTER_ESCAPE = re.compile(r"\\(?:x..|u....|\w)(\w+)")  # such as a tab in a quoted string
 JINJA = jinja2.Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
@@ -44,13 +38,18 @@ def words_of(text: str) -> set[str]:
     return {*_WORD.findall(text), *_WORD_AFTER_ESCAPE.findall(text)}
 
 
+def words_of_schema(text: str) -> set[str]:
+    """As `words_of`, and the macro that each would stand for as the name of a generic test."""
+    words = words_of(text)
+    return words | {f"test_{word}" for word in words}
+
+
 def defined_in(text: str) -> set[str]:
-    """Every name by which a template can reach one of the macros in a file."""
+    """Every name by which Jinja can reach one of the macros in a file. A test's has `test_`."""
     names = set()
     for tag, name in _DEFINITION.findall(text):
         full_name = name if tag == "macro" else f"test_{name}"
-        for reached_as in (full_name, full_name.partition("__")[2]):
-            names |= {reached_as, reached_as.removeprefix("test_")}
+        names |= {full_name, full_name.partition("__")[2]}
     return names - {""}
 
 
@@ -63,6 +62,7 @@ class MacroLibrary:
         self._files: dict[str, list[str]] = {}
         self._implementations: dict[str, list[str]] = {}
         self._templates: dict[str, nodes.Template | None] = {}
+        self._words_by_file: dict[str, set[str]] = {}
         for file, text in texts.items():
             for tag, name in dict.fromkeys(_DEFINITION.findall(text)):
                 name = name if tag == "macro" else f"test_{name}"
@@ -81,7 +81,7 @@ class MacroLibrary:
     @cached_property
     def reached_as(self) -> frozenset[str]:
         """Every word by which a template can reach one of them."""
-        return frozenset().union(*map(defined_in, self.texts.values()))
+        return frozenset(self._files_reached_as)
 
     def implementations(self, name: str) -> list[str]:
         """The macros that `adapter.dispatch(name)` may pick."""
@@ -104,24 +104,39 @@ class MacroLibrary:
 
     def callers(self, names: Iterable[str]) -> set[str]:
         """These names, and those of all macros that may call one of them, however indirectly."""
-        reached = _reachable(self._uses.reverse(copy=False), names)
-        return {*names, *(name for name in reached if isinstance(name, str))}
+        reached, added = set(names), set(names)
+        while added:
+            found = set()
+            for file, text in self.texts.items():
+                if any(name in text for name in added) and not added.isdisjoint(self._words(file)):
+                    found |= defined_in(text)
+            added = found - reached
+            reached |= added
+        return reached
 
     def files_for(self, words: Iterable[str]) -> set[str]:
         """The files of all macros that a text with these words may call, however indirectly."""
-        return {file[0] for file in _reachable(self._uses, words) if isinstance(file, tuple)}
+        files: set[str] = set()
+        pending = list(words)
+        while pending:
+            for file in self._files_reached_as.get(pending.pop(), ()):
+                if file not in files:
+                    files.add(file)
+                    pending += self._words(file)
+        return files
 
     @cached_property
-    def _uses(self) -> nx.DiGraph[_NameOrFile]:
-        """From each name to the files that define it, and from each file to the names it has."""
-        import networkx as nx
-
-        uses: nx.DiGraph[_NameOrFile] = nx.DiGraph()
-        defined = {file: defined_in(text) for file, text in self.texts.items()}
+    def _files_reached_as(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
         for file, text in self.texts.items():
-            uses.add_edges_from((name, (file,)) for name in defined[file])
-            uses.add_edges_from(((file,), word) for word in words_of(text))
-        return uses
+            for name in defined_in(text):
+                found.setdefault(name, []).append(file)
+        return found
+
+    def _words(self, file: str) -> set[str]:
+        if file not in self._words_by_file:
+            self._words_by_file[file] = words_of(self.texts[file])
+        return self._words_by_file[file]
 
     def _block_alone(self, file: str, name: str) -> nodes.Template | None:
         """dbt cuts each block out of its file, so a fault between blocks is none to it."""
@@ -132,10 +147,3 @@ class MacroLibrary:
         if len(blocks) != 1:
             return None
         return parse_template("\n" * text.count("\n", 0, blocks[0].start()) + blocks[0][0])
-
-
-def _reachable(graph: nx.DiGraph[_NameOrFile], starts: Iterable[str]) -> set[_NameOrFile]:
-    import networkx as nx
-
-    layers = nx.bfs_layers(graph, [start for start in starts if start in graph])
-    return set(chain.from_iterable(layers))
