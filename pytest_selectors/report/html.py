@@ -9,7 +9,8 @@ from string import Template
 from pytest_selectors.model.findings import Finding, Outcome, PythonTest
 from pytest_selectors.report.git import git_state
 from pytest_selectors.report.lineage import picture
-from pytest_selectors.report.matrix import NodeTable, matrix_views
+from pytest_selectors.report.matrix import matrix_views, named_by_check
+from pytest_selectors.report.page_tables import PageTables
 from pytest_selectors.report.record import INCOMPLETE, RunRecord, gap_text, plugin_version
 from pytest_selectors.report.terminal import summary_of
 from pytest_selectors.report.text import SIGNS, json_text
@@ -19,20 +20,23 @@ _SCRIPTS = (
     "vendor/dagre.min.js",
     "dom.js",
     "address.js",
+    "search.js",
     "lineage.js",
     "check.js",
     "checks.js",
     "matrix.js",
+    "model.js",
     "page.js",
 )
 
 
 def render(run: RunRecord) -> str:
-    table = NodeTable()
-    checks = [_check(run, outcome, table) for outcome in run.outcomes]
+    tables = PageTables(run)
+    checks = [_check(run, outcome, tables) for outcome in run.outcomes]
     checks += [_python_test(run, test) for test in run.tests]
     checks.sort(key=lambda check: check["verdict"] != "failed")
-    views = matrix_views(run, table)
+    views = matrix_views(run, tables)
+    parents, waits = _lineage_and_waits(run, tables)
     data = {
         "about": _about(run),
         "incomplete": INCOMPLETE,
@@ -40,7 +44,12 @@ def render(run: RunRecord) -> str:
         "signs": SIGNS,
         "checks": checks,
         "views": views,
-        "nodes": table.nodes(),
+        "parents": parents,
+        "waits": waits,
+        "nodes": tables.nodes.values(),
+        "jobs": tables.jobs.values(),
+        "jobReasons": tables.job_reasons.values(),
+        "texts": tables.texts.values(),
     }
     return Template(_asset("page.html")).substitute(
         verdict=run.verdict,
@@ -61,14 +70,30 @@ def _about(run: RunRecord) -> list[str]:
     return [*facts, *run.contexts(), f"pytest-selectors {plugin_version()}"]
 
 
-def _check(run: RunRecord, outcome: Outcome, table: NodeTable) -> dict[str, object]:
+def _lineage_and_waits(
+    run: RunRecord, tables: PageTables
+) -> tuple[dict[int, list[int]], dict[int, int]]:
+    """By key, the parents of every node but the tests, and the text of its longest wait."""
+    parents: dict[int, list[int]] = {}
+    waits = {}
+    for graph in run.graphs.values():
+        for id, node in graph.nodes.items():
+            if node.is_test:
+                continue
+            tables.node(id, node)
+            key = tables.keys.position(id)
+            parents[key] = sorted({*parents.get(key, ()), *map(tables.keys.position, node.parents)})
+            if id in graph.longest_waits:
+                waits[key] = tables.texts.position(graph.longest_waits[id])
+    return parents, waits
+
+
+def _check(run: RunRecord, outcome: Outcome, tables: PageTables) -> dict[str, object]:
     selected = []
     for fingerprint, ids in outcome.selected.items():
         graph = run.graphs.get(fingerprint)
-        nodes = run.facts(fingerprint, ids).values()
-        selected.append(
-            {"target": graph and graph.target, "nodes": [table.position(node) for node in nodes]}
-        )
+        nodes = [tables.node(id, node) for id, node in run.facts(fingerprint, ids).items()]
+        selected.append({"target": graph and graph.target, "nodes": nodes})
     return {
         "address": run.address(outcome),
         "name": outcome.name,
@@ -80,8 +105,10 @@ def _check(run: RunRecord, outcome: Outcome, table: NodeTable) -> dict[str, obje
         "targets": run.targets(outcome),
         "summary": summary_of(outcome) if outcome.findings else run.tally(outcome),
         "tally": run.tally(outcome),
-        "findings": [_finding(run, outcome, finding) for finding in outcome.findings],
-        "picture": picture(run, outcome, MAX_BOXES),
+        "findings": [_finding(run, outcome, finding, tables) for finding in outcome.findings],
+        "knownGaps": [_finding(run, outcome, gap, tables) for gap in outcome.known_gaps],
+        "picture": _picture(run, outcome, tables),
+        "jobs": [tables.job(named_by_check(job, outcome)) for job in outcome.job_facts],
         "rules": outcome.rules,
         "waivers": outcome.waivers,
         "selected": selected,
@@ -101,15 +128,30 @@ def _python_test(run: RunRecord, test: PythonTest) -> dict[str, object]:
     }
 
 
-def _finding(run: RunRecord, outcome: Outcome, finding: Finding) -> dict[str, object]:
+def _finding(
+    run: RunRecord, outcome: Outcome, finding: Finding, tables: PageTables
+) -> dict[str, object]:
+    offenders = []
+    for node in finding.offenders:
+        reason = tables.texts.position(node.reason)
+        offenders.append((node.mark, node.name, reason, tables.per_job(node.per_job)))
     return {
         "summary": finding.summary,
         "at": run.place(finding.at) if finding.at and finding.at != outcome.at else "",
-        "offenders": [
-            (node.mark, node.name, node.reason, node.per_job) for node in finding.offenders
-        ],
+        "offenders": offenders,
         "notes": finding.notes,
     }
+
+
+def _picture(run: RunRecord, outcome: Outcome, tables: PageTables) -> dict[str, object]:
+    drawn = picture(run, outcome, MAX_BOXES)
+    boxes = []
+    for box in drawn.boxes:
+        reasons = [tables.texts.position(reason) for reason in box.reasons]
+        boxes.append(
+            (tables.texts.position(box.name), box.role, reasons, tables.per_job(box.per_job))
+        )
+    return {"boxes": boxes, "edges": drawn.edges, "caption": drawn.caption}
 
 
 def _asset(name: str) -> str:

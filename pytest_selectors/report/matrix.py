@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.model.findings import GraphFacts, JobFacts, NodeFacts, Outcome
+from pytest_selectors.report.page_tables import PageTables
 from pytest_selectors.report.record import RunRecord, absent_node
 
 # No job is expected to build these, so they have a row only where one selects them.
@@ -19,38 +20,12 @@ _NEVER_BUILT = frozenset(
 )
 
 
-class PageNode(Struct, frozen=True, array_like=True):
-    """A node as the page lists it."""
-
-    name: str
-    kind: str
-    built_as: str
-    tags: tuple[str, ...]
-
-
-class NodeTable:
-    """Holds each description of a node once. The rest of the page's data gives its position."""
-
-    def __init__(self) -> None:
-        self._positions: dict[PageNode, int] = {}
-
-    def position(self, node: NodeFacts, built_as: str = "") -> int:
-        listed = PageNode(node.name, node.kind, built_as or _built_as(node), node.tags)
-        return self._positions.setdefault(listed, len(self._positions))
-
-    def nodes(self) -> list[PageNode]:
-        return list(self._positions)
-
-
 class MatrixColumn(Struct, frozen=True):
     """One job or selection in a view."""
 
     name: str
-    facts: list[
-        str
-    ]  # shown under the name: its schedule, and its target where the view has several
-    detail: str  # its place and its full label
-    members: list[int]  # positions in the view's `rows`
+    facts: list[str]  # shown under the name: its schedule, and its target if the view has several
+    job: int  # its position in the table of jobs
 
 
 class MatrixView(Struct, frozen=True):
@@ -65,11 +40,11 @@ class MatrixView(Struct, frozen=True):
     rows: list[int]  # positions in the node table
 
 
-def matrix_views(run: RunRecord, table: NodeTable) -> list[MatrixView]:
+def matrix_views(run: RunRecord, tables: PageTables) -> list[MatrixView]:
     """The scheduled jobs, then the jobs of each check that has several, then all checks."""
     views = []
     if run.scheduled:
-        views.append(_view(run, table, "scheduled", "Scheduled jobs", run.scheduled))
+        views.append(_view(run, tables, "scheduled", "Scheduled jobs", run.scheduled))
 
     compared = [outcome for outcome in run.outcomes if len(outcome.job_facts) > 1]
     uses_of_name = Counter(outcome.name for outcome in compared)
@@ -77,12 +52,12 @@ def matrix_views(run: RunRecord, table: NodeTable) -> list[MatrixView]:
         name = f"Jobs of {outcome.name}"
         if uses_of_name[outcome.name] > 1:
             name += f" ({run.path(outcome.at.file)})"
-        views.append(_view(run, table, run.address(outcome), name, outcome.job_facts))
+        views.append(_view(run, tables, run.address(outcome), name, outcome.job_facts))
 
     by_context = _selections_by_context(run)
     for context, selections in by_context.items():
         name = "All checks" if len(by_context) == 1 else f"All checks on {context}"
-        view = _view(run, table, f"all {context}", name, selections)
+        view = _view(run, tables, f"all {context}", name, selections)
         views.append(replace(view, is_partition=False))  # checks may well look at the same models
     return views
 
@@ -93,7 +68,7 @@ def _selections_by_context(run: RunRecord) -> dict[str, list[JobFacts]]:
     for outcome in run.outcomes:
         for job in outcome.job_facts:
             for context, members in _members_by_context(run, job).items():
-                column = replace(job, name=_column_name(job, outcome), members=members)
+                column = replace(named_by_check(job, outcome), members=members)
                 columns = by_context.setdefault(context, [])
                 if not any(_is_same(column, other) for other in columns):
                     columns.append(column)
@@ -108,9 +83,9 @@ def _members_by_context(run: RunRecord, job: JobFacts) -> dict[str, dict[str, tu
     return found
 
 
-def _column_name(job: JobFacts, outcome: Outcome) -> str:
+def named_by_check(job: JobFacts, outcome: Outcome) -> JobFacts:
     """A plain selection has no name but that of its check."""
-    return job.name if job.is_job or len(outcome.job_facts) > 1 else outcome.name
+    return job if job.is_job or len(outcome.job_facts) > 1 else replace(job, name=outcome.name)
 
 
 def _is_same(one: JobFacts, other: JobFacts) -> bool:
@@ -120,19 +95,17 @@ def _is_same(one: JobFacts, other: JobFacts) -> bool:
 
 
 def _view(
-    run: RunRecord, table: NodeTable, address: str, name: str, jobs: Sequence[JobFacts]
+    run: RunRecord, tables: PageTables, address: str, name: str, jobs: Sequence[JobFacts]
 ) -> MatrixView:
     graphs = _graphs(run, jobs)
     ids = set[str]().union(*map(_members, jobs))
     for graph in graphs:
         ids.update(id for id, node in graph.nodes.items() if _is_built(node))
-    described = {id: _described(id, graphs) for id in ids}
-    order = sorted(ids, key=lambda id: (described[id][0].name, id))
-    row_of = {id: row for row, id in enumerate(order)}
 
     contexts = list(dict.fromkeys(map(_context, graphs)))
     columns, problems = [], []
     for job, heading in zip(jobs, _headings(jobs), strict=True):
+        position = tables.job(job)
         if job.problem:
             problems.append(f"{heading} may build more than is shown: {job.problem}")
         if not job.members:
@@ -140,11 +113,8 @@ def _view(
         facts = [job.schedule] if job.schedule else []
         if len(contexts) > 1:
             facts += dict.fromkeys(graph.target or graph.project for graph in _graphs(run, [job]))
-        detail = [run.place(job.at)] if job.at else []
-        detail += [job.label] if job.label else []
-        members = sorted(row_of[id] for id in _members(job))
-        columns.append(MatrixColumn(heading, facts, "\n".join(detail), members))
-    rows = [table.position(*described[id]) for id in order]
+        columns.append(MatrixColumn(heading, facts, position))
+    rows = [tables.node(id, *_described(id, graphs)) for id in sorted(ids)]
     return MatrixView(address, name, contexts, True, problems, columns, rows)
 
 

@@ -18,7 +18,8 @@ from pytest_selectors.model.findings import (
 )
 from pytest_selectors.report.changes import render_changes
 from pytest_selectors.report.lineage import picture
-from pytest_selectors.report.matrix import NodeTable, matrix_views
+from pytest_selectors.report.matrix import matrix_views
+from pytest_selectors.report.page_tables import PageTables
 from pytest_selectors.report.record import record_of
 from pytest_selectors.report.write import FORMATS
 from tests.stored.records import AWKWARD, awkward, ids, large, library, offender, review, written
@@ -183,9 +184,9 @@ def test_a_bounded_picture_shows_every_kind_of_drift(tmp_path):
 
 def views_of(run):
     """By name, each view with its rows as nodes."""
-    table = NodeTable()
-    views = matrix_views(run, table)
-    nodes = table.nodes()
+    tables = PageTables(run)
+    views = matrix_views(run, tables)
+    nodes = tables.nodes.values()
     return {view.name: replace(view, rows=[nodes[row] for row in view.rows]) for view in views}
 
 

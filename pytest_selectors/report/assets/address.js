@@ -17,14 +17,31 @@ const isSameAddress = (one, other) => addressOf({ a: one }) === addressOf({ a: o
 function searchBox(label) {
   const box = html("input", { type: "search", placeholder: label, "aria-label": label });
   box.addEventListener("input", () => {
-    history.replaceState(null, "", addressOf({ ...readAddress(), find: box.value }));
+    history.replaceState(history.state, "", addressOf({ ...readAddress(), find: box.value }));
     dispatchEvent(new Event("hashchange"));
   });
   return box;
 }
 
-// Whether a text holds every word of a search.
-function matcher(search = "") {
-  const words = search.toLowerCase().split(/\s+/);
-  return (text) => words.every((word) => text.toLowerCase().includes(word));
+const modelLink = (name, ...words) =>
+  html("a", { href: addressOf({ tab: "model", model: name }) }, words.length ? words : wrapping(name));
+
+// Where the reader was in each step of the history, which the browser cannot know of this page.
+const places = new Map();
+let step;
+
+// Runs `show`, and then returns to the reader's place if they have been at this step before.
+function keepingPlaces(show) {
+  const sheet = () => document.querySelector("main:not([hidden]) .sheet");
+  const left = step;
+  const inSheet = [sheet()?.scrollLeft, sheet()?.scrollTop];
+  places.set(left, { top: scrollY, inSheet, focus: document.activeElement });
+  step = history.state?.step ?? Math.random();
+  history.replaceState({ step }, "");
+  show();
+  const place = step !== left && places.get(step);
+  if (!place) return;
+  place.focus?.focus({ preventScroll: true });
+  sheet()?.scrollTo(...place.inSheet);
+  scrollTo(0, place.top);
 }

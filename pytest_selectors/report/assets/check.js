@@ -3,49 +3,88 @@
 const OPEN_FINDINGS = 3; // the rest start closed, so that the picture stays near
 const FIRST_OFFENDERS = 5; // for each mark
 const OPEN_LIST = 500; // nodes of one kind
+const WHY_KNOWN = "The lock has accepted these, so they fail nothing. A new gap would fail.";
 
+// A line for each job, those that build the node first.
 function jobReasons(perJob) {
-  const lines = perJob.map(({ job, reason }) => [
-    html("dt", {}, wrapping(job)),
+  const sorted = perJob.toSorted((one, other) => other.builds - one.builds || byName(one, other));
+  const lines = sorted.map(({ name, reason, builds }) => [
+    html("dt", {}, buildsChip(builds), " ", wrapping(name)),
     html("dd", {}, reason),
   ]);
   return lines.length && html("dl", { class: "pairs jobs" }, lines);
 }
 
-// One line for a node, which opens to its whole reason and to one line for each job.
-function offenderLine([mark, name, reason, perJob], report) {
+const buildsChip = (builds) =>
+  html("span", { class: `chip ${builds ? "builds" : "kept"}` }, builds ? "builds it" : "does not");
+
+// The clauses with which all of several reasons start.
+function sharedClauses(offenders) {
+  const [first, ...others] = offenders.map(({ reason }) => reason.split("; "));
+  if (!others.length) return [];
+  const end = first.findIndex((clause, i) => others.some((clauses) => clauses[i] !== clause));
+  return (end < 0 ? first : first.slice(0, end)).filter(Boolean);
+}
+
+// One line for a node, with the clauses of its reason after the first `skipped`.
+function offenderLine({ mark, name, reason, perJob }, skipped, report) {
   const line = [
     html("code", { class: mark }, `${report.signs[mark]}\u00a0`, wrapping(name)),
-    html("span", {}, reason),
+    html("span", {}, reason.split("; ").slice(skipped).join("; ")),
   ];
   return disclosure({ class: "offender" }, line, () => [
     jobReasons(perJob),
-    report.views.length &&
-      html("a", { href: addressOf({ tab: "matrix", find: name }) }, "Find it in Models by job"),
+    modelLink(name, "All about this node"),
   ]);
 }
 
 function offenderLines(offenders, report) {
-  const longest = offenders.reduce((most, [, name]) => Math.max(most, name.length), 0);
+  const longest = offenders.reduce((most, { name }) => Math.max(most, name.length), 0);
   const block = html("div", { style: `--name: ${longest + 3}ch` });
   for (const mark of Object.keys(report.signs)) {
+    const marked = offenders.filter((offender) => offender.mark === mark);
+    const shared = sharedClauses(marked);
     const list = html("div");
-    const marked = offenders.filter(([own]) => own === mark);
-    block.append(
+    const line = (offender) => offenderLine(offender, shared.length, report);
+    fill(block, {}, [
+      shared.length && html("p", { class: "shared" }, quiet("Each of these: "), shared.join("; ")),
       list,
-      paged(list, marked, FIRST_OFFENDERS, (offender) => offenderLine(offender, report)),
-    );
+      paged(list, marked, FIRST_OFFENDERS, line),
+    ]);
   }
   return block;
 }
 
-function findingView({ summary, at, offenders, notes }, isOpen, report) {
+function findingView({ summary, at, offenders, notes }, isOpen, report, isKnown = false) {
   const contents = () => [
     offenderLines(offenders, report),
     notes.map((note) => html("p", { class: "note" }, note)),
   ];
   const heading = html("h3", {}, summary, " ", quiet(at));
-  return disclosure({ class: "finding" }, heading, contents, isOpen);
+  return disclosure({ class: isKnown ? "finding known" : "finding" }, heading, contents, isOpen);
+}
+
+function knownGapsSection(gaps, report) {
+  const list = html("div");
+  const more = paged(list, gaps, 10, (gap) => findingView(gap, gaps.length === 1, report, true));
+  return html("section", {}, html("h3", {}, "Known gaps"), html("p", {}, WHY_KNOWN), list, more);
+}
+
+const definitionOf = ({ definition }) =>
+  definition.length && html("pre", {}, html("code", {}, definition.join("\n")));
+
+function definitionsSection(jobs) {
+  const list = html("div");
+  const more = paged(list, jobs.toSorted(byName), 5, (job) =>
+    html(
+      "div",
+      { class: "definition" },
+      html("p", { class: "facts" }, html("b", {}, job.name), [job.schedule, job.at].map(quiet)),
+      job.problem && html("p", { class: "problem" }, job.problem),
+      definitionOf(job),
+    ),
+  );
+  return html("section", {}, html("h3", {}, "Definition"), list, more);
 }
 
 function pairsSection(title, pairs) {
@@ -58,9 +97,9 @@ function pairsSection(title, pairs) {
 
 function nodeList(nodes) {
   const items = nodes
-    .sort((one, other) => one.name.localeCompare(other.name, "en"))
+    .sort(byName)
     .map(({ name, kind, builtAs }) =>
-      html("li", {}, html("code", {}, wrapping(name)), " ", builtAs !== kind && quiet(builtAs)),
+      html("li", {}, html("code", {}, modelLink(name)), " ", builtAs !== kind && quiet(builtAs)),
     );
   const longest = nodes.reduce((most, { name }) => Math.max(most, name.length), 0);
   return html("ul", { class: "nodes", style: `--name: ${longest + 14}ch` }, items);
@@ -107,13 +146,20 @@ function findingParts(findings, report) {
 
 // The parts of a check that a link can jump to, in their order on the page.
 function partsOf(check, report) {
-  const { findings = [], picture, rules = [], waivers = [], selected = [] } = check;
+  const { findings, knownGaps, jobs, picture, rules = [], waivers = [], selected = [] } = check;
   const parts = findingParts(findings, report);
+  if (knownGaps.length) {
+    parts.push({ key: "gaps", title: "Known gaps", element: knownGapsSection(knownGaps, report) });
+  }
   const drawn = [];
   if (picture?.boxes.length) {
-    drawn.push({ key: "lineage", title: "Lineage", element: lineage(picture, report.signs) });
+    drawn.push({ key: "lineage", title: "Lineage", element: lineage(picture, report) });
   }
   const terms = [];
+  const defined = jobs.filter((job) => job.definition.length || job.problem);
+  if (defined.length) {
+    terms.push({ key: "definition", title: "Definition", element: definitionsSection(defined) });
+  }
   if (rules.length) {
     const pairs = rules.map(({ key, value }) => [key, value]);
     terms.push({ key: "rules", title: "Rules", element: pairsSection("Rules", pairs) });

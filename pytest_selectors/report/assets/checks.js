@@ -8,6 +8,7 @@ function checkLink(check, isRepeated) {
     html("span", { class: "unseen" }, check.verdict),
     isRepeated && html("span", { class: "quiet file" }, wrapping(check.file)),
     quiet(check.summary),
+    check.knownGaps.length && quiet("has known gaps"),
   );
 }
 
@@ -21,18 +22,26 @@ function checksTab(tab, report) {
   const uses = new Map();
   for (const { name } of checks) uses.set(name, (uses.get(name) ?? 0) + 1);
   const links = checks.map((check) => checkLink(check, uses.get(check.name) > 1));
-  const search = searchBox("Find a check");
+  const search = searchBox("Find a check or a model");
   const status = html("p", { class: "quiet", role: "status" });
   const list = html("nav", { "aria-label": "Checks" }, links);
   const landOn = oneTabStop(list, links);
   const article = html("article");
-  tab.append(html("aside", {}, search, status, list), article);
+  const models = html("div", { class: "models" });
+  tab.append(html("aside", {}, search, status, list, models), article);
 
-  let openIndex, openPart, parts;
+  const views = new Map(); // each check that was opened, as it was left
+  let openIndex, openPart, parts, searched;
 
   function showList(find, index) {
     search.value = find ?? "";
-    const matches = matcher(find);
+    const words = (find ?? "").toLowerCase().split(/\s+/);
+    const matches = (text) => words.every((word) => text.toLowerCase().includes(word));
+    if (find !== searched) {
+      list.scrollTop = 0;
+      refill(models, find && matchLinks("Models:", searchFor(find, report).nodes(report.models)));
+    }
+    searched = find;
     checks.forEach((check, other) => {
       links[other].href = addressOf({ check: check.address, find });
       links[other].hidden = !matches(`${check.address} ${check.verdict}`);
@@ -50,8 +59,12 @@ function checksTab(tab, report) {
       parts = [];
       refill(article, html("h2", { tabindex: -1 }, `This report has no check ${address}.`));
     } else {
-      parts = partsOf(checks[index], report);
-      refill(article, checkView(checks[index], parts, report));
+      if (!views.has(index)) {
+        const own = partsOf(checks[index], report);
+        views.set(index, { parts: own, elements: checkView(checks[index], own, report) });
+      }
+      parts = views.get(index).parts;
+      refill(article, views.get(index).elements);
       const above = links[index].offsetTop - list.offsetTop;
       const isInView = above >= list.scrollTop && above < list.scrollTop + list.clientHeight - 20;
       if (!isInView) list.scrollTop = above;

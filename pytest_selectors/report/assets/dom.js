@@ -24,6 +24,19 @@ const quiet = (text) => text && html("span", { class: "quiet" }, text);
 
 const number = (count) => count.toLocaleString("en");
 
+function grouped(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    if (!groups.has(keyOf(item))) groups.set(keyOf(item), []);
+    groups.get(keyOf(item)).push(item);
+  }
+  return groups;
+}
+
+// Orders names as people do, with 2 before 10.
+const byName = (one, other) => COLLATOR.compare(one.name, other.name);
+const COLLATOR = new Intl.Collator("en", { numeric: true });
+
 // The pieces of a name, cut after each separator.
 const wordsOf = (name) => name.split(/(?<=[_./ -])/);
 
@@ -35,8 +48,8 @@ const wrapping = (name) => wordsOf(name).map((word) => [word, html("wbr")]);
 function paged(parent, items, size, build) {
   const step = Math.max(size * 2, 20);
   let shown = 0;
-  const more = html("button", { onclick: () => show(step) }, `Show ${step} more`);
-  const all = html("button", { onclick: () => show(items.length) });
+  const more = html("button", { onclick: () => showAndFocus(step) }, `Show ${step} more`);
+  const all = html("button", { onclick: () => showAndFocus(items.length) });
   const buttons = html("div", { class: "more" }, more, all);
   function show(count) {
     for (const item of items.slice(shown, shown + count)) parent.append(build(item));
@@ -44,6 +57,14 @@ function paged(parent, items, size, build) {
     buttons.hidden = shown >= items.length;
     more.hidden = items.length - shown <= step;
     all.textContent = `Show all ${number(items.length)}`;
+  }
+  // The button may be gone by now, so the first new item takes the focus.
+  function showAndFocus(count) {
+    const before = parent.children.length;
+    show(count);
+    const first = parent.children[before];
+    const target = first.querySelector("summary, a") ?? Object.assign(first, { tabIndex: -1 });
+    target.focus();
   }
   show(size);
   return buttons;

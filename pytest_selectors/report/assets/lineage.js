@@ -92,20 +92,19 @@ function drawing(graph, paths, shapes) {
   return svg("svg", { viewBox: `0 0 ${width} ${height}`, style }, arrow, paths, shapes);
 }
 
-function explanation({ name, role, reasons, per_job, facts }, close) {
-  const about = [facts.kind, facts.materialized, ...facts.tags.map((tag) => `tag:${tag}`)];
+function explanation({ name, role, reasons, perJob }, report, close) {
   const lines = role === "kept" ? ["Selected, and no finding names it."] : reasons;
   return [
     html("button", { class: "close", onclick: close }, "Close"),
     html(
       "p",
       { class: "facts" },
-      html("code", {}, wrapping(name)),
+      html("code", {}, modelLink(name)),
       html("span", { class: `chip ${role}` }, ROLES[role]),
-      quiet(about.filter(Boolean).join(" · ")),
+      quiet(aboutNode(report.named.get(name)?.[0])),
     ),
     lines.map((line) => html("p", {}, line)),
-    jobReasons(per_job),
+    jobReasons(perJob),
   ];
 }
 
@@ -117,7 +116,8 @@ function centre(canvas, shape) {
   );
 }
 
-function lineage(picture, signs) {
+function lineage(picture, report) {
+  const { signs } = report;
   const labels = picture.boxes.map((box) => labelLines(box, signs));
   const graph = layOut(picture, labels);
   const edges = graph.edges();
@@ -137,7 +137,7 @@ function lineage(picture, signs) {
       return;
     }
     landOn(shapes[index]);
-    refill(reason, explanation(picture.boxes[index], close));
+    refill(reason, explanation(picture.boxes[index], report, close));
     reason.scrollIntoView({ block: "nearest" });
   }
   function close() {

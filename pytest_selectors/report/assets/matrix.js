@@ -10,75 +10,85 @@ function coverage(view, count) {
   return count ? "overlap" : "gap";
 }
 
+// Whether a check fails on a row, or else why it does not.
+function verdictOn({ name }, state, report) {
+  const mentions = (report.mentions.get(name) ?? []).filter(
+    ({ offender }) => (offender.mark === "unexpected") === (state === "overlap"),
+  );
+  if (mentions.some(({ isKnown }) => !isKnown)) return "fails";
+  return mentions.length ? "known gap" : "no finding";
+}
+
 // The rows of a view that match a search, each with the number of its jobs.
-function rowsOf(view, nodes, find) {
-  const counts = new Uint32Array(view.rows.length);
-  for (const { members } of view.columns) for (const row of members) counts[row]++;
-  const matches = matcher(find);
-  return view.rows
-    .map((position, row) => ({ node: nodes[position], row, count: counts[row] }))
-    .filter(({ node }) => matches(`${node.name} ${node.builtAs} tag:${node.tags.join(" tag:")}`));
+function rowsOf(view, search, report) {
+  return search.nodes(view.rows).map((node) => {
+    const count = view.columns.filter(({ job }) => job.members.has(node.key)).length;
+    const state = coverage(view, count);
+    return { node, count, state, verdict: state !== "once" && verdictOn(node, state, report) };
+  });
 }
 
 function matrixHead(view, columns) {
   const plain = ["Model", "Built as", view.is_partition && "Jobs"].filter(Boolean);
-  const jobs = columns.map(({ name, facts, detail }) =>
-    html(
-      "th",
-      { class: "job", scope: "col", title: detail },
-      html("div", {}, html("b", {}, wrapping(name)), facts.map(quiet)),
-    ),
-  );
+  const jobs = columns.map(({ name, facts, job }) => {
+    const title = [job.at, job.label, ...job.definition].filter(Boolean).join("\n");
+    const heading = html("div", {}, html("b", {}, wrapping(name)), facts.map(quiet));
+    return html("th", { class: "job", scope: "col", title }, heading);
+  });
   const heads = plain.map((words) => html("th", { scope: "col" }, words));
   return html("thead", {}, html("tr", {}, heads, jobs));
 }
 
-function matrixRow(view, { node, row, count }, columns) {
-  const state = coverage(view, count);
-  const cells = columns.map(({ name, rows }) =>
-    rows.has(row) ? html("td", { class: "job in", title: name }, "●") : html("td", { class: "job" }),
+function matrixRow(view, { node, count, state, verdict }, columns) {
+  const cells = columns.map(({ name, job }) =>
+    job.members.has(node.key)
+      ? html("td", { class: "job in", title: name }, "●")
+      : html("td", { class: "job" }),
   );
+  const tone = verdict === "fails" ? "failed" : "kept";
+  const chip = html("span", { class: `chip ${tone}` }, `${count || "none"}`);
   const title = [node.name, ...node.tags].join("\ntag:");
-  const chip = html("span", { class: `chip ${state}` }, `${count || "none"}`);
   return html(
     "tr",
-    { class: state },
-    html("th", { scope: "row", title }, html("div", {}, wrapping(node.name))),
+    { class: `${state} ${tone}` },
+    html("th", { scope: "row", title }, html("div", {}, modelLink(node.name))),
     html("td", { class: "quiet" }, node.builtAs),
-    view.is_partition && html("td", {}, chip),
+    view.is_partition && html("td", {}, chip, " ", quiet(verdict)),
     cells,
   );
 }
 
 function matrixTable(view, rows, isSearch) {
-  let columns = view.columns.map((column) => ({ ...column, rows: new Set(column.members) }));
+  let { columns } = view;
   // Among many jobs, a search leaves those that build a match, so they need no scrolling.
   if (isSearch && columns.length > MANY_JOBS) {
-    columns = columns.filter((column) => rows.some(({ row }) => column.rows.has(row)));
+    columns = columns.filter(({ job }) => rows.some(({ node }) => job.members.has(node.key)));
   }
+  const left = view.columns.length - columns.length;
   const body = html("tbody");
   const size = Math.ceil(Math.min(200, CELLS_PER_PAGE / columns.length));
   const more = paged(body, rows, size, (row) => matrixRow(view, row, columns));
   const width = columns.length * FLAT_HEADING > innerWidth ? "wide" : "";
-  return [html("table", { class: width }, matrixHead(view, columns), body), more];
+  return [
+    left && html("p", {}, quiet(`${number(left)} jobs that build none of these are left out.`)),
+    html("table", { class: width }, matrixHead(view, columns), body),
+    more,
+  ];
 }
 
-// Says that nothing matches here, and links to the views where something does.
-function noMatch(view, { find, only }, { views, nodes }) {
-  const links = [];
-  for (const other of views) {
-    const count = find && (other !== view || only) ? rowsOf(other, nodes, find).length : 0;
-    const href = addressOf({ tab: "matrix", view: other.address, find });
-    if (count) links.push(html("li", {}, html("a", { href }, `${other.name} (${number(count)})`)));
-  }
-  const words = links.length ? "No match here. There are matches in:" : "No model matches.";
-  return html("div", { role: "status" }, quiet(words), html("ul", {}, links));
+// What a search finds that the view has no row for.
+function otherMatches(view, search, hasRows, report) {
+  const here = new Set(view.rows.map(({ key }) => key));
+  const others = search.nodes(report.models.filter(({ key }) => !here.has(key)));
+  const words = search.problem || (!hasRows && !others.length && "No model matches.");
+  return html("div", { role: "status" }, quiet(words), matchLinks("Not in this view:", others));
 }
 
 function aboutView(view) {
   const problems = html("div");
   const purpose = view.is_partition
-    ? "Models in no job come first, then those in several."
+    ? "Models in no job come first, then those in several. They are red where a check fails on " +
+      "them. A known gap passes because the lock has accepted it."
     : "What each check selects. Checks may select the same models, so nothing is marked.";
   return [
     html("p", { class: "facts" }, [...view.contexts, purpose].map(quiet)),
@@ -89,7 +99,7 @@ function aboutView(view) {
 
 // Fills the tab, and returns the function that shows a state of it.
 function matrixTab(tab, report) {
-  const { views, nodes } = report;
+  const { views } = report;
   if (!views.length) {
     tab.append(quiet("No check selected any models."));
     return () => {};
@@ -97,7 +107,7 @@ function matrixTab(tab, report) {
   function go(change) {
     location.hash = addressOf({ ...readAddress(), tab: "matrix", ...change });
   }
-  const search = searchBox("Find a model, tag or materialization");
+  const search = searchBox("Find a model, a job or a selector term");
   const picker = html(
     "select",
     { "aria-label": "View", onchange: () => go({ view: views[picker.selectedIndex].address }) },
@@ -109,9 +119,14 @@ function matrixTab(tab, report) {
   const filters = html("div", { class: "filters" }, buttons);
   const about = html("div");
   const sheet = html("div", { class: "sheet", tabindex: 0, role: "region", "aria-label": "Matrix" });
-  tab.append(html("div", { class: "tools" }, picker, search, filters), about, sheet);
+  const others = html("div");
+  tab.append(html("div", { class: "tools" }, picker, search, filters), about, others, sheet);
 
+  let shown;
   return ({ view: address, find, only }) => {
+    const wanted = addressOf({ address, find, only });
+    if (wanted === shown) return; // so that Back finds the rows that were asked for
+    shown = wanted;
     const index = address ? views.findIndex((one) => isSameAddress(one.address, address)) : 0;
     const view = views[index];
     picker.selectedIndex = index;
@@ -119,13 +134,16 @@ function matrixTab(tab, report) {
     filters.hidden = !view?.is_partition;
     if (!view) {
       refill(about);
+      refill(others);
       refill(sheet, quiet(`This report has no view ${address}.`));
       return;
     }
     if (filters.hidden || !Object.hasOwn(FILTERS, only)) only = "";
 
-    const found = rowsOf(view, nodes, find);
-    const having = (state) => found.filter(({ count }) => coverage(view, count) === state);
+    const query = searchFor(find, report);
+    const found = rowsOf(view, query, report);
+    const failingFirst = (one, other) => (other.verdict === "fails") - (one.verdict === "fails");
+    const having = (state) => found.filter((row) => row.state === state).sort(failingFirst);
     const lists = { gap: having("gap"), overlap: having("overlap") };
     lists[""] = [...lists.gap, ...lists.overlap, ...having("once")];
     Object.entries(FILTERS).forEach(([key, words], position) => {
@@ -133,7 +151,9 @@ function matrixTab(tab, report) {
       buttons[position].setAttribute("aria-pressed", key === only);
     });
     refill(about, aboutView(view));
-    const rows = lists[only];
-    refill(sheet, rows.length ? matrixTable(view, rows, find) : noMatch(view, { find, only }, report));
+    const rows = lists[only].sort((one, other) => query.exactFirst(one.node, other.node));
+    refill(others, (find || !rows.length) && otherMatches(view, query, rows.length, report));
+    refill(sheet, rows.length && matrixTable(view, rows, find));
+    sheet.scrollTo(0, 0);
   };
 }
