@@ -222,7 +222,8 @@ class ControlFlow(ShellRunner):
             if following is None:
                 return self.either(endings)
             turns += 1
-            if endings or breaks or turns > MAX_DECIDED_TURNS:
+            is_as_before = replace(following, point=state.point) == state
+            if endings or breaks or is_as_before or turns > MAX_DECIDED_TURNS:
                 widened = replace(self.join(state, following) or state, variants=())
                 if replace(widened, point=state.point) == state:
                     break

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import re
+import zlib
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -193,7 +194,8 @@ class Expander:
         printed, ending = self.runner.capture(piece.body, self.state)
         self.state = self.runner.join(*ending) or self.state
         if piece.kind == "stream":
-            name = f"/proc/self/fd/{self.runner.at.line}.{len(self.state.files)}"
+            # It has the same name in each turn of a loop, or no turn would be like the last.
+            name = f"/proc/self/fd/{self.runner.at.line}.{zlib.crc32(piece.text.encode())}"
             self.state = files.write(self.reading, name, printed, self.state)
             return name
         self.last_capture = ending

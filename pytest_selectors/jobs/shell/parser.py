@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NoReturn, TypeVar
 
 from pytest_selectors.errors import Location, SelectorsError
@@ -21,6 +22,7 @@ SOFT_NEWLINE = "\ue002"  # a line break that came from a value, so is not a line
 FOLD = "\ue003"  # the reverse: a line of the file ends here, but YAML has folded the break away
 
 _T = TypeVar("_T")
+_compiled = lru_cache(maxsize=512)(re.compile)  # quicker than the module's own cache
 _BLANK = re.compile(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
 _END = r"(?=[\s;&|()<>]|\Z)"
 _CLOSER = re.compile(rf"(?:then|elif|else|fi|do|done|esac|\}}){_END}|\)|;;|;&|\Z")
@@ -35,6 +37,11 @@ _ESCAPES = {"n": "\n", "t": "\t", "\\": "\\", "'": "'", '"': '"'}
 def parse(text: str, at: Location) -> Statement:
     if len(text) > MAX_CHARACTERS:
         raise SelectorsError(f"the script is over the limit of {MAX_CHARACTERS:,} characters", at)
+    return _parsed(text, at)
+
+
+@lru_cache(maxsize=4096)  # many jobs, and many turns of a loop, run the same script
+def _parsed(text: str, at: Location) -> Statement:
     return _ShellParser(text.replace("\r\n", "\n"), at).whole()
 
 
@@ -71,7 +78,7 @@ class _ShellParser:
         return result
 
     def take(self, pattern: str | re.Pattern[str]) -> str:
-        match = re.compile(pattern).match(self.text, self.position)
+        match = _compiled(pattern).match(self.text, self.position)
         if not match:
             return ""
         self.position = match.end()

@@ -105,6 +105,11 @@ def _python(
             return tools.call(runner, "dbt", rest, state)
         case ["-m", "pip" | "venv" | "dotenv" | "poetry" | "uv" | "pipx" | "pipenv", *_]:
             return runner.launch(arguments[1:], state, stdin)
+        case ["-m", module, *rest]:
+            for ending in ".py", "/__main__.py":
+                file = files.original(runner.reading, module.replace(".", "/") + ending, state)
+                if file:
+                    return python_file(runner, file, ["python", str(file), *rest], state)
         case [script, *_] if not script.startswith("-"):
             file = files.original(runner.reading, script, state)
             if file:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,24 +15,28 @@ if TYPE_CHECKING:
     from pytest_selectors.jobs.formats.base import Format
 
 _IS_TEST = re.compile(rb"(?m)^\s*(?:async )?def test_|^(?:import|from) (?:pytest|unittest)\b")
+_COMMENT_LINE = re.compile(rb"\n[ \t]*#.*")
+_PUNCTUATION = b"""!"#$%&'()*+,/:;<=>?@[\\]^`{|}~"""
+_ONLY_NAMES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 _SETTINGS = (".tf", ".tfvars", ".hcl", ".yml", ".yaml", ".json")
 
 
 def find_candidates(texts: Mapping[str, bytes], formats: Sequence[type[Format]]) -> list[Path]:
     """Files that show a call, and files that could start programs and name one of those."""
     found: list[str] = []
-    starters: dict[str, bytes] = {}
+    starters: dict[str, set[str]] = {}
     kinds = _kinds_by_ending(formats)
     for file, data in texts.items():
         name = os.path.basename(file)
-        names_tool = _names_tool(name, data)
         can_start, is_linked = _marks(name, data, kinds)
+        data = _COMMENT_LINE.sub(b"", data)
+        names_tool = _names_tool(name, data)
         if names_tool and _is_not_job(name, data):
             continue
         if is_linked or (names_tool and (can_start or _may_show_call(name, data))):
             found.append(file)
         elif can_start:
-            starters[file] = data
+            starters[file] = _words_in(data)
     reached = found
     while reached and starters:
         reached = _naming_any(reached, starters)
@@ -43,18 +46,20 @@ def find_candidates(texts: Mapping[str, bytes], formats: Sequence[type[Format]])
     return [Path(file) for file in sorted(found)]
 
 
-def _naming_any(files: list[str], starters: dict[str, bytes]) -> list[str]:
-    """The starters that name one of `files`. One search for an ending rules out many names."""
-    by_ending: dict[bytes, set[bytes]] = defaultdict(set)
+def _naming_any(files: list[str], starters: dict[str, set[str]]) -> list[str]:
+    """The starters that have a word for one of `files`."""
+    names: set[str] = set()
     for file in files:
-        for name in map(os.fsencode, _names_for(file)):
-            by_ending[name[-3:] if name.endswith(b".sh") else name].add(name)
-    found: dict[str, None] = {}
-    for ending, names in by_ending.items():
-        for starter, data in starters.items():
-            if ending in data and any(name in data for name in names):
-                found[starter] = None
-    return list(found)
+        for name in _names_for(file):
+            names.update(os.fsdecode(os.fsencode(name).translate(_ONLY_NAMES)).split()[-1:])
+    return [starter for starter, words in starters.items() if not words.isdisjoint(names)]
+
+
+def _words_in(data: bytes) -> set[str]:
+    """The names of files, and the parts of those, as `a.b` may be a module."""
+    names = set(os.fsdecode(data.translate(_ONLY_NAMES)).split())
+    names.update([name.lstrip("-") for name in names])  # as in ${SCRIPT:-run.sh}
+    return names.union(" ".join(names).replace(".", " ").split())
 
 
 def _names_tool(name: str, data: bytes) -> bool:
@@ -111,6 +116,7 @@ def _names_for(file: str) -> list[str]:
     if stem in ("action", "__init__", "__main__"):
         return [os.path.basename(folder)]
     if "akefile" in name or name.endswith(".mk"):
-        return ["make", name]
+        return ["make", "gmake", "MAKE", name]
     runners = [runner for runner, files in RUNNER_FILES.items() if name in files]
+    runners += ["docker-compose"] if "compose" in runners else []
     return [stem if name.endswith(".py") else name, *runners]

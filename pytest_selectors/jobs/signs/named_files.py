@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.context import Reading
-from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.own_files import may_be_code
-from pytest_selectors.jobs.signs import passages
+from pytest_selectors.jobs.signs import imports, passages
 from pytest_selectors.jobs.signs import text as signs
 from pytest_selectors.jobs.signs.passages import Passage
 from pytest_selectors.model.placeholder import placeholders
 
-MAX_FILES = 200
+MAX_FILES = 5_000
 
 # Programs that take their commands from a file which the command line does not name.
 RUNNER_FILES = {
@@ -38,6 +38,7 @@ RUNNER_FILES = {
     "meltano": ("meltano.yml",),
     "compose": ("compose.yml", "compose.yaml", "docker-compose.yml", "docker-compose.yaml"),
 }
+_ALSO_RUN_PROGRAMS = ("package.json", "Pipfile")
 # Programs that read or move a file, and never run it.
 _ONLY_READ = frozenset(
     "cat cp mv rm ls ln chmod chown mkdir touch echo printf test [ [[ git gh grep sed awk head "
@@ -52,141 +53,136 @@ _WORD = re.compile(r"[\w./@:+\[-]+")
 _LEADS_ON = re.compile(
     r"dbt|DBT|Dbt|ataform|execute_steps|\.(sh|py|js|ts)\b|python|make|scripts|\./|bin/"
 )
-_PYTHON_IMPORT = re.compile(r"(?m)^\s*(?:from +([\w.]+) +)?import +\(?\s*([\w., ]+)")
-_NODE_IMPORT = re.compile(r"""(?:require\(|from +)["'](\.[\w./-]+)["']""")
 
-# By the job's file and the folder from which they were named.
-_cleared: ContextVar[dict[tuple[Path | None, Path | None], set[Path]]] = ContextVar("cleared")
+
+class Named(Struct, frozen=True):
+    """A file that a command may run."""
+
+    name: str  # as written, or as a whole path once it has been found
+    arguments: tuple[str, ...] | None = None  # for a runner's file, the words that may pick tasks
+
+
+class Leads(Struct, frozen=True):
+    """What some text shows: a call, or else the ways on to other files."""
+
+    call: Location | None = None
+    imported: list[str] = []
+    named: dict[str, list[Named]] = {}  # by the first part of the path
+    entered: list[str] = []  # the folders given to `cd`
 
 
 def find_sign(reading: Reading, words: Sequence[str], folder: Path | None) -> Location | None:
     """The first sign in a file that these words may run, or that such a file runs or imports."""
-    folders = [] if folder is None or placeholders(str(folder)) else [folder]
-    search = SignSearch(reading, folders)
-    search.cleared = _cleared.get({}).setdefault((reading.file, folder), set())
-    found = search.in_line(" ".join(words))
-    if found is None:
-        search.cleared |= search.seen
+    found = signs_behind(reading, " ".join(words), [folder])
+    return found[0] if found else None
+
+
+def signs_behind(
+    reading: Reading, line: str, folders: Iterable[Path | None], seen: Collection[str] = ()
+) -> list[Location]:
+    """The first sign of each such file, but for the job's own and those that are `seen`."""
+    starts: list[str] = []
+    for folder in [*filter(None, folders), Path()]:
+        if folder.is_absolute():
+            starts.append(str(folder))
+        elif not placeholders(str(folder)):
+            starts += [str(base / folder) for base in (reading.root, reading.beside) if base]
+    bases = tuple(dict.fromkeys(starts))
+    known = {str(reading.file), *seen}
+    found: list[Location] = []
+    for file in _resolved(_leads_of_line(line), bases, reading.root):
+        if file.name not in known:
+            found += _signs_from(file, bases, reading.root)
+    return [sign for sign in dict.fromkeys(found) if sign.file not in known]
+
+
+@disk.remembered
+def _signs_from(first: Named, starts: tuple[str, ...], root: Path | None) -> list[Location]:
+    found = []
+    files, seen = [first], {first}
+    for file in files:  # which grows
+        leads = _leads_of_file(file, root)
+        if leads.call:
+            found.append(leads.call)
+            continue
+        onward = list(map(Named, leads.imported))
+        if leads.named:
+            onward += _resolved(leads, (*starts, os.path.dirname(file.name)), root)
+        files += [other for other in onward if other not in seen]
+        seen.update(onward)
+        if len(seen) > MAX_FILES:
+            return [*found, Location(first.name)]  # too far to follow, so it may hold anything
     return found
 
 
-@contextmanager
-def unchanging_files() -> Iterator[None]:
-    """While this lasts, a file in which `find_sign` has found nothing is not searched again."""
-    token = _cleared.set({})
-    try:
-        yield
-    finally:
-        _cleared.reset(token)
+def _resolved(leads: Leads, starts: tuple[str, ...], root: Path | None) -> list[Named]:
+    """The repository's files that are named, each from the first folder that has it."""
+    folders = list(starts)
+    for name in leads.entered:
+        inner = [os.path.normpath(os.path.join(folder, name)) for folder in (*folders[:1], *starts)]
+        folders[:0] = filter(disk.is_dir, dict.fromkeys(inner))
+    found: dict[Named, Named] = {}
+    for folder in dict.fromkeys(folders):
+        # Most words are no file, and the folder's list tells that quickly.
+        for first in sorted(leads.named.keys() & {"", ".", "..", *disk.names(folder)}):
+            for named in leads.named[first]:
+                path = os.path.normpath(os.path.join(folder, named.name))
+                is_within = root is None or path.startswith(str(root))
+                if named not in found and is_within and disk.is_file(path):
+                    found[named] = Named(path, named.arguments)
+    return [file for file in found.values() if not disk.is_ignored(file.name, root)]
 
 
-class SignSearch:
-    """Follows names from file to file, and opens each file once."""
+@disk.remembered
+def _leads_of_file(named: Named, root: Path | None) -> Leads:
+    file = Path(named.name)
+    texts = _passages_run(file, named.arguments)
+    for passage in texts:
+        if calls := passage.calls():
+            return Leads(call=calls[0])
+    code = "\n".join(passage.text for passage in texts)
+    imported = imports.imported_by(named.name, code, root)
+    if file.suffix != ".py":
+        return replace(_leads_of_line(code), imported=imported)
+    if re.search(r"subprocess|os\.system|runpy", code):
+        return replace(_leads_of_line(_strings_in(code)), imported=imported)
+    return Leads(imported=imported)
 
-    def __init__(self, reading: Reading, folders: list[Path]) -> None:
-        self.reading = reading
-        self.folders = [*folders, Path()]  # which a relative name may start from
-        self.seen: set[Path] = set()
-        self.cleared: set[Path] = set()  # by earlier searches
-        self._found: dict[tuple[Path, str], Path | None] = {}
-        self._entries: dict[Path, set[str]] = {}
 
-    def in_line(self, line: str) -> Location | None:
-        for command in re.split(r"[;&|\n]+", line):
-            words = _WORD.findall(command)
-            if words[:1] == ["cd"] and words[1:]:
-                self.folders.insert(0, self.folders[0] / words[1])
-            found = self._in_words(_before_reader(words))
-            if found:
-                return found
-        return None
-
-    def _in_words(self, words: list[str]) -> Location | None:
+@lru_cache(maxsize=4096)
+def _leads_of_line(line: str) -> Leads:
+    leads = Leads()
+    named: dict[Named, None] = {}
+    for command in re.split(r"[;&|\n]+", line):
+        words = _before_reader(_WORD.findall(command))
+        if words[:1] == ["cd"] and words[1:]:
+            leads.entered.append(words[1])
         for index, word in enumerate(words):
-            for file in self._files(_names(word)):
-                found = self._in_file(file)
-                if found:
-                    return found
-            runner_files = RUNNER_FILES.get(word.removeprefix("docker-"), ())
-            for file in self._files(runner_files):
-                found = self._in_tasks(file, words[index + 1 :])
-                if found:
-                    return found
-        return None
+            is_module = words[index - 1] == "-m"
+            named |= dict.fromkeys(map(Named, _names(word, is_module)))
+            for name in RUNNER_FILES.get(word.removeprefix("docker-"), ()):
+                named[Named(name, tuple(words[index + 1 :]))] = None
+    for file in named:
+        leads.named.setdefault(file.name.partition("/")[0], []).append(file)
+    return leads
 
-    def _files(self, names: Iterable[str]) -> Iterator[Path]:
-        for name in names:
-            first = name.partition("/")[0]
-            for folder in self.folders[:1] if os.path.isabs(name) else self.folders:
-                file = self._find(folder, name) if first in self._inside(folder) else None
-                if file:
-                    yield Path(os.path.normpath(file))
-                    break
 
-    def _find(self, folder: Path, name: str) -> Path | None:
-        if (folder, name) not in self._found:
-            self._found[folder, name] = self.reading.find(folder / name)
-        return self._found[folder, name]
-
-    def _inside(self, folder: Path) -> set[str]:
-        """How a path from this folder can begin. Most words are no file, and this tells quickly."""
-        if folder not in self._entries:
-            entries = self._entries[folder] = {"", ".", ".."}
-            bases = [self.reading.root, self.reading.beside]
-            for base in [folder] if folder.is_absolute() else filter(None, bases):
-                entries.update(disk.names(base / folder))
-        return self._entries[folder]
-
-    def _in_file(self, file: Path) -> Location | None:
-        is_known = file in self.seen or file in self.cleared or file == self.reading.file
-        if is_known or not may_be_code(file.name) or _is_settings(file):
-            return None
-        self.seen.add(file)
-        if len(self.seen) > MAX_FILES:
-            return Location(str(file))  # too far to follow, so it may hold anything
-        for passage in _passages(file):
-            found = self._in_passage(passage)
-            if found:
-                return found
-        return None
-
-    def _in_passage(self, passage: Passage) -> Location | None:
-        file = Path(passage.at.file)
-        calls = passage.calls()
-        if calls:
-            return calls[0]
-        if file.parent not in self.folders:
-            self.folders.append(file.parent)
-        for imported in self._files(_imports(file, passage.text)):
-            found = self._in_file(imported)
-            if found:
-                return found
-        if file.suffix != ".py":
-            return self.in_line(passage.text)
-        if re.search(r"subprocess|os\.system|runpy", passage.text):
-            return self.in_line(_strings_in(passage.text))
-        return None
-
-    def _in_tasks(self, file: Path, arguments: list[str]) -> Location | None:
-        """A sign in the tasks that `arguments` name, or in any task if they name none."""
-        tasks = _tasks(file)
-        wanted = [word for word in arguments if word in tasks]
-        if not wanted:
-            takes_programs = file.name in ("pyproject.toml", "package.json", "Pipfile")
-            if takes_programs or ("run" in arguments[:1] and file.suffix == ".toml"):
-                return None
-            return self._in_file(file)
-        for name in wanted:  # which grows, as one task names another
-            if file / name in self.seen:
-                continue
-            self.seen.add(file / name)
-            for passage in tasks[name]:
-                found = self._in_passage(passage)
-                if found:
-                    return found
-                wanted += [word for word in _WORD.findall(passage.text) if word in tasks]
-            wanted += [hook for hook in (f"pre{name}", f"post{name}") if hook in tasks]
-        return None
+def _passages_run(file: Path, arguments: tuple[str, ...] | None) -> list[Passage]:
+    """Of a runner's file, the tasks that `arguments` name, or all if they name none."""
+    tasks = _tasks(file) if arguments else {}
+    wanted = [word for word in arguments or () if word in tasks]
+    if not wanted:
+        takes_programs = arguments is not None and file.name in _ALSO_RUN_PROGRAMS
+        is_run = may_be_code(file.name) and not _is_settings(file) and not takes_programs
+        return _passages(file) if is_run else []
+    found = []
+    for name in wanted:  # which grows, as one task names another
+        found += tasks[name]
+        named = _WORD.findall(" ".join(passage.text for passage in tasks[name]))
+        for other in dict.fromkeys([*named, f"pre{name}", f"post{name}"]):
+            if other in tasks and other not in wanted:
+                wanted.append(other)
+    return found
 
 
 def _before_reader(words: list[str]) -> list[str]:
@@ -200,7 +196,7 @@ def _before_reader(words: list[str]) -> list[str]:
     return words
 
 
-def _names(word: str) -> list[str]:
+def _names(word: str, is_module: bool) -> list[str]:
     """The files that a word may stand for, as a path or as a Python module."""
     word = word.partition(":")[0].lstrip("@")
     if not word or word.startswith("-"):
@@ -213,7 +209,7 @@ def _names(word: str) -> list[str]:
         module = word.replace(".", "/")
         for base in (module, f"src/{module}"):
             names.append(f"{base}/__main__.py")
-            if "." in word:
+            if is_module or "." in word:
                 names.append(f"{base}.py")
     return names
 
@@ -230,41 +226,17 @@ def _is_settings(file: Path) -> bool:
     return "Dockerfile" in file.name or file.suffix in (".toml", ".cfg") or ".env" in file.name
 
 
-def _imports(file: Path, text: str) -> Iterator[str]:
-    if file.suffix in (".js", ".mjs", ".cjs", ".ts"):
-        for name in _NODE_IMPORT.findall(text):
-            for ending in ("", ".js", ".ts", "/index.js"):
-                yield f"{file.parent}/{name}{ending}"
-    if file.suffix != ".py":
-        return
-    for package, names in _PYTHON_IMPORT.findall(text):
-        path = package.lstrip(".").replace(".", "/")
-        dots = len(package) - len(package.lstrip("."))
-        starts = [f"{file.parent}/" + "../" * (dots - 1)] if dots else ["", "src/"]
-        modules = [path]
-        for name in names.split(","):
-            modules.append(f"{path}/{name.strip().partition(' ')[0].replace('.', '/')}")
-        for start in starts:
-            for module in modules:
-                yield os.path.normpath(f"{start}./{module}.py")
-                yield os.path.normpath(f"{start}./{module}/__init__.py")
-
-
+@disk.remembered
 def _passages(file: Path) -> list[Passage]:
+    """Most of a file of data can lead nowhere, and is left out."""
     try:
-        return _passages_of(file, read_text(file))
+        if file.suffix not in passages.STRUCTURED or _is_runner_file(file):
+            return passages.of_file(file)
+        if not _LEADS_ON.search(disk.read_text(file)):
+            return []
+        return [passage for passage in passages.of_file(file) if _LEADS_ON.search(passage.text)]
     except SelectorsError:  # too large to be a script
         return []
-
-
-@lru_cache(maxsize=256)
-def _passages_of(file: Path, text: str) -> list[Passage]:
-    """Many commands name one file. Most of a file of data can lead nowhere, and is left out."""
-    if file.suffix not in passages.STRUCTURED or _is_runner_file(file):
-        return passages.of_file(file)
-    if not _LEADS_ON.search(text):
-        return []
-    return [passage for passage in passages.of_file(file) if _LEADS_ON.search(passage.text)]
 
 
 def _is_runner_file(file: Path) -> bool:

@@ -19,7 +19,7 @@ from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.disk import is_file, read_text
 from pytest_selectors.jobs.signs import passages
 from pytest_selectors.jobs.signs import text as signs
-from pytest_selectors.jobs.signs.named_files import SignSearch
+from pytest_selectors.jobs.signs.named_files import signs_behind
 from pytest_selectors.jobs.signs.passages import Passage
 
 if TYPE_CHECKING:
@@ -59,8 +59,8 @@ def unaccounted(
     found: dict[Location, Call] = {}
     for leftover in leftovers:
         if carriers.isdisjoint(leftover.passage.keys):
-            for at, cause in _signs(leftover, carriers, source, calls):
-                found.setdefault(at, _unread(leftover, at, cause))
+            for call in _signs(leftover, carriers, source, calls):
+                found.setdefault(call.at, call)
     has_call = any(call.has_sign for call in calls)
     if not found and not has_call and signs.names_tool(read_text(source.file)):
         for leftover in leftovers:
@@ -110,26 +110,25 @@ def _use_of(variable: str) -> re.Pattern[str]:
 
 def _signs(
     leftover: Leftover, carriers: set[str], source: Format, calls: list[Call]
-) -> Iterator[tuple[Location, str]]:
+) -> Iterator[Call]:
     passage, reading = leftover.passage, leftover.context.reading
     for at in passage.calls():
-        yield at, _cause(passage, source)
+        yield _unread(leftover, at, _cause(passage, source))
     if not leftover.is_script and _VARIABLE_KEYS.isdisjoint(passage.keys):
         for variable in sorted(carriers):
             if _use_of(variable).search(passage.text):
-                yield passage.at, _cause(passage, source)
+                yield _unread(leftover, passage.at, _cause(passage, source))
     if not source.names_files or _is_used_by_name(passage, reading):
         return
     folders = [leftover.context.folder, Path(passage.at.file).parent]
-    folders += [call.command.folder for call in calls if call.command]
-    search = SignSearch(reading, [folder for folder in dict.fromkeys(folders) if folder])
-    search.seen.update(map(Path, reading.accounted))
+    folders += dict.fromkeys(call.command.folder for call in calls if call.command)
     for line in re.finditer(r"(?:.*\\\n)*.+", passage.text):
-        sign = search.in_line(line[0].replace("\\\n", " "))
-        if sign:
-            where = shown(sign.file, reading.root or source.file.parent)
+        behind = signs_behind(reading, line[0].replace("\\\n", " "), folders, reading.accounted)
+        if behind:
+            where = shown(behind[0].file, reading.root or source.file.parent)
             cause = f"this runs {where}, whose call of dbt or Dataform cannot be followed"
-            yield passage.place(line.start()), cause
+            call = _unread(leftover, passage.place(line.start()), cause)
+            yield replace(call, behind=(*call.behind, *(Location(sign.file) for sign in behind)))
 
 
 def _is_used_by_name(passage: Passage, reading: Reading) -> bool:
