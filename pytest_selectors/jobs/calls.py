@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs.conditions import Conditions, exclude_each_other, one_always_holds
+from pytest_selectors.jobs.conditions import Conditions, exclude_each_other, simplified
 from pytest_selectors.jobs.order import Order, Position, between
 from pytest_selectors.jobs.schedule import Event, Schedule
 from pytest_selectors.model.command import Command, Status
@@ -35,6 +35,8 @@ class Call(Struct, frozen=True, kw_only=True):
     # For an unread call, the other code that decides what it runs. Line 0 is a whole file.
     behind: tuple[Location, ...] = ()
     conditions: Conditions = frozenset()
+    # Where several ways lead to it, the conditions of each. Set by `choose.classify`.
+    alternatives: tuple[Conditions, ...] = ()
     position: Position = ()
     schedules: tuple[Schedule, ...] = ()  # those of its job that run it. Empty stands for all
     off: int = 0  # how many switched-off jobs, steps or conditions stand in its way
@@ -47,6 +49,11 @@ class Call(Struct, frozen=True, kw_only=True):
         cause = error.headline.removesuffix(".")
         defaults = dict(error.defaults) if isinstance(error, NeedsValues) else {}
         return replace(self, status=Status.UNREAD, cause=cause, needs=needs, defaults=defaults)
+
+    @property
+    def ways(self) -> tuple[Conditions, ...]:
+        """It runs if all the conditions of any one of these hold."""
+        return self.alternatives or (self.conditions,)
 
     @property
     def identity(self) -> object:
@@ -73,15 +80,13 @@ def merge(calls: Iterable[Call]) -> list[Call]:
         groups.setdefault((call.identity, call.off, call.steps, call.schedules), []).append(call)
     merged = []
     for group in groups.values():
-        shared = frozenset.intersection(*(call.conditions for call in group))
-        if len(group) > 1 and one_always_holds([call.conditions - shared for call in group]):
-            merged += _united(group, shared)
-            continue
-        by_conditions: dict[Conditions, list[Call]] = {}
-        for call in group:
-            _add(by_conditions, call.conditions, [call])
-        for conditions, same in by_conditions.items():
-            merged += _united(same, conditions)
+        first = _united(group)
+        ways = simplified(call.conditions for call in group)
+        merged += [replace(first, conditions=conditions) for conditions in ways]
+        for call in group[1:]:
+            if call.command and run_side_by_side(group[0], call):  # the two can collide
+                merged.append(replace(call, needs=first.needs))
+                break
     return merged
 
 
@@ -94,19 +99,7 @@ def run_side_by_side(one: Call, other: Call) -> bool:
     return between(one.position, other.position) is Order.PARALLEL
 
 
-def _add(known: dict[Conditions, list[Call]], conditions: Conditions, calls: list[Call]) -> None:
-    """Two sets of conditions that differ only in the answer to one question are one set."""
-    for condition in sorted(conditions):
-        rest = conditions - {condition}
-        twins = known.pop(rest | {condition.negated()}, None)
-        if twins:
-            _add(known, rest, twins + calls)
-            return
-    known.setdefault(conditions, []).extend(calls)
-
-
-def _united(calls: list[Call], conditions: Conditions) -> list[Call]:
-    """The first call for them all, and one that runs beside it, as the two can collide."""
+def _united(calls: list[Call]) -> Call:
     via: dict[Location, None] = {}
     behind: dict[Location, None] = {}
     needs: dict[str, None] = {}
@@ -114,13 +107,7 @@ def _united(calls: list[Call], conditions: Conditions) -> list[Call]:
         via |= dict.fromkeys(call.via)
         behind |= dict.fromkeys(call.behind)
         needs |= dict.fromkeys(call.needs)
-    first = replace(
-        calls[0], conditions=conditions, via=tuple(via), behind=tuple(behind), needs=tuple(needs)
-    )
-    for call in calls[1:]:
-        if call.command and run_side_by_side(calls[0], call):
-            return [first, replace(call, needs=first.needs)]
-    return [first]
+    return replace(calls[0], via=tuple(via), behind=tuple(behind), needs=tuple(needs))
 
 
 class Given(Struct, frozen=True):

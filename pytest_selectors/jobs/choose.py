@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError, did_you_mean
 from pytest_selectors.jobs.calls import Call, merge, run_side_by_side
-from pytest_selectors.jobs.conditions import Condition
+from pytest_selectors.jobs.conditions import OF_SCHEDULE, Condition, any_one
 from pytest_selectors.jobs.signs import SELECTING
 from pytest_selectors.model.command import Command, Status
 from pytest_selectors.model.placeholder import readable
@@ -17,22 +17,14 @@ MAX_STEPS_NAMED = 9
 def classify(calls: list[Call], is_declared: bool = False) -> list[Call]:
     """Each call once, with its status. `is_declared` says that the user vouches that they run."""
     idle_verbs = _idle_verbs(calls)
-    vouched = _vouched_for(calls, idle_verbs) if is_declared else frozenset()
     groups: dict[object, list[Call]] = {}
     for call in calls:
         groups.setdefault(call.identity, []).append(call)
     distinct = []
     for group in groups.values():
-        ways = []
-        for call in _across_steps(group):
-            ways.append(replace(call, status=_status(call, idle_verbs, vouched)))
-        likeliest, *others = sorted(ways, key=_unlikeliness)
-        likeliest = _on_all_schedules(likeliest, others)
-        distinct.append(likeliest)
-        beside = [call for call in others if not call.off and run_side_by_side(likeliest, call)]
-        if likeliest.command:
-            distinct += [_on_all_schedules(call, beside) for call in beside[:1]]
-    return distinct
+        distinct += _distinct(group)
+    vouched = _vouched_for(distinct, idle_verbs) if is_declared else frozenset()
+    return [replace(call, status=_status(call, idle_verbs, vouched)) for call in distinct]
 
 
 def switched_on(calls: list[Call], at: Location, what: str) -> list[Call]:
@@ -84,12 +76,12 @@ def step_for(call: Call, calls: list[Call]) -> str:
 
 def _vouched_for(calls: list[Call], idle_verbs: set[str]) -> frozenset[Condition]:
     """The conditions that all the calls share. Any other may set one call against another."""
-    conditions: dict[object, frozenset[Condition]] = {}
+    shared = []
     for call in calls:
         if _status(call, idle_verbs, call.conditions) is Status.SURE:
-            key = call.identity
-            conditions[key] = conditions.get(key, frozenset()) | call.conditions
-    return frozenset.intersection(*conditions.values()) if conditions else frozenset()
+            shared.append(call.conditions)
+    vouched = frozenset.intersection(*shared) if shared else frozenset()
+    return frozenset(one for one in vouched if not one.key.startswith(OF_SCHEDULE))
 
 
 def _status(call: Call, idle_verbs: set[str], vouched: frozenset[Condition]) -> Status:
@@ -136,27 +128,37 @@ def _is_dry_run(command: Command) -> bool:
     return is_dry
 
 
-def _across_steps(same: list[Call]) -> list[Call]:
-    """The calls of one command merged, whichever steps they are in."""
+def _distinct(same: list[Call]) -> list[Call]:
+    """One call for all those of a command, and a second if that runs beside it."""
     least = min(call.off for call in same)
-    same = [call for call in same if call.off == least]
-    likeliest = min(same, key=lambda call: len(call.conditions))
-    same = [likeliest, *(call for call in same if call is not likeliest)]
-    return merge(replace(call, steps=likeliest.steps) for call in same)
+    same = sorted((call for call in same if call.off == least), key=_how_unsure)
+    ways = []
+    for call in same:
+        for conditions in call.ways:
+            ways.append(replace(call, conditions=conditions, alternatives=(), steps=same[0].steps))
+    first, *others = sorted(merge(ways), key=_how_unsure)
+    beside = [call for call in others if not least and run_side_by_side(first, call)]
+    along = [call for call in others if call not in beside]
+    return [_on_every_way(first, along), *beside[:1]] if first.command else [first]
 
 
-def _on_all_schedules(call: Call, others: list[Call]) -> Call:
-    """With each schedule under which the command runs at least as surely."""
-    schedules = list(call.schedules)
+def _on_every_way(first: Call, others: list[Call]) -> Call:
+    """With each schedule under which it runs as surely, and each way that leads to it."""
+    schedules = list(first.schedules)
+    ways = [first.conditions]
     for other in others:
-        if other.conditions <= call.conditions:
+        if other.conditions == first.conditions:
             schedules += other.schedules
-    return replace(call, schedules=tuple(dict.fromkeys(schedules)))
+        elif other.schedules == first.schedules and not first.conditions <= other.conditions:
+            ways.append(other.conditions)
+    first = replace(first, schedules=tuple(dict.fromkeys(schedules)))
+    if len(ways) == 1:
+        return first
+    return replace(first, conditions=any_one(ways), alternatives=tuple(ways))
 
 
-def _unlikeliness(call: Call) -> tuple[int, int]:
-    order = [Status.SURE, Status.UNREAD, Status.POSSIBLE, Status.IDLE]
-    return order.index(call.status), len(call.conditions)
+def _how_unsure(call: Call) -> int:
+    return len(call.conditions)
 
 
 def _spellings(call: Call) -> list[str]:

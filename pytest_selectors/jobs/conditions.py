@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from hashlib import sha256
 
 from msgspec import Struct
 
@@ -26,6 +27,7 @@ class Condition(Struct, frozen=True, order=True):
 
 Conditions = frozenset[Condition]  # all of these hold
 FAILED = Condition("an earlier command failed", "failed")
+OF_SCHEDULE = "schedule: "  # starts the key of a condition under which a schedule is on
 
 
 def opposite(verdict: Verdict) -> Verdict:
@@ -56,10 +58,32 @@ def one_always_holds(alternatives: Collection[Conditions]) -> bool:
     return _cover_all({_answers(conditions) for conditions in alternatives})
 
 
+def simplified(alternatives: Iterable[Conditions]) -> list[Conditions]:
+    """The same runs in fewer words: a question that makes no difference is left out."""
+    kept: dict[Conditions, None] = {}
+    for conditions in alternatives:
+        _add(kept, conditions)
+    if len(kept) > 1:
+        shared = frozenset.intersection(*kept)
+        if one_always_holds([conditions - shared for conditions in kept]):
+            return [shared]
+    return list(kept)
+
+
+def any_one(alternatives: Sequence[Conditions]) -> Conditions:
+    """Conditions that hold when one of these does, though they no longer say which."""
+    shared = frozenset.intersection(*alternatives)
+    if shared in alternatives:
+        return shared
+    first = min(alternatives[0] - shared, key=_wording_order)
+    key = sha256(repr(sorted(map(sorted, alternatives))).encode()).hexdigest()
+    return shared | {Condition(first.words, key, first.holds)}
+
+
 def in_words(conditions: Conditions) -> str:
     """Completes "it runs only if ..."."""
-    clauses = []
-    for condition in sorted(conditions):
+    clauses: dict[str, str] = {}
+    for condition in sorted(conditions, key=_wording_order):
         words = condition.words
         if len(words) > MAX_WORDING:
             words = f"{words[:MAX_WORDING]}..."
@@ -69,9 +93,23 @@ def in_words(conditions: Conditions) -> str:
         else:
             subject, is_true = f"`{words}`", condition.holds
         clause = f"{subject} is {'true' if is_true else 'false'}"
-        if clause not in clauses:
-            clauses.append(clause)
-    return " and ".join(clauses[:MAX_WORDED])
+        clauses.setdefault(subject, clause)
+    return " and ".join(list(clauses.values())[:MAX_WORDED])
+
+
+def _wording_order(condition: Condition) -> tuple[bool, str]:
+    return not condition.holds, condition.words
+
+
+def _add(kept: dict[Conditions, None], conditions: Conditions) -> None:
+    for other in kept:
+        if len(other) == len(conditions) and len(own := conditions - other) == 1:
+            (differing,) = own
+            if differing.negated() in other:
+                del kept[other]
+                _add(kept, conditions - own)
+                return
+    kept[conditions] = None
 
 
 _Answers = frozenset[tuple[str, bool]]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -62,6 +63,7 @@ class Reading:
         self.accounted: dict[str, set[int]] = defaultdict(set)  # lines, by file
         # Gives the calls of a Python file that the job starts, from its arguments.
         self.follow_python: Callable[[JobContext, Path, list[str]], list[Call]] | None = None
+        self.started: Counter[Location] = Counter()  # how often each script has been read
         self._steps = 0
         self._depth = 0
 
@@ -103,10 +105,12 @@ class Reading:
 
         A file that git ignores, or that lies outside the repository, is only on this machine.
         """
-        bases: list[Path | None] = [Path()] if path.is_absolute() else [self.root, self.beside]
-        for base in bases:
-            if base and disk.is_file(base / path) and not disk.is_ignored(base / path, self.root):
-                return base / path
+        found = [path]
+        if not path.is_absolute():
+            found = [base / path for base in (self.root, self.beside) if base]
+        for file in found:
+            if disk.is_file(file) and not disk.is_ignored(file, self.root):
+                return file
         return None
 
     def account(self, at: Location, lines: int = 1) -> None:
@@ -239,13 +243,11 @@ class JobContext(Struct, frozen=True):
         if name == "~" or name.startswith("~/"):
             home = self.variables.get("HOME")
             name = (home if isinstance(home, str) else placeholder("HOME")) + name[1:]
-        path = Path(name)
-        if not starts_with_placeholder(name):
-            path = (self.folder or self._likely_start(name)) / name
-        path = _normal(path)
+        start = Path() if starts_with_placeholder(name) else self.folder or self._likely_start(name)
+        path = _joined(start, name)
         for alias, real in self.reading.aliases.items():
             if path.is_relative_to(alias):
-                return _normal(real / path.relative_to(alias))
+                return _joined(real, str(path.relative_to(alias)))
         return path
 
     def cd(self: Self, name: str) -> Self:
@@ -273,8 +275,8 @@ class JobContext(Struct, frozen=True):
         for start in dict.fromkeys([self.reading.root, self.reading.beside]):
             if start is None or os.path.isabs(name):
                 continue
-            path = Path(os.path.normpath(start / name))
-            if path.is_relative_to(self.reading.root or path) and disk.exists(path):
+            path = _joined(start, name)
+            if disk.exists(path) and path.is_relative_to(self.reading.root or path):
                 found.append(start)
         return found
 
@@ -285,6 +287,8 @@ def bounded(value: str, at: Location) -> str:
     return value
 
 
-def _normal(path: Path) -> Path:
+@lru_cache(maxsize=16_384)  # pathlib is slow, and every word of every command may be a file
+def _joined(folder: Path, name: str) -> Path:
     """`..` must not cancel a folder that is not known."""
+    path = folder / name
     return path if placeholders(str(path)) else Path(os.path.normpath(path))

@@ -10,7 +10,7 @@ from pytest_selectors.errors import Location, SelectorsError, did_you_mean
 from pytest_selectors.jobs import formats, own_keys
 from pytest_selectors.jobs.calls import Call, Declared, FoundJob, Given, JobCalls
 from pytest_selectors.jobs.choose import classify
-from pytest_selectors.jobs.conditions import Condition
+from pytest_selectors.jobs.conditions import OF_SCHEDULE, Condition
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.formats.base import Format
 from pytest_selectors.jobs.formats.other_file import OtherFile
@@ -119,7 +119,7 @@ def _in_force(schedule: Schedule, schedules_on: bool) -> Schedule:
 def _on_schedule(call: Call, schedule: Schedule) -> Call:
     conditions = call.conditions
     if schedule.condition:
-        conditions |= {Condition(schedule.condition, f"schedule: {schedule.condition}")}
+        conditions |= {Condition(schedule.condition, OF_SCHEDULE + schedule.condition)}
     return replace(call, conditions=conditions, schedules=(schedule,))
 
 

@@ -17,9 +17,10 @@ from pytest_selectors.jobs.shell import env_files, parser, script_files
 from pytest_selectors.jobs.shell.branches import merge, onward
 from pytest_selectors.jobs.shell.interpreter import Shell
 from pytest_selectors.jobs.shell.options import started_as
+from pytest_selectors.jobs.shell.points import Point, quiet_failures
 from pytest_selectors.jobs.shell.runner import Ending
 from pytest_selectors.jobs.shell.state import ShellState
-from pytest_selectors.jobs.shell.trail import Point, Trail, quiet_failures
+from pytest_selectors.jobs.shell.trail import Trail
 
 
 class Ran(Struct, frozen=True):
@@ -48,8 +49,8 @@ def run(context: JobContext, text: str, at: Location) -> Ran:
     if going_on is None or going_on.point is None:
         return Ran(calls, context, has_exited=True)
     why = shell.trail.condition([going_on.point], ends)
-    going_on = replace(going_on, point=None)
-    return Ran(calls, going_on.when(Condition(why, f"{at.file}:{at.line}")) if why else going_on)
+    going_on = replace(going_on, point=None, position=context.position)
+    return Ran(calls, going_on.when(Condition(why, _key(shell))) if why else going_on)
 
 
 def run_line(context: JobContext, text: str, at: Location) -> Ran:
@@ -126,7 +127,11 @@ def join(first: JobContext, *others: JobContext) -> JobContext:
 
 
 def _start(context: JobContext, at: Location) -> tuple[Shell, ShellState]:
-    shell = Shell(context.reading, Trail(), at, make.launch)
+    reading = context.reading
+    reading.started[at] += 1
+    shell = Shell(reading, Trail(f"{at.file}:{at.line} #{reading.started[at]}"), at, make.launch)
+    if not context.position:  # so its order among the job's other scripts is not known
+        context = context.placed(str(reading.file), "", after=None)
     return shell, replace(ShellState.of(context), point=shell.trail.start)
 
 
@@ -136,6 +141,12 @@ def _program(context: JobContext, at: Location, read: Callable[[Shell, ShellStat
     calls, _ = _settle(shell, ending)
     end = _going_on(shell, ending) or ending.failed
     return Ran(calls, context.after(end) if end else context)
+
+
+def _key(shell: Shell) -> str:
+    """For the conditions of one run of a script, whose answers hold for no other."""
+    schedule = shell.reading.schedule
+    return f"{shell.trail.name} {schedule.text if schedule else ''}"
 
 
 def _going_on(shell: Shell, ending: Ending) -> ShellState | None:
@@ -150,7 +161,10 @@ def _settle(shell: Shell, ending: Ending) -> tuple[list[Call], list[Point]]:
     passed = [ending.passed.point] if ending.passed and ending.passed.point else []
     failed = [ending.failed.point] if ending.failed and ending.failed.point else []
     ends = passed + [point for end in failed for point in quiet_failures(end)]
-    calls = shell.trail.settled(ends, failed)
+    calls = shell.trail.settled(ends, failed, _key(shell))
+    for index, call in enumerate(calls):
+        if any(step.name in shell.trail.sequence.left_running for step in call.position):
+            calls[index] = replace(call, position=())  # it may outlast the job's next steps too
     for start, count in shell.trail.parsed:
         for line in range(start.line, start.line + count):
             if Location(start.file, line) not in shell.trail.opaque:

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs.shell.branches import onward
+from pytest_selectors.jobs.shell.points import Point
 from pytest_selectors.jobs.shell.state import ShellState
-from pytest_selectors.jobs.shell.trail import Point
 
 MAX_WAYS = 64
 
@@ -48,7 +48,7 @@ class Answers:
             answer = False
             self.waiting.append([*self.given, True])
         self.given.append(answer)
-        why = f"the conditional on {' and '.join(names)} at {at} goes this way"
-        fork = state.point, f"{why} {answer}"
+        why = f"the conditional on {' and '.join(names)} goes this way"
+        fork = state.point, f"{why} {at} {answer}"
         point = self.points.setdefault(fork, onward(state, why).point)
         return answer, replace(state, point=point)

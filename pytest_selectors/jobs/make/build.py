@@ -40,6 +40,9 @@ class Build:
         self.begun: set[str] = set()
         self.under_way: list[str] = []
         self.failures: list[ShellState] = []
+        self.sequence = self.runner.trail.sequence
+        self.ended_before = self.sequence.ended
+        self.ended: dict[str, frozenset[str]] = {}  # the steps that are over once a target is
 
     def listed_under(self, special: str) -> list[str]:
         return [name for rule in self.make.rules.get(special, []) for name in rule.needs]
@@ -159,14 +162,20 @@ class Build:
         outer = self.make.state.steps
         self.make.state = self.make.state.named(target)
         self.under_way.append(target)
+        ended = self.ended_before
         for rule in rules:
             for need in rule.needs + rule.order_only:
                 self.make.at = rule.at
                 with self.reading.deeper(rule.at):
                     self.build(need, scope)
+                ended |= self.ended.get(need, frozenset())
             if rule.recipe:
+                if "j" in self.switches and ".NOTPARALLEL" not in self.make.rules:
+                    self.sequence.ended = ended  # it waits for its prerequisites alone
                 self._remake(target, rule, scope)
                 self.begun.update(rule.made_together)
+                ended = self.sequence.ended
+            self.ended |= dict.fromkeys([target, *rule.made_together], ended)
         self.under_way.pop()
         self.make.state = replace(self.make.state, steps=outer)
 

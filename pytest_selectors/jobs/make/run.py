@@ -62,7 +62,9 @@ class MakeRequest(Struct):
                 self.switches.update(_SWITCHES.get(word, word[1:]))
             elif _HARMLESS.fullmatch(word) or word.startswith("-j"):
                 if word.endswith(("j", "--jobs")) and rest and rest[0].isdigit():
-                    rest.pop(0)
+                    word += rest.pop(0)
+                if re.fullmatch(r"(-[srRw]*j|--jobs=?)(?!1$).*", word):
+                    self.switches.add("j")
             elif word.startswith("-"):
                 option_name = readable(word.partition("=")[0])
                 raise SelectorsError(f"make's option {option_name} cannot be followed")
@@ -169,6 +171,7 @@ def _every_way(
             endings.append(runner.error(state.resume(make.state)))
             if isinstance(stop, NoSuchTarget):
                 lacking.append(stop)
+        runner.trail.sequence.rejoin(set().union(*build.ended.values()))
         endings.append(build.ending(has_finished).map(state.resume))
     ending = runner.either(endings)
     if lacking and ending.passed is None:

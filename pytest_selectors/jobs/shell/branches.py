@@ -9,8 +9,8 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from pytest_selectors.jobs.context import Reading
+from pytest_selectors.jobs.shell.points import Point
 from pytest_selectors.jobs.shell.state import Routine, ShellState, without_columns
-from pytest_selectors.jobs.shell.trail import Point
 from pytest_selectors.jobs.shell.values import (
     FOLDER,
     PERHAPS_CHANGED,

@@ -13,9 +13,9 @@ from pytest_selectors.jobs.conditions import any_of
 from pytest_selectors.jobs.shell.branches import onward
 from pytest_selectors.jobs.shell.conditions import decide_extended
 from pytest_selectors.jobs.shell.expand import Expander, fits
+from pytest_selectors.jobs.shell.points import quiet_failures
 from pytest_selectors.jobs.shell.runner import Ending, Jump, ShellRunner
 from pytest_selectors.jobs.shell.state import Routine, ShellState
-from pytest_selectors.jobs.shell.trail import quiet_failures
 from pytest_selectors.jobs.shell.tree import Statement, literal
 from pytest_selectors.jobs.shell.values import NOT_ZERO, UNSEEN, AnyWords, settled
 from pytest_selectors.jobs.signs import names_tool
@@ -179,7 +179,7 @@ class ControlFlow(ShellRunner):
     def for_unknown(
         self, name: str, value: str, body: Statement, state: ShellState, breaks: list[Ending]
     ) -> Ending:
-        why = f"the loop at {self.at} has something to go through"
+        why = f"the loop over {name} has something to go through"
 
         def is_there_more(state: ShellState) -> Ending:
             return Ending(self.assign(onward(state, why), name, value), state)
@@ -260,20 +260,27 @@ class ControlFlow(ShellRunner):
         return self.subshell(statement.children[0], state)
 
     def read_background(self, statement: Statement, state: ShellState) -> Ending:
-        return Ending(self.join(*self.subshell(statement.children[0], state)))
+        with self.trail.sequence.aside() as started:
+            ending = self.subshell(statement.children[0], state)
+        self.background |= started
+        return Ending(self.join(*ending))
 
     def read_pipe(self, statement: Statement, state: ShellState) -> Ending:
         *feeders, last = statement.children
         outer, self.pipeline = self.pipeline, statement.text
         printed, stdin = state.printed, UNSEEN
         can_all_pass, can_one_fail = True, False
+        feeding: set[str] = set()
         for stage in feeders:
-            ending = self.subshell(stage, replace(state, printed=""), stdin)
+            with self.trail.sequence.aside() as started:
+                ending = self.subshell(stage, replace(state, printed=""), stdin)
+            feeding |= started
             can_all_pass = can_all_pass and ending.passed is not None
             can_one_fail = can_one_fail or ending.failed is not None
             state = self.join(*ending) or state
             stdin = state.printed or ""
         passed, failed = self.subshell(last, replace(state, printed=printed), stdin)
+        self.trail.sequence.rejoin(feeding)
         self.pipeline = outer
         pipefail = state.option("pipefail")
         if passed and can_one_fail and pipefail is not False:

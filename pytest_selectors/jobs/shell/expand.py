@@ -191,13 +191,16 @@ class Expander:
     def _output(self, piece: Piece) -> str:
         """What `$(…)` prints, or the name of a file that holds what `<(…)` does."""
         assert piece.body
-        printed, ending = self.runner.capture(piece.body, self.state)
+        sequence = self.runner.trail.sequence
+        with sequence.aside() as started:
+            printed, ending = self.runner.capture(piece.body, self.state)
         self.state = self.runner.join(*ending) or self.state
         if piece.kind == "stream":
             # It has the same name in each turn of a loop, or no turn would be like the last.
             name = f"/proc/self/fd/{self.runner.at.line}.{zlib.crc32(piece.text.encode())}"
             self.state = files.write(self.reading, name, printed, self.state)
             return name
+        sequence.rejoin(started)
         self.last_capture = ending
         return self._unknown(piece.text) if UNSEEN in printed else printed.rstrip("\n")
 

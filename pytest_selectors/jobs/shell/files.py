@@ -35,7 +35,10 @@ def is_touched(path: Path, state: ShellState) -> bool:
     """Whether the job has written or removed `path`, or may have removed a folder around it."""
     if path in state.files:
         return True
-    return any(state.files.get(above, FOLDER) != FOLDER for above in path.parents)
+    for other, text in state.files.items():
+        if text != FOLDER and str(path).startswith(str(other) + os.sep):
+            return True
+    return False
 
 
 def is_lacking(reading: Reading, name: str, state: ShellState) -> bool:
@@ -67,9 +70,8 @@ def on_path(reading: Reading, word: str, state: ShellState) -> str | None:
 def original(reading: Reading, name: str, state: ShellState) -> Path | None:
     """The repository's file of this name, if the job has left it as it was."""
     path = state.path(name)
-    if is_touched(path, state) or not is_known(str(path)):
-        return None
-    return reading.find(path)
+    file = reading.find(path) if is_known(str(path)) else None
+    return None if file is None or is_touched(path, state) else file
 
 
 def is_in_repository(reading: Reading, path: Path) -> bool:

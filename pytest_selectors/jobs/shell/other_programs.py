@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from pytest_selectors.errors import Location
 from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.shell import changes, files, script_files
 from pytest_selectors.jobs.shell.options import SHELLS
@@ -68,8 +69,14 @@ def read(runner: ShellRunner, words: list[str], state: ShellState, stdin: str) -
 def _look_into(
     runner: ShellRunner, name: str, words: list[str], state: ShellState, stdin: str
 ) -> None:
-    if _shows_sign(runner, name, words, state, stdin):
-        runner.unread(f"dbt or Dataform is called through `{name}`, which cannot be read", state)
+    stdin = "" if stdin == UNSEEN else stdin
+    named = [part for word in [*words[1:], stdin] for part in words_of(word)]
+    found = named_files.signs_behind(runner.reading, " ".join([words[0], *named]), [state.folder])
+    behind = [sign.file for sign in found]
+    behind += filter(None, (_script_with_sign(runner, word, state) for word in named))
+    if behind or _shows_sign(runner, name, words, named, state, stdin):
+        cause = f"dbt or Dataform is called through `{name}`, which cannot be read"
+        runner.unread(cause, state, behind=tuple(map(Location, dict.fromkeys(behind))))
     elif _starts_unseen_script(runner, name, words, state):
         runner.unread(f"`{name}` starts a script that cannot be seen", state, has_sign=False)
     else:
@@ -102,44 +109,45 @@ def _starts_unseen_script(
 
 
 def _shows_sign(
-    runner: ShellRunner, name: str, words: list[str], state: ShellState, stdin: str
+    runner: ShellRunner,
+    name: str,
+    words: list[str],
+    named: list[str],
+    state: ShellState,
+    stdin: str,
 ) -> bool:
-    if stdin == UNSEEN:
-        stdin = ""
     for text in " ".join(words), stdin:
-        if name == "python" and not list(call_offsets(text)):
+        if name == "python" and not call_offsets(text):
             continue  # at most a message in its code speaks of a call
         if mentions_call(text):
             return True
     if _starts_image_with_sign(runner, words, state):
         return True
-    named = [part for word in [*words[1:], stdin] for part in words_of(word)]
     for word, following in zip(named, [*named[1:], ""], strict=False):
         is_tool = program(word) in SELECTING and "/" not in word
         if is_tool and (name in _RUN_THEIR_ARGUMENTS or not is_known(following)):
             return True
-        if word in state.exported_functions or _is_file_with_sign(runner, word, state):
+        if word in state.exported_functions:
             return True
-    return named_files.find_sign(runner.reading, [words[0], *named], state.folder) is not None
+        if state.files and mentions_call(state.files.get(state.path(word)) or ""):
+            return True
+    return False
 
 
-def _is_file_with_sign(runner: ShellRunner, word: str, state: ShellState) -> bool:
-    """For `make`, a script, and a file that the job has written."""
-    reading = runner.reading
-    if word == "make":
-        file = files.original(reading, "Makefile", state)
-        return file is not None and names_tool(read_text(file))
-    if len(word) > 255:
-        return False
-    if mentions_call(state.files.get(state.path(word)) or ""):
-        return True
-    file = files.original(reading, files.on_path(reading, word, state) or word, state)
+def _script_with_sign(runner: ShellRunner, word: str, state: ShellState) -> str | None:
+    """The script or Makefile that a word stands for, if it may lead to dbt or Dataform."""
+    name = "Makefile" if word == "make" else files.on_path(runner.reading, word, state) or word
+    file = files.original(runner.reading, name, state)
     if file is None or not script_files.is_script(file):
-        return False
+        return None
     text = read_text(file)
-    if not (file.suffix or text.startswith("#!")):  # it may as well be settings or a Dockerfile
-        return file.name != "Dockerfile" and mentions_call(text)
-    return names_tool(text) or bool(re.search(r"\bmake\b", text))
+    if word == "make":
+        has_sign = names_tool(text)
+    elif file.suffix or text.startswith("#!"):
+        has_sign = names_tool(text) or bool(re.search(r"\bmake\b", text))
+    else:  # it may as well be settings or a Dockerfile
+        has_sign = file.name != "Dockerfile" and mentions_call(text)
+    return str(file) if has_sign else None
 
 
 def _starts_image_with_sign(runner: ShellRunner, words: list[str], state: ShellState) -> bool:

@@ -40,8 +40,11 @@ def launch(runner: ShellRunner, words: list[str], state: ShellState, stdin: str)
         return _own_program(runner, own, words, state, stdin)
     inner = wrappers.unwrap(reading, words, state) or containers.unwrap(reading, words, state)
     if inner and name == "flock" and {"-n", "--nonblock", "-w", "--timeout"} & set(arguments):
-        free = onward(inner[1], f"the lock at {runner.at} is free")
+        free = onward(inner[1], "the lock that flock asks for is free")
         return runner.either([runner.launch(inner[0], free, stdin), runner.error(state)])
+    if inner and _is_detached(name, words[: len(words) - len(inner[0])]):
+        with runner.trail.sequence.aside():
+            return runner.launch(inner[0], inner[1], stdin)
     if inner:
         return runner.launch(inner[0], inner[1], stdin)
     if name in SELECTING:
@@ -71,8 +74,12 @@ def python_file(runner: ShellRunner, file: Path, words: list[str], state: ShellS
         calls = reading.follow_python(state, file, argv)
     if not calls:
         return other_programs.read(runner, words, state, "")
+    run = f"{runner.trail.name} {len(runner.trail.calls)}"  # whose answers are its own
+    own = []
     for call in calls:
-        state = runner.note(state.enclose(replace(call, text=runner.text)), state)
+        conditions = frozenset(replace(one, key=f"{run} {one.key}") for one in call.conditions)
+        own.append(replace(call, text=runner.text, conditions=conditions, alternatives=()))
+    state = runner.note(own, state)
     return runner.may_fail(state.print(UNSEEN), is_unlikely=not runner.is_tested)
 
 
@@ -87,6 +94,11 @@ def _own_program(
     if wrappers.program(name) in SELECTING:
         runner.unread(f"the repository's own `{file.name}` cannot be read", state)
     return other_programs.read(runner, [name, *words[1:]], state, stdin)
+
+
+def _is_detached(name: str, options: list[str]) -> bool:
+    is_container = name in ("docker", "podman", "docker-compose")
+    return name == "setsid" or (is_container and not {"-d", "--detach"}.isdisjoint(options))
 
 
 def _is_missing_script(word: str) -> bool:

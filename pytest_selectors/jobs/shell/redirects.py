@@ -71,7 +71,7 @@ def apply(
 ) -> Ending:
     """Reads a command, and puts what it prints where its redirections say."""
     if streams.may_not_open:
-        opened = onward(state, f"the file that {runner.at} redirects to can be opened")
+        opened = onward(state, f"the file that {runner.program} redirects to can be opened")
         ending = apply(runner, replace(streams, may_not_open=False), opened, read)
         return runner.either([ending, runner.error(state)])
     name = streams.stdout

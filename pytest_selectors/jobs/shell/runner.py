@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -17,6 +18,8 @@ from pytest_selectors.jobs.shell.trail import Trail
 from pytest_selectors.jobs.shell.tree import Statement
 from pytest_selectors.jobs.shell.values import UNSEEN, Value, given_or_placeholder
 from pytest_selectors.model.placeholder import placeholders
+
+_PROGRAM = re.compile(r"(?:[\w./-]*/)?([A-Za-z][\w.-]{0,40})(?=\s|$)")
 
 
 class Ending(NamedTuple):
@@ -57,6 +60,7 @@ class ShellRunner(ABC):
         self.functions_entered = 0
         self.loops_entered = 0  # within the function and the shell
         self.is_in_dead_branch = False
+        self.background: set[str] = set()  # the steps that this shell has started with `&`
 
     @abstractmethod
     def here(self, text: str, start: Location | None, state: ShellState) -> Ending:
@@ -73,6 +77,12 @@ class ShellRunner(ABC):
     @abstractmethod
     def launch(self, words: Sequence[str], state: ShellState, stdin: str = UNSEEN) -> Ending:
         """Reads a program's call."""
+
+    @property
+    def program(self) -> str:
+        """Names the command in hand. Its other words may be secrets."""
+        first = _PROGRAM.match(self.text)
+        return first[1] if first else "a command"
 
     def join(self, *states: ShellState | None) -> ShellState | None:
         return merge(self.reading, *states)
@@ -101,8 +111,8 @@ class ShellRunner(ABC):
 
     def may_fail(self, state: ShellState, is_unlikely: bool = False) -> Ending:
         """The two ways on from a program."""
-        failed = onward(state, f"the command at {self.at} fails", True, is_unlikely)
-        return Ending(onward(state, f"the command at {self.at} succeeds"), failed)
+        failed = onward(state, f"{self.program} fails", True, is_unlikely)
+        return Ending(onward(state, f"{self.program} succeeds"), failed)
 
     def works(self, state: ShellState) -> Ending:
         """The way on from a program that is taken to succeed, unless the script asks."""
@@ -140,17 +150,26 @@ class ShellRunner(ABC):
             state = self.assign(state, name, given_or_placeholder(self.reading, name))
         return state
 
-    def note(self, call: Call, state: ShellState) -> ShellState:
+    def note(self, calls: Iterable[Call], state: ShellState) -> ShellState:
+        """Keeps the calls that the command in hand makes, each as it stands in `state`."""
         state = onward(state)
-        self.trail.calls.append((call, state.point or self.trail.start))
+        point = state.point or self.trail.start
+        step = self.trail.sequence.next_step(self.at, point)
+        placed = replace(state, position=(*state.position, step))
+        self.trail.calls += [(placed.enclose(call), point) for call in calls]
         return state
 
     def unread(
-        self, cause: str, state: ShellState, has_sign: bool = True, needs: Iterable[str] = ()
+        self,
+        cause: str,
+        state: ShellState,
+        has_sign: bool = True,
+        needs: Iterable[str] = (),
+        behind: tuple[Location, ...] = (),
     ) -> None:
         """Notes that the command in hand may hide a call."""
-        call = state.unread(cause, self.at, self.text, has_sign)
-        self.note(replace(call, needs=tuple(dict.fromkeys(needs))), state)
+        call = Call(at=self.at, text=self.text, cause=cause, has_sign=has_sign, behind=behind)
+        self.note([replace(call, needs=tuple(dict.fromkeys(needs)))], state)
 
     def give_up(
         self, cause: str, state: ShellState, has_sign: bool = False, needs: Iterable[str] = ()
@@ -158,4 +177,4 @@ class ShellRunner(ABC):
         """For what could do anything to this shell: it is unread, and nothing after it is sure."""
         self.unread(cause, state, has_sign, needs)
         self.jumps.append(Jump("exit", Ending(state)))
-        return onward(state, f"the shell goes on after {self.at}")
+        return onward(state, f"the shell goes on after {self.program}")

@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.context import JobContext
-from pytest_selectors.jobs.shell.trail import Point
+from pytest_selectors.jobs.shell.points import Point
 from pytest_selectors.jobs.shell.tree import Statement
 from pytest_selectors.jobs.shell.values import INHERITED, Value
 from pytest_selectors.model.placeholder import placeholder

@@ -27,7 +27,7 @@ def call(runner: ShellRunner, tool: str, arguments: list[str], state: ShellState
     if changed := changes.to_project(reading, state):
         name = files.key_of(reading, str(changed))
         cause = f"the job changes {name} before this call, so the project that it runs is not known"
-        state = runner.note(state.unread(cause, runner.at, name), state)
+        state = runner.note([Call(at=runner.at, text=name, cause=cause)], state)
         words = f"the job's change to {name} leaves the selection as it is"
         conditions = frozenset([Condition(words, words)])
     arguments = list(map(str, arguments))
@@ -50,8 +50,7 @@ def call(runner: ShellRunner, tool: str, arguments: list[str], state: ShellState
     found = Call(
         at=runner.at, text=runner.text, command=command, needs=state.needs, conditions=conditions
     )
-    found = state.enclose(found)
-    return runner.may_fail(runner.note(found, state), is_unlikely=not runner.is_tested)
+    return runner.may_fail(runner.note([found], state), is_unlikely=not runner.is_tested)
 
 
 def _written_profiles(reading: Reading, arguments: list[str], state: ShellState) -> str | None:

@@ -7,86 +7,70 @@ A call is sure if no way leads from the start to a good end without passing it.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.conditions import Condition
+from pytest_selectors.jobs.shell.points import SOME_CONDITION, Point, leading_to, ways_to
+from pytest_selectors.jobs.shell.sequence import CallSequence
 from pytest_selectors.model.placeholder import placeholder
-
-_SOME_CONDITION = "a condition in the script holds"
-
-
-@dataclass(eq=False, repr=False)
-class Point:
-    """A moment in a run, after one of its `parents`. Where ways meet, it has several."""
-
-    parents: tuple[Point, ...] = ()
-    why: str = ""  # what must be so for the run to come here from its parent
-    is_error: bool = False  # a failure which, if it ends the job, is plain to see
-    is_unlikely: bool = False  # dbt has failed, and nothing handles that
-
-
-def quiet_failures(end: Point) -> list[Point]:
-    """The ways to a failing status that only a false test gave, as in `[ -n "$X" ] && dbt run`."""
-    found = []
-    waiting, seen = [end], {end}
-    while waiting:
-        point = waiting.pop()
-        if len(point.parents) > 1:
-            waiting += [parent for parent in point.parents if parent not in seen]
-            seen.update(point.parents)
-        elif not point.is_error:
-            found.append(point)
-    return found
 
 
 class Trail:
     """The calls that one script makes, each at its point."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self.name = name  # tells this run of the script from all else in its job
         self.start = Point()
         self.calls: list[tuple[Call, Point]] = []
         self.endless: list[Point] = []  # in loops that nothing leaves
         self.parsed: list[tuple[Location, int]] = []  # each script's start, and how many lines
         self.opaque: set[Location] = set()  # the lines of programs that are not followed
+        self.sequence = CallSequence(name)
 
-    def settled(self, good_ends: list[Point], other_ends: list[Point]) -> list[Call]:
-        """The calls, with a guard on each one that a run can miss."""
+    def settled(self, good_ends: list[Point], other_ends: list[Point], key: str) -> list[Call]:
+        """The calls. One that a run can miss is there for each way to it, with its conditions."""
         ends = good_ends + self.endless
-        if self.start not in _leading_to(ends):
+        if self.calls and self.start not in leading_to(ends):
             ends += other_ends
+        settled = self._with_all_needs([call for call, _ in self.calls])
         same: dict[object, list[int]] = defaultdict(list)
-        for index, (call, _) in enumerate(self.calls):
-            same[_identity(call)].append(index)
-        settled = [call for call, _ in self.calls]
-        missable: dict[object, list[int]] = defaultdict(list)
+        for index, call in enumerate(settled):
+            if call.command:
+                same[_identity(call)].append(index)
+        missable: dict[int, str] = {}
+        alike: dict[object, list[int]] = defaultdict(list)
         for indexes in same.values():
-            call = settled[indexes[0]]
-            why = self.condition(self._points(indexes), ends) if call.command else None
-            if not why:
-                continue
-            for index in indexes:
-                settled[index] = replace(
-                    settled[index],
-                    conditions=call.conditions
-                    | {Condition(why, f"{call.at.file}:{call.at.line} {indexes} {why}")},
-                )
-                missable[settled[index].at, _identity(call, with_env=False)].append(index)
-        for indexes in missable.values():
+            if why := self.condition(self._points(indexes), ends):
+                for index in indexes:
+                    missable[index] = why
+                    alike[settled[index].at, _identity(settled[index], with_env=False)].append(
+                        index
+                    )
+        for indexes in alike.values():
             if len(indexes) > 1 and not self.condition(self._points(indexes), ends):
-                united = _united([self.calls[index][0] for index in indexes])
+                united = _united([settled[index] for index in indexes])
                 for index in indexes:
                     settled[index] = united
-        return self._with_all_needs(settled)
+                    del missable[index]
+        ways = ways_to(leading_to(ends), ends, key) if missable else {}
+        calls = []
+        for index, call in enumerate(settled):
+            if index not in missable:
+                calls.append(call)
+                continue
+            only_on_failure = [frozenset([Condition(missable[index], f"{key} call {index}")])]
+            for conditions in ways.get(self.calls[index][1], only_on_failure):
+                calls.append(replace(call, conditions=call.conditions | conditions))
+        return calls
 
     def condition(self, points: Sequence[Point], ends: list[Point]) -> str | None:
         """What decides whether a run passes one of `points`. None if every run does."""
-        around = _leading_to(ends, avoiding=points)
-        if self.start not in around and self.start in _leading_to(ends):
+        around = leading_to(ends, avoiding=points)
+        if self.start not in around and self.start in leading_to(ends):
             return None
         waiting, seen = list(points), set(points)
         for point in waiting:
@@ -95,7 +79,7 @@ class Trail:
             earlier = [p for p in point.parents if p not in seen and p not in around]
             waiting += earlier
             seen.update(earlier)
-        return _SOME_CONDITION
+        return SOME_CONDITION
 
     def _points(self, indexes: list[int]) -> list[Point]:
         return [self.calls[index][1] for index in indexes]
@@ -107,19 +91,6 @@ class Trail:
         for call in calls:
             needs[_identity(call)].update(dict.fromkeys(call.needs))
         return [replace(call, needs=tuple(needs[_identity(call)])) for call in calls]
-
-
-def _leading_to(ends: Iterable[Point], avoiding: Iterable[Point] = ()) -> set[Point]:
-    """The points from which a run in which dbt works can come to one of `ends`."""
-    avoided = set(avoiding)
-    found: set[Point] = set()
-    waiting = list(ends)
-    while waiting:
-        point = waiting.pop()
-        if point not in found and point not in avoided and not point.is_unlikely:
-            found.add(point)
-            waiting += point.parents
-    return found
 
 
 def _identity(call: Call, with_env: bool = True) -> object:

@@ -8,6 +8,7 @@ from collections import Counter
 
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs.choose import classify
+from pytest_selectors.jobs.conditions import one_always_holds
 from pytest_selectors.jobs.read import read_job
 from pytest_selectors.model.command import Status
 from pytest_selectors.model.placeholder import PLACEHOLDER_PATTERN, placeholders, readable
@@ -28,7 +29,7 @@ SURROUNDINGS = [
 
 
 class Misread(AssertionError):
-    """A call ran that was not foreseen, or a job succeeded without one of its sure calls."""
+    """A call ran that was not foreseen, or a job succeeded without calls of which one was sure."""
 
 
 class Bench:
@@ -85,8 +86,12 @@ class Bench:
                 self.clone(files)
             ran, succeeded = self.run(surroundings)
             unforeseen = [one for one in ran if not any(is_same(read, one) for read in possible)]
-            missed = [read for read in sure if not any(is_same(read, one) for one in ran)]
-            if unforeseen or (missed and succeeded):
+            missed, ways = [], []
+            for call, read in zip(calls, possible, strict=True):
+                if not any(is_same(read, one) for one in ran):
+                    missed.append(read)
+                    ways += call.ways
+            if unforeseen or (succeeded and one_always_holds(ways)):
                 own = "\n".join(files.get(name, "") for name in ("job.sh", "other.sh", "Makefile"))
                 read = readable("; ".join(map(" ".join, possible)))
                 raise Misread(f"{surroundings}\n{own}\n{unforeseen=}\n{missed=}\nread: {read}")

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.shell import env_files, files, parser, script_files
+from pytest_selectors.jobs.shell.branches import onward
 from pytest_selectors.jobs.shell.builtins.call import Builtin
 from pytest_selectors.jobs.shell.conditions import decide
 from pytest_selectors.jobs.shell.runner import Ending, Jump
@@ -148,4 +149,6 @@ def exec_(call: Builtin) -> Ending:
 def wait(call: Builtin) -> Ending:
     if any(re.match("-.*p", word) for word in call.arguments):
         return call.give_up("this use of `wait` cannot be followed")
-    return call.runner.may_fail(call.state) if call.arguments else Ending(call.state)
+    runner, state = call.runner, onward(call.state)
+    runner.trail.sequence.wait(runner.background, None if call.arguments else state.point)
+    return runner.may_fail(state) if call.arguments else Ending(state)
