@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -127,7 +128,9 @@ class ShellRunner(ABC):
         if answer is not None:
             return Ending(state) if answer else Ending(None, onward(state))
         names = [name for name in dict.fromkeys(placeholders(about)) if " " not in name]
-        test = f"the test of {' and '.join(names)}" if names else "the test"
+        test = f"a test in {Path(self.at.file).name}"
+        if names:
+            test = f"the test of {' and '.join(names)}"
         return Ending(onward(state, f"{test} is true"), onward(state, f"{test} is false"))
 
     def assign(

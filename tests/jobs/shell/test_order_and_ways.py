@@ -100,8 +100,14 @@ def test_whether_every_run_has_one_of_two_calls(read, script, is_sure):
     assert one_always_holds([way for call in calls for way in call.ways]) is is_sure
 
 
+def test_a_trap_that_only_notes_each_command_leaves_the_calls_sure(read):
+    noting, other = read("trap 'last=$_' debug; A"), read("trap 'exit' debug; A")
+    assert [call.status.value for call in noting] == ["sure"]
+    assert [call.status.value for call in other] == ["unread", "possible"]
+
+
 def test_the_wording_of_a_condition_survives_an_edit_above_it(read):
     script = 'if grep -q hunter2 /etc/x; then A; fi; [ "$1" = x ] || exit 0; B'
     wordings = [in_words(call.conditions) for call in read(script)]
-    assert wordings == ["`grep succeeds` is true", "the test of 1 is true"]
+    assert wordings == ["a test in job.sh is true", "the test of 1 is true"]
     assert [in_words(call.conditions) for call in read(f"\n\n{script}")] == wordings

@@ -29,6 +29,7 @@ _SETUP_FILE = re.compile(
     r"|activate|/etc/os-release"
 )
 _SETUP_COMMAND = re.compile(r"\b(ssh-agent|conda|(micro)?mamba|pyenv|brew|fnm|poetry env)\b")
+_ONLY_COPIES = re.compile(r"""(?:[a-z_]\w*="?\$\w+"? *(?:; *|$))+""")
 
 
 def test(call: Builtin) -> Ending:
@@ -79,6 +80,10 @@ def trap(call: Builtin) -> Ending:
     handler, *signals = words if len(words) > 1 else ["-", *words]
     signals = ["EXIT" if signal == "0" else signal.upper() for signal in signals]
     traps = {name: trap for name, trap in call.state.traps.items() if name not in signals}
+    if signals == ["DEBUG"] and _ONLY_COPIES.fullmatch(handler):  # it notes the last command
+        names = re.findall(r"(\w+)=", handler)
+        state = call.runner.forget(names, call.state)
+        return Ending(replace(state, traps=traps, typed=state.typed.union(names)))
     if handler not in ("-", ""):
         if {"DEBUG", "RETURN"} & set(signals) or not is_known(*signals):
             return call.give_up("a trap that is sprung between commands cannot be followed")
