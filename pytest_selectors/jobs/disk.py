@@ -81,6 +81,11 @@ def glob(folder: PathName, pattern: str) -> list[str]:
     return list(_answer("glob", str(folder), pattern))
 
 
+def yaml_files_with(root: PathName, word: str) -> list[str]:
+    """The user's own that hold a word. The answer outlasts an edit of any other file."""
+    return list(_answer("yaml with", str(root), word))
+
+
 def is_generated(folder: PathName) -> bool:
     """Whether a tool fills this folder, so that nothing in it is the user's own."""
     return bool(_answer("generated", str(folder)))
@@ -198,6 +203,16 @@ def _names(folder: str) -> list[str]:
         return []
 
 
+def _yaml_files_with(root: str, word: str) -> list[str]:
+    found = []
+    for folder, names in paths.walk(Path(root)):
+        for name in names:
+            content = _content(f"{folder}/{name}") if name.endswith((".yml", ".yaml")) else ""
+            if isinstance(content, bytes) and word.encode() in content:
+                found.append(os.path.join(folder, name))
+    return found
+
+
 def _is_ignored(path: str, root: str) -> bool:
     file = Path(os.path.normpath(path))
     if not file.is_relative_to(root):
@@ -213,6 +228,7 @@ _ASK: dict[str, Callable[..., Any]] = {
     "names": _names,
     "walk": lambda root: list(paths.walk(Path(root))),
     "glob": lambda folder, pattern: sorted(globbing.glob(pattern, root_dir=folder, recursive=True)),
+    "yaml with": _yaml_files_with,
     "generated": lambda folder: paths.is_skipped(Path(folder)),
     "repository": lambda folder: str(paths.repository_of(Path(folder)) or ""),
     "ignored": _is_ignored,

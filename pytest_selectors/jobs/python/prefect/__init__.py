@@ -1,0 +1,1 @@
+"""Prefect: its flows and tasks, their deployments, and the commands of prefect-dbt."""
