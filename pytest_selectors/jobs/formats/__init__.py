@@ -10,13 +10,13 @@ from pytest_selectors.jobs.formats.circleci import CircleConfig
 from pytest_selectors.jobs.formats.crontab import Crontab
 from pytest_selectors.jobs.formats.databricks import Bundle
 from pytest_selectors.jobs.formats.dbt_cloud import DbtCloudJobs
-from pytest_selectors.jobs.formats.generic import OtherYaml
 from pytest_selectors.jobs.formats.github import LocalAction, Workflow
 from pytest_selectors.jobs.formats.gitlab import Pipeline
 from pytest_selectors.jobs.formats.kestra import KestraFlow
 from pytest_selectors.jobs.formats.kubernetes import Manifests
 from pytest_selectors.jobs.formats.makefile import Makefile
 from pytest_selectors.jobs.formats.other_file import OtherFile
+from pytest_selectors.jobs.formats.other_yaml import OtherYaml
 from pytest_selectors.jobs.formats.python import PythonFile
 from pytest_selectors.jobs.formats.script import Script
 

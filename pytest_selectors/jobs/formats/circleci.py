@@ -3,30 +3,47 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
-from pytest_selectors.jobs import scripts
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pytest_selectors.jobs import cron, scripts
 from pytest_selectors.jobs.calls import Declared
-from pytest_selectors.jobs.conditions import FAILED
+from pytest_selectors.jobs.conditions import FAILED, Verdict, all_of, any_of, opposite
 from pytest_selectors.jobs.context import JobContext
-from pytest_selectors.jobs.formats.scalars import (
+from pytest_selectors.jobs.formats.common import expressions, gates
+from pytest_selectors.jobs.formats.common.record import JobRecord
+from pytest_selectors.jobs.formats.common.steps import StepWalker
+from pytest_selectors.jobs.formats.common.template import Template
+from pytest_selectors.jobs.formats.common.values import (
     all_text,
     combinations,
     fields,
+    identity,
+    is_true,
     key_lines,
     listed,
-    start,
     text,
+    texts,
 )
-from pytest_selectors.jobs.formats.steps import StepWalker
-from pytest_selectors.jobs.formats.template import Template, described, worded
-from pytest_selectors.jobs.formats.yaml_format import JobText, YamlFormat, own_gate
-from pytest_selectors.jobs.schedule import Schedule
+from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat
+from pytest_selectors.jobs.schedule import Event, Schedule
 from pytest_selectors.jobs.signs import names_tool
 from pytest_selectors.support.yamlfile import Yaml
 
-_ELSEWHERE = "a scheduled pipeline"  # whose cron is kept in the project's settings
+_IN_SETTINGS = Schedule("a scheduled pipeline")  # whose cron is kept in the project's settings
+_TESTS_SCHEDULE = re.compile(r"scheduled_pipeline|\.schedule|trigger\.type\W+schedule")
+_WORKFLOW_KEYS = "jobs triggers when unless max_auto_reruns".split()
+_USE_KEYS = "name requires filters context matrix pre-steps post-steps serial-group".split()
+_JOB_KEYS = """
+    steps parameters environment working_directory executor docker machine macos shell description
+    parallelism resource_class retention circleci_ip_ranges
+""".split()
+_RUN_KEYS = """
+    command name environment working_directory shell when background no_output_timeout
+    max_auto_reruns auto_rerun_delay
+""".split()
 
 
 class CircleTemplate(Template):
@@ -37,6 +54,39 @@ class CircleTemplate(Template):
     def evaluate(self, expression: str) -> object:
         """The tags of a section, as in `<<# parameters.x >>`, stay placeholders."""
         return self.lookup(expression)
+
+    def holds(self, statement: Yaml, is_wanted: bool = True) -> Verdict:
+        """A logic statement. A schedule that one asks for by name is taken to exist."""
+        if not statement.is_mapping:
+            if re.search(r"\bpipeline\.", statement.text) and "<<" not in statement.text:
+                return expressions.decide(statement.text, self.dialect(), self.lookup)
+            value = self.render(statement)
+            return None if expressions.is_open(value) else value.lower() not in ("", "false", "0")
+        operator, operands = _name_and_settings(statement)
+        if operator == "not":
+            return opposite(self.holds(operands, not is_wanted))
+        if operator in ("and", "or"):
+            verdicts = [self.holds(operand, is_wanted) for operand in listed(operands)]
+            return all_of(verdicts) if operator == "and" else any_of(verdicts)
+        if operator != "equal" or not all(operand.is_scalar for operand in listed(operands)):
+            return None
+        if ".schedule.name" in all_text(operands) and is_wanted and self.reading.schedule:
+            return True
+        values = set(map(self.render, listed(operands)))
+        return None if any(map(expressions.is_open, values)) else len(values) == 1
+
+
+class JobUse(Struct, frozen=True):
+    """A workflow's entry for a job."""
+
+    workflow: Yaml
+    job: str
+    settings: Yaml
+
+    @property
+    def name(self) -> str:
+        """What `requires` calls it."""
+        return text(self.settings.get("name") or self.settings.get("matrix", "alias")) or self.job
 
 
 class CircleConfig(YamlFormat):
@@ -50,7 +100,7 @@ class CircleConfig(YamlFormat):
         return bool(config.get("version")) and (has_steps or self.file.parent.name == ".circleci")
 
     def names(self) -> list[str]:
-        called = [name for _, name, _ in self._invocations()]
+        called = [use.job for use in self._uses()]
         return list(dict.fromkeys([*fields(self.documents[0].get("jobs")), *called]))
 
     def jobs(self) -> list[Declared]:
@@ -58,159 +108,250 @@ class CircleConfig(YamlFormat):
         found = []
         for name in self.names():
             schedules: list[Schedule] = []
-            for workflow, called, settings in self._invocations():
-                if called == name:
-                    schedules += map(Schedule, _crons(workflow))
-                    lines.setdefault(name, settings.at.line)
-            found.append(Declared(name, lines[name], tuple(dict.fromkeys(schedules))))
+            events: set[Event] = set()
+            for use in self._uses():
+                if use.job == name:
+                    lines.setdefault(name, use.settings.at.line)
+                    schedules += self._schedules(use.workflow)
+                    events |= _events(use)
+            found.append(
+                Declared(name, lines[name], tuple(dict.fromkeys(schedules)), frozenset(events))
+            )
         return found
 
-    def follow(self, job_text: JobText, name: str | None) -> None:
-        reading = job_text.reading
-        outside = JobContext(reading, folder=reading.root or self.file.parent.parent)
-        outside = outside.with_env({"HOME": "/home/circleci"})
-        invocations = list(self._invocations())
+    def follow(self, record: JobRecord, context: JobContext, name: str | None) -> None:
+        reading, all_uses = record.reading, self._uses()
+        outside = replace(context, folder=reading.root or self.file.parent.parent)
+        outside = replace(outside, variables={"HOME": "/home/circleci"})
+        reader = _CircleJob(record, self.documents[0])
         for job in [name] if name else self.names():
-            calls = [
-                (workflow, settings) for workflow, called, settings in invocations if called == job
+            uses = [use for use in all_uses if use.job == job]
+            uses = [
+                use for use in uses if gates.is_started_by(reading, self._schedules(use.workflow))
             ]
-            if reading.schedule:
-                calls = [call for call in calls if reading.schedule.text in _crons(call[0])]
-            if not calls:
-                state = outside.only_if(
-                    None if invocations and not name else True, worded("it is called")
+            if not uses:
+                is_left_out = bool(all_uses) and not name
+                reader.read(
+                    job, None, outside.switched_off_if(is_left_out).named(job).placed(job, "")
                 )
-                _CircleJob(job_text, self.documents).read(job, None, state.named(job))
-            for workflow, settings in calls:
-                gated = _gate(workflow, settings, outside)
-                state = own_gate(outside, gated, reading, name is not None)
-                _CircleJob(job_text, self.documents).read(job, settings, state.named(job))
+            for use in uses:
+                others = [other for other in all_uses if other.workflow == use.workflow]
+                gated = gates.own_gate(outside, _gate(use, others, outside), name is not None)
+                reader.read(job, use.settings, gated.named(job))
 
-    def _invocations(self) -> Iterator[tuple[Yaml, str, Yaml]]:
+    def _uses(self) -> list[JobUse]:
+        found = []
         for workflow in fields(self.documents[0].get("workflows")).values():
             for entry in listed(workflow.get("jobs")):
-                yield workflow, *_name_and_settings(entry)
+                found.append(JobUse(workflow, *_name_and_settings(entry)))
+        return found
+
+    def _schedules(self, workflow: Yaml) -> list[Schedule]:
+        """A scheduled pipeline runs every workflow that has no `triggers` and does not keep out."""
+        found = []
+        for trigger in listed(workflow.get("triggers")):
+            schedule = cron.from_cron(text(trigger.get("schedule", "cron")), "UTC")
+            if schedule and not _takes_main_branch(trigger.get("schedule", "filters")):
+                schedule = replace(schedule, condition="the schedule is for the default branch")
+            found += [schedule] if schedule else []
+        if not workflow.get("triggers"):
+            for other in fields(self.documents[0].get("workflows")).values():
+                if _asks_for_schedule(other):
+                    found = [_IN_SETTINGS]
+        if self.file.stem == "config":
+            return found
+        return [
+            replace(one, condition=f"CircleCI is set to read {self.file.name}") for one in found
+        ]
 
 
-class _CircleJob(StepWalker):
-    """One job, with the reusable commands that it calls."""
+def _asks_for_schedule(workflow: Yaml) -> bool:
+    for keys, value in workflow.walk():
+        is_negated = keys.count("not") % 2 or "!=" in value.text
+        if keys[:1] == ("when",) and not is_negated and _TESTS_SCHEDULE.search(value.text):
+            return True
+    return False
 
-    def read(self, name: str, settings: Yaml | None, state: JobContext) -> None:
-        config = self.documents[0]
-        job = config.get("jobs", name)
-        self.job_text.include(settings, state, "parameters")
-        if job is None:
-            if settings and "/" in name:
-                self.job_text.out_of_sight(settings, f"the orb job {name}", state)
-            return
-        self.job_text.include(job, state)
-        pipeline = CircleTemplate(self.reading)
+
+def _events(use: JobUse) -> set[Event]:
+    if use.workflow.get("triggers") or _asks_for_schedule(use.workflow):
+        return set()
+    return {Event.MERGE} if _takes_main_branch(use.settings.get("filters")) else {Event.REVIEW}
+
+
+def _takes_main_branch(filters: Yaml | None) -> bool:
+    branches = fields(fields(filters).get("branches"))
+    only, ignored = (texts(branches.get(key)) for key in ("only", "ignore"))
+    return gates.takes_main_branch(
+        only, ["*" if name.startswith("/") else name for name in ignored]
+    )
+
+
+def _gate(use: JobUse, others: list[JobUse], context: JobContext) -> JobContext:
+    reading, workflow = context.reading, use.workflow
+    template = CircleTemplate(reading)
+    if reading.schedule and reading.schedule.text == _IN_SETTINGS.text:
+        template.known = {
+            "pipeline.trigger_source": "scheduled_pipeline",
+            "pipeline.trigger.type": "schedule",
+        }
+    context = gates.doubting_keys(workflow, _WORKFLOW_KEYS, context)
+    for key in ("when", "unless"):
+        for statement in listed(workflow.get(key)):
+            verdict = template.holds(statement, is_wanted=key == "when")
+            verdict = verdict if key == "when" else opposite(verdict)
+            context = context.only_if(verdict, gates.condition_at(statement, context))
+    waits_for: dict[str, list[str]] = {}
+    for other in others:
+        required = listed(other.settings.get("requires"))
+        waits_for[other.name] = [_name_and_settings(entry)[0] for entry in required]
+    earlier = gates.ancestors(use.name, waits_for)
+    for other in others:
+        if other.name in (use.name, *earlier) and (other.name != use.name or other == use):
+            context = _behind_settings(other.settings, context)
+    is_known = waits_for.keys() >= set(earlier)
+    return context.placed(identity(workflow), use.name, earlier if is_known else None)
+
+
+def _behind_settings(settings: Yaml, context: JobContext) -> JobContext:
+    filters = settings.get("filters")
+    if filters:
+        context = context.when(gates.condition_at(filters, context, "its filters let it run"))
+    if text(settings.get("type")) == "approval":
+        context = context.when(gates.condition_at(settings, context, "the job is approved"))
+    for entry in listed(settings.get("requires")):
+        if entry.is_mapping and "success" not in texts(_name_and_settings(entry)[1]):
+            context = context.when(FAILED)
+    return context
+
+
+class _CircleJob:
+    """Reads a job, with the reusable commands that it calls."""
+
+    def __init__(self, record: JobRecord, config: Yaml) -> None:
+        self.record = record
+        self.reading = record.reading
+        self.config = config
+        self.pipeline = CircleTemplate(self.reading)
         for key, parameter in fields(config.get("parameters")).items():
             if parameter.get("default"):
-                pipeline.known[f"pipeline.parameters.{key}"] = text(parameter.get("default"))
-        axes = fields(settings.get("matrix", "parameters") if settings else None)
-        values = {key: list(map(text, listed(axis))) for key, axis in axes.items()}
-        for row in combinations(values, job.at):
-            template = self._with_parameters(job, settings, pipeline)
-            template.known |= {f"parameters.{key}": value for key, value in row.items()}
-            self._steps(job.get("steps"), template, self._surroundings(job, template, state))
+                self.pipeline.known[f"pipeline.parameters.{key}"] = text(parameter.get("default"))
 
-    def _surroundings(self, job: Yaml, template: Template, state: JobContext) -> JobContext:
+    def read(self, name: str, settings: Yaml | None, context: JobContext) -> None:
+        job, given = self.config.get("jobs", name), fields(settings)
+        self.record.include(settings, context, "parameters")
+        if job is None:
+            if settings and "/" in name:
+                self.record.not_in_repository(settings, f"the orb job {name}", context)
+            return
+        context = gates.doubting_keys(job, _JOB_KEYS, context).decided_by(job.at)
+        if settings:
+            known = [*_USE_KEYS, *fields(job.get("parameters"))]
+            context = gates.doubting_keys(settings, known, context)
+        self.record.include(job, context)
+        matrix = fields(given.get("matrix"))
+        axes = {key: texts(axis) for key, axis in fields(matrix.get("parameters")).items()}
+        excluded = [self.pipeline.variables(row) for row in listed(matrix.get("exclude"))]
+        steps = listed(given.get("pre-steps")) + listed(job.get("steps"))
+        steps += listed(given.get("post-steps"))
+        for index, row in enumerate(combinations(axes, job.at)):
+            if row not in excluded:
+                template = self._with_parameters(job, settings, self.pipeline)
+                template.known |= {f"parameters.{key}": value for key, value in row.items()}
+                leg = context.placed(f"matrix of {name}", str(index))
+                self._steps(steps, template, self._surroundings(job, template, leg))
+
+    def _surroundings(self, job: Yaml, template: Template, context: JobContext) -> JobContext:
         executor = job.get("executor", "name") or job.get("executor")
-        holders = list(filter(None, [self.documents[0].get("executors", text(executor)), job]))
-        checkout = "~/project"
-        for holder in holders:
+        walker, checkout = StepWalker(self.record, template, []), "~/project"
+        for holder in [*listed(self.config.get("executors", text(executor))), job]:
             for primary in listed(holder.get("docker"))[:1]:
-                state = self.variables(primary.get("environment"), template, state)
-            state = self.variables(holder.get("environment"), template, state)
+                context = walker.variables(primary.get("environment"), context)
+            context = walker.variables(holder.get("environment"), context)
             checkout = template.render(holder.get("working_directory")) or checkout
-        root = state.folder or Path()
+        root = context.folder or Path()
+        self.reading.aliases = {}
         for step in listed(job.get("steps")):
             if step.get("checkout", "path"):
-                state = state.cd(checkout)
+                context = context.cd(checkout)
                 checkout = text(step.get("checkout", "path"))
-        folder, self.reading.aliases = state.folder, {}
-        self.reading.aliases[state.path(checkout)] = root
-        return state.cd(str(folder))
+        self.reading.aliases[context.path(checkout)] = root
+        return context.cd(str(context.folder))
 
-    def _with_parameters(self, called: Yaml, given: Yaml | None, outer: Template) -> Template:
-        known = {key: value for key, value in outer.known.items() if key.startswith("pipeline.")}
+    def _with_parameters(self, called: Yaml, given: Yaml | None, outer: Template) -> CircleTemplate:
+        known = dict(self.pipeline.known)
         for key, parameter in fields(called.get("parameters")).items():
             value = fields(given).get(key) or parameter.get("default")
             if value and value.is_scalar:
                 known[f"parameters.{key}"] = outer.render(value)
         return CircleTemplate(self.reading, known)
 
-    def _steps(self, steps: Yaml | None, template: Template, state: JobContext) -> JobContext:
-        for step in listed(steps):
+    def _steps(
+        self, steps: list[Yaml], template: CircleTemplate, outside: JobContext
+    ) -> JobContext:
+        context = outside
+        for index, step in enumerate(steps):
+            context = replace(context, position=outside.position).in_turn(identity(steps[0]), index)
             name, settings = _name_and_settings(step)
-            command = self.documents[0].get("commands", name)
+            command = self.config.get("commands", name)
             if name in ("run", "deploy"):
-                state = self._run(settings, template, state)
+                context = self._run(settings, template, context)
             elif name in ("when", "unless"):
-                branch = state.when(described(settings.get("condition") or settings))
-                end = self._steps(settings.get("steps"), template, branch)
-                state = scripts.join(state, end)
+                statement = settings.get("condition") or settings
+                verdict = (
+                    template.holds(statement)
+                    if name == "when"
+                    else opposite(template.holds(statement))
+                )
+                branch = context.only_if(verdict, gates.condition_at(statement, context))
+                end = self._steps(listed(settings.get("steps")), template, branch)
+                if verdict is not False:
+                    halts = end.conditions - branch.conditions
+                    context = replace(
+                        scripts.join(context, end), conditions=context.conditions | halts
+                    )
             elif command:
-                self.job_text.include(settings, state, "parameters")
-                self.job_text.include(command, state)
+                self.record.include(settings, context, "parameters")
+                self.record.include(command, context)
                 inner = self._with_parameters(command, settings, template)
                 with self.reading.deeper(step.at):
-                    state = self._steps(command.get("steps"), inner, state)
+                    context = self._steps(listed(command.get("steps")), inner, context)
             elif "/" in name and names_tool(name) and not re.search("install|setup", name):
-                self.job_text.out_of_sight(step, f"the orb command {name}", state)
-        return state
+                self.record.not_in_repository(step, f"the orb command {name}", context)
+        return context
 
-    def _run(self, settings: Yaml, template: Template, state: JobContext) -> JobContext:
+    def _run(self, settings: Yaml, template: Template, context: JobContext) -> JobContext:
         script = settings.get("command") or settings
         if not script.is_scalar:
-            return state
-        inner = state.named(text(settings.get("name")))
-        inner = self.variables(settings.get("environment"), template, inner)
+            return context
+        inner = gates.doubting_keys(settings, _RUN_KEYS, context).named(text(settings.get("name")))
+        inner = StepWalker(self.record, template, []).variables(settings.get("environment"), inner)
         inner = inner.cd(template.render(settings.get("working_directory")))
         if text(settings.get("when")) == "on_fail":
             inner = inner.when(FAILED)
-        self.job_text.include(settings, inner)
-        self.job_text.hand_to_shell(script)
+        if is_true(settings.get("background")):  # so the job may end first
+            inner = gates.detached(script, inner)
+            inner = inner.when(gates.condition_at(script, inner, "it ends before the job does"))
+        self.record.include(settings, inner)
         source = template.script(script)
-        end = self.job_text.process(inner, source, start(script), "bash -eo pipefail")
-        state = state.after(end)
+        context = context.after(self.record.process(script, source, inner, "bash -eo pipefail"))
         if "BASH_ENV" in source:  # which later steps start by reading
             names = re.findall(r"export +(\w+)=", source)
+            for name in names or ["BASH_ENV"]:
+                self.reading.made_by(name, settings.at)
             if not names:
-                return scripts.load_env(state, "BASH_ENV")
-            state = state.with_env(
+                return scripts.load_env(context, "BASH_ENV")
+            context = context.with_env(
                 {name: self.reading.value_or_placeholder(name) for name in names}
             )
         if "step halt" in source:
-            return state.when(worded("an earlier step does not halt the job"))
-        return state
+            return context.when(
+                gates.condition_at(script, context, "no earlier step halts the job")
+            )
+        return context
 
 
 def _name_and_settings(entry: Yaml) -> tuple[str, Yaml]:
     for name, settings in entry.fields().items():
         return name, settings
     return entry.text, entry
-
-
-def _crons(workflow: Yaml) -> list[str]:
-    crons = [text(trigger.get("schedule", "cron")) for trigger in listed(workflow.get("triggers"))]
-    condition = workflow.get("when")
-    tests_source = condition and re.search(r"scheduled_pipeline|\.schedule", all_text(condition))
-    if condition and tests_source and not any("not" in keys for keys, _ in condition.walk()):
-        crons.append(_ELSEWHERE)
-    return list(filter(None, crons))
-
-
-def _gate(workflow: Yaml, settings: Yaml, state: JobContext) -> JobContext:
-    conditions = [settings.get("filters"), workflow.get("unless")]
-    if _ELSEWHERE not in _crons(workflow):
-        conditions.append(workflow.get("when"))
-    for entry in listed(workflow.get("jobs")) if settings.get("requires") else ():
-        other = _name_and_settings(entry)[1]  # which it may wait for
-        conditions.append(other.get("filters"))
-        if text(other.get("type")) == "approval":
-            state = state.when(worded("the job is approved"))
-    for condition in filter(None, conditions):
-        state = state.when(described(condition))
-    return state

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_selectors.errors import Location
-from pytest_selectors.jobs import scripts
+from pytest_selectors.jobs import cron, scripts
 from pytest_selectors.jobs.calls import Call, Declared
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.formats.base import Format
-from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.jobs.shell.images import find_deployed_scripts
 from pytest_selectors.jobs.signs.net import Leftover
 from pytest_selectors.jobs.signs.passages import Passage
@@ -45,18 +44,19 @@ class Crontab(Format):
 
     def jobs(self) -> list[Declared]:
         found: dict[str, Declared] = {}
-        for when, command, _ in self._entries():
-            schedules = () if when == "@reboot" else (Schedule(when),)
-            found.setdefault(when, Declared(when, command.at.line, schedules))
+        for when, command, variables in self._entries():
+            schedule = cron.from_cron(when, variables.get("CRON_TZ", ""))
+            found.setdefault(when, Declared(when, command.at.line, (schedule,) if schedule else ()))
         return list(found.values())
 
     def read(self, context: JobContext, name: str | None) -> list[Call]:
         calls = []
         for when, command, variables in self._entries():
             if name in (None, when):
-                state = context.with_env(variables).named(when)
+                inner = context.with_env(variables).named(when).decided_by(command.at)
+                inner = inner.placed(f"{self.file} {when}", str(command.at.line))
                 find_deployed_scripts(context.reading, command.text)
-                calls += scripts.process(state, command.text, command.at, "sh").calls
+                calls += scripts.process(inner, command.text, command.at, "sh").calls
         return calls
 
     def leftovers(self, context: JobContext, name: str | None, calls: list[Call]) -> list[Leftover]:

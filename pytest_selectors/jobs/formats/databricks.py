@@ -10,19 +10,41 @@ from typing import Any
 from msgspec.structs import replace
 
 from pytest_selectors.errors import SelectorsError, did_you_mean
-from pytest_selectors.jobs import disk, scripts
+from pytest_selectors.jobs import cron, disk, scripts
 from pytest_selectors.jobs.calls import Declared
-from pytest_selectors.jobs.choose import classify
+from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.context import JobContext, Reading
-from pytest_selectors.jobs.disk import is_file
-from pytest_selectors.jobs.formats.scalars import fields, is_true, key_lines, last, listed, text
-from pytest_selectors.jobs.formats.template import Template, described, worded
-from pytest_selectors.jobs.formats.yaml_format import JobText, YamlFormat, load_documents
+from pytest_selectors.jobs.formats.common import gates, merging
+from pytest_selectors.jobs.formats.common.expressions import is_open
+from pytest_selectors.jobs.formats.common.record import JobRecord
+from pytest_selectors.jobs.formats.common.template import Template
+from pytest_selectors.jobs.formats.common.values import fields, key_lines, listed, text, texts
+from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat, load_documents
 from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.support.yamlfile import Yaml
 
 _ROOT_FILES = ("databricks.yml", "databricks.yaml")
-_ALWAYS = ("", "ALL_SUCCESS", "ALL_DONE")
+# An override's tasks merge with those of the same key, and its commands are added to the job's.
+_LISTS = merging.by_key(("task_key", "job_cluster_key", "name"), merging.joined)
+_SHARED_KEYS = """
+    description email_notifications notification_settings webhook_notifications health
+    timeout_seconds
+""".split()
+_JOB_KEYS = """
+    name tasks schedule trigger continuous parameters job_clusters environments git_source tags
+    permissions run_as queue max_concurrent_runs format edit_mode deployment budget_policy_id
+    usage_policy_id performance_target lifecycle
+""".split()
+_JOB_KEYS += _SHARED_KEYS
+_TASK_KEYS = """
+    task_key dbt_task run_job_task depends_on run_if disabled new_cluster job_cluster_key libraries
+    existing_cluster_id environment_key max_retries min_retry_interval_millis retry_on_timeout
+    disable_auto_optimization
+""".split()
+_TASK_KEYS += _SHARED_KEYS
+_DBT_KEYS = """
+    commands project_directory profiles_directory warehouse_id catalog schema source
+""".split()
 
 
 class Deployment(Template):
@@ -30,63 +52,74 @@ class Deployment(Template):
 
     pattern = re.compile(r"\$\{([a-z]+\.[\w.\[\]-]+)\}|\{\{ *([\w.]+) *\}\}")
 
-    def __init__(self, reading: Reading, documents: list[Yaml], target: str | None) -> None:
+    def __init__(self, reading: Reading, bundle: Yaml, target: str | None) -> None:
         super().__init__(reading)
-        self.documents = documents
+        self.bundle = bundle
         self.target = target
-        self.overrides = _under(documents, "targets", target or "")
+        self.settings = bundle
+        for overrides in listed(bundle.get("targets", target or "")):
+            self.settings = merging.merged(bundle, overrides, _by_task)
 
     def evaluate(self, expression: str) -> Any:
         if self.reading.given(expression) is not None or expression in self.known:
             return self.lookup(expression)
         context, *path = expression.split(".")
-        value = None
         if expression in ("bundle.target", "bundle.environment") and self.target:
             return self.target
-        if context == "bundle" and path:
-            value = last(self.documents, "bundle", *path)
-        elif context == "var":
-            own = last(self.overrides, "variables", path[0])
-            value = own if own and not own.is_mapping else None
-            value = value or last(
-                [*_under(self.documents, "variables", path[0]), *listed(own)], "default"
-            )
-            if own and own.get("lookup"):
-                value = None
+        value = self.settings.get("bundle", *path) if context == "bundle" and path else None
+        if context == "var":
+            value = self.settings.get("variables", path[0])
+            if value and value.is_mapping:
+                value = None if value.get("lookup") else value.get("default") or value
             if value and path[1:]:
                 value = value.get(*path[1:])
         return self.render(value) if value and value.is_scalar else self.lookup(expression)
 
     @property
     def is_for_development(self) -> bool:
-        return text(last(self.overrides, "mode")) == "development"
+        return text(self.settings.get("mode")) == "development"
 
-    def job(self, name: str) -> list[Yaml]:
-        """The job's definitions, weakest first."""
-        return _under([*self.documents, *self.overrides], "resources", "jobs", name)
+    def job(self, name: str) -> Yaml | None:
+        return self.settings.get("resources", "jobs", name)
 
     def schedule(self, name: str) -> Schedule | None:
-        job = self.job(name)
-        when = self.render(last(job, "schedule", "quartz_cron_expression"))
-        periodic = last(job, "trigger", "periodic")
-        if periodic:
-            every = [self.render(periodic.get(key)).lower() for key in ("interval", "unit")]
-            when = " ".join(["every", *every])
-        elif last(job, "continuous"):
-            when = "continuously"
-        if not when:
+        job = fields(self.job(name))
+        quartz, trigger = fields(job.get("schedule")), fields(job.get("trigger"))
+        line = self.render(quartz.get("quartz_cron_expression"))
+        schedule = cron.from_cron(
+            line, self.render(quartz.get("timezone_id")), cron.CronStyle.QUARTZ
+        )
+        if "periodic" in trigger:
+            count, unit = (
+                self.render(trigger["periodic"].get(key)) for key in ("interval", "unit")
+            )
+            seconds = cron.seconds_in(count + unit[:1].lower()) or 0
+            schedule = cron.from_interval(seconds, f"every {count} {unit.lower()}")
+        elif "continuous" in job:
+            schedule = Schedule("continuously")
+        if schedule is None:
             return None
-        statuses = [last(job, key, "pause_status") for key in ("schedule", "trigger", "continuous")]
-        statuses.append(last([*self.documents, *self.overrides], "presets", "trigger_pause_status"))
-        status = self.render(next(filter(None, statuses), None))
+        status = self.render(self.settings.get("presets", "trigger_pause_status"))
+        for key in ("continuous", "trigger", "schedule"):
+            status = self.render(fields(job.get(key)).get("pause_status")) or status
         is_on = status != "PAUSED" if status else not self.is_for_development
-        return Schedule(f"{when} ({self.target})" if self.target else when, is_on)
+        doubt = "its schedule is not paused" if is_open(status) else ""
+        words = f"{schedule.text} ({self.target})" if self.target else schedule.text
+        return replace(schedule, text=words, is_on=is_on, condition=doubt)
+
+
+def _by_task(weak: Yaml, strong: Yaml) -> Yaml:
+    """A task's `job_cluster_key` names its cluster, and not the task."""
+    if all(item.get("task_key") for item in weak.items() + strong.items()):
+        return merging.by_key(("task_key",), merging.joined)(weak, strong)
+    return _LISTS(weak, strong)
 
 
 class Bundle(YamlFormat):
     """A file of a bundle. A job is read as it is deployed outside development."""
 
     marks = (b"_task:",)
+    links = (b"run_job_task:",)
 
     def fits(self) -> bool:
         return bool(self._lines)
@@ -95,52 +128,50 @@ class Bundle(YamlFormat):
         return list(self._lines)
 
     def jobs(self) -> list[Declared]:
-        deployments = self._deployments(Reading({}, self.file))
         found = []
         for name, line in self._lines.items():
-            schedules = [deployment.schedule(name) for deployment in deployments]
-            found.append(Declared(name, line, tuple(filter(None, schedules))))
+            schedules = []
+            for deployment in self._deployments(self.declaring, name):
+                schedule = deployment.schedule(name)
+                if schedule and not self.is_fragment(name):
+                    schedules.append(replace(schedule, is_on=schedule.is_on and self._is_included))
+            found.append(Declared(name, line, tuple(schedules)))
         return found
 
     def is_fragment(self, name: str | None) -> bool:
         """A target's override of a job is listed where the job is defined."""
-        return self.documents[0].get("resources", "jobs", name or "") is None
+        is_here = self.documents[0].get("resources", "jobs", name or "") is not None
+        return not is_here and self._bundle.get("resources", "jobs", name or "") is not None
 
-    def follow(self, job_text: JobText, name: str | None) -> None:
-        reading = job_text.reading
+    def follow(self, record: JobRecord, context: JobContext, name: str | None) -> None:
+        context = context.switched_off_if(not self._is_included)
         for job in [name] if name else self.names():
-            first = len(job_text.calls)
-            ends = []
-            chosen = self._chosen(reading, job)
+            chosen = self._chosen(record.reading, job)
+            questions = []
             for deployment in chosen:
-                count = len(job_text.calls)
-                _read_job(job_text, deployment, job, job_text.start.named("" if name else job))
-                ends.append([call.command for call in classify(job_text.calls[count:])])
-            if any(commands != ends[0] for commands in ends):
-                guard = worded("bundle.target is the one that gives this command")
-                for index in range(first, len(job_text.calls)):
-                    call = job_text.calls[index]
-                    job_text.calls[index] = replace(call, conditions=call.conditions | {guard})
+                words = f"bundle.target is {deployment.target}"
+                questions.append(Condition(words, words))
+            for deployment, case in zip(chosen, gates.one_of(questions, context), strict=True):
+                _read_job(record, deployment, job, case.named("" if name else job))
 
     def _chosen(self, reading: Reading, job: str) -> list[Deployment]:
-        deployments = [each for each in self._deployments(reading) if each.job(job)]
+        deployments = self._deployments(reading, job)
         if reading.schedule:
-            scheduled = [each for each in deployments if each.schedule(job) == reading.schedule]
-            return scheduled or deployments
+            ending = reading.schedule.text
+            return [one for one in deployments if ending.endswith(f"({one.target})")] or deployments
         given = reading.given("bundle.target")
-        targets = [each.target for each in deployments if each.target]
+        targets = [one.target for one in deployments if one.target]
         if given is not None and targets and given not in targets:
             message = f"the bundle has no target named {given!r}.{did_you_mean(given, targets)}"
             raise SelectorsError(message, self.documents[0].at)
         if given in targets:
-            return [each for each in deployments if each.target == given]
-        return [each for each in deployments if not each.is_for_development] or deployments
+            return [one for one in deployments if one.target == given]
+        return [one for one in deployments if not one.is_for_development] or deployments
 
-    def _deployments(self, reading: Reading) -> list[Deployment]:
-        targets: dict[str | None, None] = {}
-        for document in self._bundle:
-            targets |= dict.fromkeys(fields(document.get("targets")))
-        return [Deployment(reading, self._bundle, target) for target in targets or [None]]
+    def _deployments(self, reading: Reading, job: str) -> list[Deployment]:
+        targets: list[str | None] = [*fields(self._bundle.get("targets"))]
+        every = [Deployment(reading, self._bundle, target) for target in targets or [None]]
+        return [deployment for deployment in every if deployment.job(job)]
 
     @cached_property
     def _lines(self) -> dict[str, int]:
@@ -150,96 +181,116 @@ class Bundle(YamlFormat):
         return lines
 
     @cached_property
-    def _bundle(self) -> list[Yaml]:
-        """The bundle's root file, those that it includes, and this one."""
+    def _files(self) -> list[Path]:
+        """The bundle's root file, and those that it includes."""
         candidates = [folder / name for folder in self.file.parents for name in _ROOT_FILES]
-        root = next(filter(is_file, candidates), self.file)
+        root = next(filter(disk.is_file, candidates), self.file)
         files = [root]
-        for pattern in map(text, listed(load_documents(root)[0].get("include"))):
-            if re.fullmatch(r"[\w.*-][\w./*-]{0,200}\.ya?ml", pattern):
-                files += map(
-                    root.parent.joinpath, disk.glob(root.parent, re.sub(r"\*+", "*", pattern))
-                )
-        return [load_documents(file)[0] for file in dict.fromkeys([*files, self.file])]
+        for pattern in texts(load_documents(root)[0].get("include")):
+            for name in disk.glob(root.parent, re.sub(r"\*+", "*", pattern)):
+                if name.endswith(self.file_endings):
+                    files.append(root.parent / name)
+        return files
+
+    @property
+    def _is_included(self) -> bool:
+        return self.file in self._files
+
+    @cached_property
+    def _bundle(self) -> Yaml:
+        first, *others = dict.fromkeys([*self._files, self.file])
+        bundle = load_documents(first)[0]
+        for file in others:
+            document = load_documents(file)[0]
+            if document.is_mapping:
+                bundle = merging.merged(bundle, document, _by_task)
+        return bundle
 
 
-def _read_job(job_text: JobText, deployment: Deployment, name: str, state: JobContext) -> None:
+def _read_job(record: JobRecord, deployment: Deployment, name: str, context: JobContext) -> None:
+    """Parameters that `deployment` already knows are those that another job has passed."""
     job = deployment.job(name)
-    tasks: dict[str, list[Yaml]] = {}
-    for layer in job:
-        job_text.include_others(layer, state, "tasks")
-        for parameter in listed(layer.get("parameters")):
-            key = f"job.parameters.{text(parameter.get('name'))}"
-            deployment.known[key] = deployment.render(parameter.get("default"))
-        for written in listed(layer.get("tasks")):
-            tasks.setdefault(text(written.get("task_key")), []).append(written)
+    assert job is not None
+    context = gates.doubting_keys(job, _JOB_KEYS, context)
+    for mutators in listed(deployment.settings.get("python", "mutators")):
+        context = context.when(gates.condition_at(mutators, context, "no mutator changes the job"))
+    record.include_others(job, context, "tasks")
+    for parameter in listed(job.get("parameters")):
+        key = f"job.parameters.{text(parameter.get('name'))}"
+        deployment.known.setdefault(key, deployment.render(parameter.get("default")))
+    tasks = {text(task.get("task_key")): task for task in listed(job.get("tasks"))}
+    waits_for = {}
     for key, task in tasks.items():
-        inner = _gate(task, tasks, deployment.reading, state.named(key))
-        if last(task, "for_each_task"):
-            inner = inner.when(worded(f"the task {key} has inputs"))
-            task = _under(task, "for_each_task", "task")
-        for layer in task:
-            job_text.include(layer, inner)
-        other = last(task, "run_job_task", "job_id")
-        if other:
-            _run_other(job_text, deployment, other, inner)
-        if last(task, "dbt_task"):
-            _run_dbt(job_text, deployment, job, task, inner)
+        waits_for[key] = [text(entry.get("task_key")) for entry in listed(task.get("depends_on"))]
+    for key, task in tasks.items():
+        earlier = gates.ancestors(key, waits_for)
+        inner = context
+        for other in filter(None, map(tasks.get, [key, *earlier])):
+            inner = gates.behind_gate(_gate(other, context), inner)
+        is_ordered = text(task.get("run_if")) != "AT_LEAST_ONE_FAILED"
+        within = f"{job.file} {name} {deployment.target}"
+        inner = inner.named(key).placed(within, key, earlier if is_ordered else None)
+        inner = gates.doubting_keys(task, _TASK_KEYS, inner).decided_by(task.at)
+        record.include(task, inner)
+        task = task.get("for_each_task", "task") or task
+        if task.get("run_job_task"):
+            _run_other(record, deployment, task.fields()["run_job_task"], inner)
+        if task.get("dbt_task"):
+            _run_dbt(record, deployment, job, task, inner)
 
 
-def _gate(
-    task: list[Yaml], tasks: dict[str, list[Yaml]], reading: Reading, state: JobContext
-) -> JobContext:
-    state = state.switched_off_if(is_true(last(task, "disabled")))
-    run_if = last(task, "run_if")
-    if run_if and run_if.text not in _ALWAYS:
-        return state.when(described(run_if))
-    for earlier in listed(last(task, "depends_on")):
+def _gate(task: Yaml, context: JobContext) -> JobContext:
+    context = gates.switch(task.get("disabled"), context)
+    run_if = task.get("run_if")
+    if run_if and run_if.text not in ("ALL_SUCCESS", "ALL_DONE"):
+        context = context.when(gates.condition_at(run_if, context, f"run_if {run_if.text} is met"))
+    for earlier in listed(task.get("depends_on")):
         if earlier.get("outcome"):
-            state = state.when(described(earlier))
-        with reading.deeper(earlier.at):
-            state = _gate(tasks.get(text(earlier.get("task_key")), []), tasks, reading, state)
-    return state
+            words = f"the task {text(earlier.get('task_key'))} is true"
+            key = f"{words} {earlier.file} {' '.join(context.steps)} {gates.path_to(context)}"
+            context = context.when(Condition(words, key, text(earlier.get("outcome")) == "true"))
+    return context
 
 
-def _run_other(job_text: JobText, deployment: Deployment, job_id: Yaml, state: JobContext) -> None:
+def _run_other(record: JobRecord, deployment: Deployment, use: Yaml, context: JobContext) -> None:
+    job_id = use.get("job_id") or use
     reference = re.fullmatch(r"\$\{resources\.jobs\.([\w-]+)\.id\}", job_id.text)
     if not (reference and deployment.job(reference[1])):
-        job_text.out_of_sight(job_id, f"the job {job_id.text}", state)
+        record.not_in_repository(job_id, f"the job {job_id.text}", context)
         return
-    inner = Deployment(deployment.reading, deployment.documents, deployment.target)
-    with job_text.reading.deeper(job_id.at):
-        _read_job(job_text, inner, reference[1], state)
+    if use.get("dbt_commands"):
+        record.refuse(
+            use, "`dbt_commands` replaces the commands of the job that it starts", context
+        )
+        return
+    inner = Deployment(record.reading, deployment.bundle, deployment.target)
+    inner.known = dict(deployment.known)  # a job's own parameters are pushed down
+    for name, value in deployment.variables(use.get("job_parameters")).items():
+        inner.known[f"job.parameters.{name}"] = value
+    with record.reading.deeper(job_id.at):
+        _read_job(record, inner, reference[1], context)
 
 
 def _run_dbt(
-    job_text: JobText, deployment: Deployment, job: list[Yaml], task: list[Yaml], state: JobContext
+    record: JobRecord, deployment: Deployment, job: Yaml, task: Yaml, context: JobContext
 ) -> None:
-    reading, settings = job_text.reading, _under(task, "dbt_task")
-    job_text.understand(*settings)
-    clusters = _under(task, "new_cluster")
-    for layer in job:
-        for cluster in listed(layer.get("job_clusters")):
-            if text(cluster.get("job_cluster_key")) == text(last(task, "job_cluster_key")):
-                clusters += listed(cluster.get("new_cluster"))
-    for cluster in clusters:
-        state = state.with_env(deployment.variables(cluster.get("spark_env_vars")))
+    reading, settings = record.reading, task.fields()["dbt_task"]
+    record.understand(settings)
+    context = gates.doubting_keys(settings, _DBT_KEYS, context)
+    for holder in [task, *listed(job.get("job_clusters"))]:
+        if text(holder.get("job_cluster_key")) == text(task.get("job_cluster_key")):
+            variables = holder.get("new_cluster", "spark_env_vars")
+            context = context.with_env(deployment.variables(variables))
 
-    folder = last(settings, "project_directory")
-    is_from_git = last(job, "git_source") and text(last(settings, "source")) != "WORKSPACE"
+    folder = settings.get("project_directory")
+    is_from_git = job.get("git_source") and text(settings.get("source")) != "WORKSPACE"
     base = reading.root if is_from_git or folder is None else Path(folder.file).parent
-    state = replace(state, folder=base).cd(deployment.render(folder))
-    profiles = deployment.render(last(settings, "profiles_directory"))
+    context = replace(context, folder=base).cd(deployment.render(folder))
+    profiles = deployment.render(settings.get("profiles_directory"))
     if profiles:
-        state = state.with_env({"DBT_PROFILES_DIR": str(state.path(profiles))})
-    elif last(settings, "warehouse_id"):  # for which Databricks writes a profile
-        state = replace(state, profiles=reading.value_or_placeholder("profiles.yml"))
-    for layer in settings:  # an override's commands are added to the job's
-        for command in listed(layer.get("commands")):
-            job_text.calls += scripts.run_line(
-                state, deployment.render(command).strip(), command.at
-            ).calls
-
-
-def _under(layers: list[Yaml], *keys: str) -> list[Yaml]:
-    return list(filter(None, (layer.get(*keys) for layer in layers)))
+        context = context.with_env({"DBT_PROFILES_DIR": str(context.path(profiles))})
+    elif settings.get("warehouse_id"):  # for which Databricks writes a profile
+        context = replace(context, profiles=reading.value_or_placeholder("profiles.yml"))
+    for index, command in enumerate(listed(settings.get("commands"))):
+        line = deployment.render(command).strip()
+        record.add(scripts.run_line(context.in_turn("commands", index), line, command.at))

@@ -7,23 +7,45 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pytest_selectors.errors import SelectorsError
-from pytest_selectors.jobs import scripts
-from pytest_selectors.jobs.calls import Call, Declared
+from pytest_selectors.errors import Location, SelectorsError
+from pytest_selectors.jobs import cron, scripts
+from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.formats.base import Format
-from pytest_selectors.jobs.formats.expressions import is_open
+from pytest_selectors.jobs.formats.common import gates
+from pytest_selectors.jobs.formats.common.expressions import is_open
+from pytest_selectors.jobs.formats.common.record import JobRecord
+from pytest_selectors.jobs.formats.common.values import (
+    fields,
+    is_false,
+    is_true,
+    key_lines,
+    listed,
+    scalar,
+    text,
+    texts,
+)
+from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat
 from pytest_selectors.jobs.formats.jinja_file import RenderedFile, render_file
-from pytest_selectors.jobs.formats.scalars import fields, is_true, key_lines, listed, scalar, text
-from pytest_selectors.jobs.formats.template import worded
-from pytest_selectors.jobs.formats.yaml_format import JobText, YamlFormat, own_gate
-from pytest_selectors.jobs.schedule import Schedule
+from pytest_selectors.jobs.schedule import Event, Schedule
 from pytest_selectors.model.placeholder import readable
 from pytest_selectors.support.yamlfile import Yaml
 
 _DELETED = "2"
-_SUCCESS = "10"
+_SUCCESS = {"10", "success"}
+_EVENTS = {
+    "on_merge": Event.MERGE,
+    "github_webhook": Event.REVIEW,
+    "git_provider_webhook": Event.REVIEW,
+}
+_KEYS = """
+    id linked_id identifier name description account_id project_id environment_id dbt_version state
+    settings execution execute_steps schedule triggers triggers_on_draft_pr job_type generate_docs
+    job_completion_trigger_condition custom_environment_variables run_generate_sources run_lint
+    errors_on_lint_failure deferring_job_definition_id deferring_environment_id self_deferring
+    run_compare_changes compare_changes_flags force_node_selection cost_optimization_features
+""".split()
 
 
 class DbtCloudJobs(YamlFormat):
@@ -53,20 +75,18 @@ class DbtCloudJobs(YamlFormat):
     def jobs(self) -> list[Declared]:
         rendered = render_file(self.file, Reading({}))
         lines = key_lines(rendered.document.get("jobs"))
+        jobs = _jobs(rendered.document)
         found = []
-        for name, job in _jobs(rendered.document).items():
-            cron = readable(text(job.get("schedule", "cron"))) or "a schedule"
-            is_on = _is_set(job.get("triggers", "schedule")) is not False
-            is_paused = job.get("schedule", "cron") and not any(map(_is_set, _triggers(job)))
-            schedules = (Schedule(cron, is_on),) if is_on or is_paused else ()
-            if _waits_for(job) and not is_on:
-                schedules = (Schedule(f"after job {readable(_waits_for(job))}"),)
-            found.append(Declared(readable(name), rendered.line(lines[name]), schedules))
+        for name, job in jobs.items():
+            events = {event for key, event in _EVENTS.items() if is_true(job.get("triggers", key))}
+            schedules = tuple(_schedules(job, jobs))
+            found.append(
+                Declared(readable(name), rendered.line(lines[name]), schedules, frozenset(events))
+            )
         return found
 
-    def follow(self, job_text: JobText, name: str | None) -> None:
-        reading = job_text.reading
-        rendered = render_file(self.file, reading)
+    def follow(self, record: JobRecord, context: JobContext, name: str | None) -> None:
+        rendered = render_file(self.file, record.reading)
         jobs, at = _jobs(rendered.document), rendered.document.at
         keys = [key for key in jobs if name in (None, readable(key))]
         if not keys and name is not None:  # a loop names it
@@ -74,60 +94,81 @@ class DbtCloudJobs(YamlFormat):
         if not keys and name is not None:
             raise SelectorsError(f"there is no job named {name!r} with these values", at)
         for key in keys:
-            gated = _gate(job_text.start, jobs[key], is_alone=name is not None or len(jobs) == 1)
-            state = own_gate(job_text.start, gated, reading, name is not None)
-            if reading.schedule and not _is_on_schedule(jobs[key], jobs):
-                state = state.when(worded(f"whatever triggers the job {readable(key)} happens"))
-            _read_job(job_text, rendered, jobs[key], state.named("" if name else key))
+            gated = _gate(jobs[key], context, is_alone=name is not None or len(jobs) == 1)
+            inner = gates.own_gate(context, gated, name is not None).named("" if name else key)
+            _read_job(record, rendered, jobs[key], inner.placed(f"{self.file} {key}", ""))
 
 
-def _read_job(job_text: JobText, rendered: RenderedFile, job: Yaml, state: JobContext) -> None:
+def _read_job(record: JobRecord, rendered: RenderedFile, job: Yaml, context: JobContext) -> None:
     if rendered.is_in_doubt(job):
-        cause = "a Jinja block decides what this job is"
-        at = rendered.place(job)
-        job_text.calls.append(
-            Call(at=at, text="", cause=cause, needs=rendered.needs, steps=state.steps)
-        )
+        call = context.unread("a Jinja block decides what this job is", rendered.place(job))
+        record.calls.append(replace(call, needs=rendered.needs, behind=(Location(job.file),)))
         return
-    job_text.include_others(job, state, "execute_steps", "compare_changes_flags")
+    record.include_others(job, context, "execute_steps", "compare_changes_flags")
     for entry in listed(job.get("custom_environment_variables")):
         if entry.get("name"):
             variables = {text(entry.get("name")): text(entry.get("value"))}
         else:
             variables = {name: scalar(value) for name, value in entry.fields().items()}
-        state = state.with_env(variables)
-    state = replace(state, hosted_target=text(job.get("settings", "target_name")) or "default")
-    for step in listed(job.get("execute_steps")):
-        job_text.calls += scripts.run_line(state, scalar(step).strip(), rendered.place(step)).calls
+        context = context.with_env(variables)
+    context = replace(context, hosted_target=text(job.get("settings", "target_name")) or "default")
+    freshness = job.get("run_generate_sources")
+    if freshness and _is_set(freshness) is not False:
+        first = gates.switch(freshness, context, is_on_when=True).in_turn("steps", 0)
+        record.add(scripts.run_line(first, "dbt source freshness", rendered.place(freshness)))
+    for index, step in enumerate(listed(job.get("execute_steps")), 1):
+        line = scalar(step).strip()
+        record.add(scripts.run_line(context.in_turn("steps", index), line, rendered.place(step)))
 
 
-def _gate(start: JobContext, job: Yaml, is_alone: bool) -> JobContext:
+def _gate(job: Yaml, context: JobContext, is_alone: bool) -> JobContext:
     """A job with no trigger is off, but among others it counts as one that the API may start."""
-    state = start.switched_off_if(text(job.get("state")) == _DELETED)
+    context = context.switched_off_if(text(job.get("state")) == _DELETED)
+    context = gates.switch(job.get("is_active"), context, is_on_when=True)
+    context = gates.doubting_keys(job, [*_KEYS, "is_active"], context)
     triggers = [_is_set(trigger) for trigger in _triggers(job)]
     if not triggers or _waits_for(job) or _is_set(job.get("triggers", "schedule")):
-        return state
+        return context
     if is_alone and set(triggers) == {False}:
-        return state.switched_off()
+        return context.switched_off()
     if is_alone and None not in triggers:
-        return state
-    return state.when(worded("the job is triggered"))
+        return context
+    return context.when(gates.condition_at(job, context, "the job is triggered"))
+
+
+def _schedules(job: Yaml, jobs: dict[str, Yaml]) -> list[Schedule]:
+    """Its own, and those of the job whose success starts it. That is sought among `jobs`."""
+    found = []
+    line, is_on = text(job.get("schedule", "cron")), _is_set(job.get("triggers", "schedule"))
+    own = cron.from_cron(line, "UTC") if line else Schedule("a schedule")
+    is_paused = line and not any(map(_is_set, _triggers(job))) and not _waits_for(job)
+    if own and (is_on is not False or is_paused):
+        doubt = "its schedule is switched on" if is_on is None else ""
+        found.append(replace(own, is_on=is_on is not False, condition=doubt))
+    if not _waits_for(job):
+        return found
+    name = f"job {readable(_waits_for(job))}"
+    after = Schedule(f"after {name}", started_by=name)
+    statuses = texts(job.get("job_completion_trigger_condition", "condition", "statuses"))
+    for key, earlier in jobs.items():
+        if text(earlier.get("linked_id")) == _waits_for(job) and _SUCCESS.intersection(statuses):
+            is_alive = text(earlier.get("state")) != _DELETED and not is_false(
+                earlier.get("is_active")
+            )
+            rest = {other: jobs[other] for other in jobs if other != key}
+            for schedule in _schedules(earlier, rest):
+                found.append(
+                    replace(
+                        schedule, text=after.text, started_by=key, is_on=schedule.is_on and is_alive
+                    )
+                )
+            return found
+    return [*found, replace(after, condition=f"{name} is scheduled, and ends as this one expects")]
 
 
 def _waits_for(job: Yaml) -> str:
     """The id of the job whose end starts this one."""
     return text(job.get("job_completion_trigger_condition", "condition", "job_id"))
-
-
-def _is_on_schedule(job: Yaml, jobs: dict[str, Yaml]) -> bool:
-    """Whether the file shows that a schedule starts this job, or one whose success starts it."""
-    by_id = {text(other.get("linked_id")): other for other in jobs.values()}
-    while not _is_set(job.get("triggers", "schedule")):
-        statuses = listed(job.get("job_completion_trigger_condition", "condition", "statuses"))
-        if _SUCCESS not in map(text, statuses) or _waits_for(job) not in by_id:
-            return False
-        job = by_id.pop(_waits_for(job))
-    return True
 
 
 def _jobs(document: Yaml) -> dict[str, Yaml]:

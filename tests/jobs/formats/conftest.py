@@ -1,5 +1,6 @@
 """A repository of job files, read in this process."""
 
+from itertools import combinations
 from pathlib import Path
 from textwrap import dedent
 
@@ -7,8 +8,11 @@ import pytest
 
 from pytest_selectors.jobs.choose import classify
 from pytest_selectors.jobs.discover import find_jobs
+from pytest_selectors.jobs.order import Order, between
 from pytest_selectors.jobs.read import read_job
 from pytest_selectors.model.placeholder import readable
+
+SIGNS = dict(zip(Order, "<>|?/", strict=True))
 
 
 class JobFiles:
@@ -42,6 +46,19 @@ class JobFiles:
                 label += f" @ {job.schedule.text}" + ("" if job.schedule.is_on else " (off)")
             found[label] = [_short(call) for call in job.calls]
         return found
+
+    def jobs(self):
+        return {job.name: job for job in find_jobs(self.root)}
+
+    def order(self):
+        """How each call stands to each later one, by their last words: `a<b`, `a|b`, `a?b`."""
+        calls = [call for job in find_jobs(self.root) for call in job.calls]
+        calls.sort(key=lambda call: call.command.arguments[-1])
+        found = []
+        for one, other in combinations(calls, 2):
+            sign = SIGNS[between(one.position, other.position)]
+            found.append(f"{one.command.arguments[-1]}{sign}{other.command.arguments[-1]}")
+        return " ".join(found)
 
     def relative(self, file):
         return Path(file).relative_to(self.root).as_posix()

@@ -73,3 +73,8 @@ def test_invalid_jinja_is_an_error_and_is_still_listed(files):
     with pytest.raises(SelectorsError, match=r"jobs\.yml:4: invalid Jinja"):
         files.read()
     assert files.inventory() == {"jobs.yml": ["unread: 3"]}
+
+
+def test_the_freshness_setting_is_a_first_step(files):
+    files.write("jobs.yml", "jobs: {a: {run_generate_sources: true, execute_steps: [dbt run]}}")
+    assert files.read() == ["source freshness", "run"]

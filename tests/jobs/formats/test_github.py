@@ -5,7 +5,7 @@ from textwrap import dedent, indent
 import pytest
 
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.jobs.conditions import in_words
+from pytest_selectors.jobs.conditions import in_words, one_always_holds
 from pytest_selectors.model.placeholder import readable
 
 FILE = ".github/workflows/ci.yml"
@@ -324,3 +324,70 @@ def test_an_action_that_loads_variables_asks_for_them(files):
     steps(files, "- uses: acme/dotenv@v2\n- run: dbt run")
     assert files.calls()[0].needs == ("acme/dotenv",)
     assert files.command(values={"acme/dotenv": "DBT_TARGET=prod"}).env["DBT_TARGET"] == "prod"
+
+
+def test_each_way_of_starting_has_its_own_command(files):
+    steps(files, "- run: dbt run -s ${{ inputs.tag || 'night' }}\n- run: dbt test", EVENTS)
+    assert files.read() == ["possible: run -s night", "test", "possible: run -s daily"]
+
+
+@pytest.mark.parametrize(
+    ("on", "expected"),
+    [
+        ("{schedule: [cron: 0 2 * * *]}", ["run -t prod"]),
+        ("{push: {branches: [main]}, workflow_dispatch: }", ["run -t prod"]),
+        ("pull_request", ["run -t ci"]),
+    ],
+)
+def test_the_runners_variables_follow_the_event(files, on, expected):
+    workflow(
+        files,
+        """
+        go:
+          runs-on: ubuntu-latest
+          steps:
+            - run: |
+                if [ -n "$GITHUB_HEAD_REF" ]; then
+                  echo "WHERE=ci" >> "$GITHUB_ENV"
+                fi
+            - run: dbt run -t ${WHERE:-prod}
+        """,
+        on,
+    )
+    assert list(files.inventory().values()) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("job", "step", "expected"),
+    [
+        ("runs-on: ubuntu-24.04", "uses: actions/setup-python@v5", True),
+        ("runs-on: ubuntu-latest", "uses: acme/load-secrets@v1", False),
+        ("runs-on: ubuntu-latest, container: acme/image", "run: echo", False),
+        ("runs-on: [self-hosted, ubuntu-latest]", "run: echo", False),
+    ],
+)
+def test_the_host_is_known_only_where_the_files_show_it_all(files, job, step, expected):
+    workflow(files, f"go: {{{job}, steps: [{step}, run: dbt run]}}")
+    assert files.command().knows_host is expected
+
+
+@pytest.mark.parametrize(
+    ("tested", "expected"), [("steps.s.outputs.hit", True), ("env.HIT", False)]
+)
+def test_opposite_conditions_cover_every_run_unless_the_value_can_change(files, tested, expected):
+    steps(
+        files,
+        f"""
+        - {{id: s, uses: actions/cache@v4}}
+        - {{if: {tested} == 'true', run: dbt run -s a}}
+        - {{if: "success() && {tested} != 'true'", run: dbt run -s b}}
+        """,
+    )
+    assert one_always_holds([call.conditions for call in files.calls()]) is expected
+
+
+def test_the_step_that_makes_a_value_is_behind_it(files):
+    files.write("pick.sh", 'echo "tag=$(choose)" >> "$GITHUB_OUTPUT"\n')
+    steps(files, "- {id: pick, run: bash pick.sh}\n- run: dbt run -s ${{ steps.pick.outputs.tag }}")
+    behind = files.jobs()["go"].behind["steps.pick.outputs.tag"]
+    assert {(files.relative(at.file), at.line) for at in behind} == {(FILE, 5), ("pick.sh", 0)}

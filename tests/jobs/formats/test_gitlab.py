@@ -29,7 +29,7 @@ def test_variables_extends_references_and_matrix(files):
     assert files.relative(files.command("nightly").at.file) == "ci/base.yml"
     assert files.read("nightly", {"TAG": "given"}) == ["run -s tag:given"]
     assert files.read("teams") == ["run -s tag:a", "run -s tag:b"]
-    assert files.read("ruled") == ["run -s tag:<TAG>"]
+    assert files.read("ruled") == ["possible: run -s tag:x", "possible: run -s tag:top"]
     assert files.read("ruled", {"X": "1"}) == ["run -s tag:x"]
     assert files.read("lost") == ["unread: 9"]
     assert not any(label.startswith("ci/base.yml") for label in files.inventory())
@@ -159,6 +159,7 @@ def test_a_dotenv_report_overrides_variables(files):
         """
         variables: {DBT_TARGET: dev}
         pick:
+          stage: build
           script: ['echo "DBT_TARGET=$(choose)" >> build.env']
           artifacts: {reports: {dotenv: build.env}}
         go: {script: [dbt run]}

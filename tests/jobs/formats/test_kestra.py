@@ -4,6 +4,8 @@ from textwrap import dedent
 
 import pytest
 
+from pytest_selectors.jobs.conditions import one_always_holds
+
 CLI = "type: io.kestra.plugin.dbt.cli.DbtCLI"
 CORE = "type: io.kestra.plugin.core"
 
@@ -214,3 +216,19 @@ def test_an_input_file_that_python_runs_is_unread(files):
         """,
     )
     assert files.read() == ["unread: 5"]
+
+
+def test_the_cases_of_a_switch_cover_every_run_only_with_defaults(files):
+    switch = """
+        tasks:
+          - id: pick
+            CORE.flow.Switch
+            value: "{{ inputs.mode }}"
+            cases:
+              one: [{id: a, CLI, commands: [dbt run -s a]}]
+              two: [{id: b, CLI, commands: [dbt run -s b]}]
+        """
+    flow(files, switch)
+    assert not one_always_holds([call.conditions for call in files.calls()])
+    flow(files, switch + "    defaults: [{id: c, CLI, commands: [dbt run -s c]}]")
+    assert one_always_holds([call.conditions for call in files.calls()])

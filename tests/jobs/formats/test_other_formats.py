@@ -130,7 +130,7 @@ def test_azure(files):
     files.write(
         "azure-pipelines.yml",
         """
-        schedules: [{cron: 0 2 * * *, branches: {include: [main]}}]
+        schedules: [{cron: 0 2 * * *, always: true, branches: {include: [main]}}]
         variables: {tag: night}
         stages:
           - stage: build
@@ -281,3 +281,52 @@ def test_an_anchor_is_listed_where_it_is_used(files):
 def test_meltanos_schedule(files):
     files.write("meltano.yml", "jobs: [tasks: [dbt:run]]\nschedules: [interval: '@daily']")
     assert files.inventory() == {"meltano.yml tasks @ @daily": ["unread: 1"]}
+
+
+def test_azures_templates_and_blocks(files):
+    files.write(
+        "ci/base.yml",
+        """
+        parameters: [{name: full, default: false}]
+        variables:
+          DBT_TARGET: dev
+          ${{ if eq(parameters.full, true) }}:
+            DBT_TARGET: prod
+        steps:
+          - ${{ if eq(parameters.full, true) }}:
+              - script: dbt run -s all
+          - ${{ else }}:
+              - script: dbt run -s few
+          - script: echo "##vso[task.setvariable variable=tag]x"
+          - script: dbt test -s $(tag)
+        """,
+    )
+    files.write(
+        "azure-pipelines.yml",
+        "pool: x\nvariables: {tag: a}\nextends: {template: ci/base.yml, parameters: {full: true}}",
+    )
+    assert files.read() == ["run -s all", "idle: run -s few", "test -s <tag>"]
+    assert files.calls()[0].command.env["DBT_TARGET"] == "prod"
+
+
+def test_a_databricks_job_passes_parameters_to_the_one_that_it_starts(files):
+    files.write(
+        "databricks.yml",
+        """
+        resources:
+          jobs:
+            outer:
+              tasks:
+                - task_key: start
+                  run_job_task: {job_id: "${resources.jobs.inner.id}", job_parameters: {tag: a}}
+            inner:
+              parameters: [{name: tag, default: b}]
+              tasks: [{task_key: go, dbt_task: {commands: ["dbt run -s {{job.parameters.tag}}"]}}]
+        """,
+    )
+    assert (files.read("outer"), files.read("inner")) == (["run -s a"], ["run -s b"])
+
+
+def test_a_switch_that_is_not_known_counts_even_for_a_named_job(files):
+    files.write("any.yml", "a: {command: dbt run, frozen: true}\nb: {command: dbt run, pool: x}")
+    assert (files.read("a"), files.read("b")) == (["possible: run"], ["run"])

@@ -30,10 +30,10 @@ from pytest_selectors.model.placeholder import placeholder
 from pytest_selectors.support.yamlfile import Yaml
 
 _WORKFLOW_KEYS = "name run-name on env defaults concurrency permissions cache-mode jobs".split()
-_JOB_KEYS = (
-    "name needs if runs-on container services environment env defaults steps outputs strategy uses "
-    "with secrets permissions concurrency timeout-minutes continue-on-error snapshot cache-mode"
-).split()
+_JOB_KEYS = """
+    name needs if runs-on container services environment env defaults steps outputs strategy uses
+    with secrets permissions concurrency timeout-minutes continue-on-error snapshot cache-mode
+""".split()
 _HOSTED_RUNNER = re.compile(r"(ubuntu|windows|macos)-(latest|slim|[\d.]+)(-(arm|intel|x?large))?")
 _WRITES_VARIABLE = re.compile(r"""echo +["']?(\w+)=[^$\n]*>> *"?\$\{?GITHUB_ENV""")
 _RESULTS = {True: "success", False: "skipped", None: ...}

@@ -34,10 +34,10 @@ from pytest_selectors.support.yamlfile import Yaml
 
 StartWorkflow = Callable[[JobRecord, Yaml, WorkflowTemplate, JobContext], None]
 
-_STEP_KEYS = (
-    "id name if uses with run shell working-directory env continue-on-error timeout-minutes "
-    "background wait wait-all cancel parallel"
-).split()
+_STEP_KEYS = """
+    id name if uses with run shell working-directory env continue-on-error timeout-minutes
+    background wait wait-all cancel parallel
+""".split()
 _SHELL_LINES = {"bash": "bash -eo pipefail", "sh": "sh -e"}
 # Without these, a script means the same to PowerShell and cmd as to bash.
 _WINDOWS_SYNTAX = re.compile(

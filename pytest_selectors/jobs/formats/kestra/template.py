@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.context import Reading
-from pytest_selectors.jobs.formats import expressions
-from pytest_selectors.jobs.formats.expressions import Dialect, as_text, dig, is_open
-from pytest_selectors.jobs.formats.scalars import listed, text
-from pytest_selectors.jobs.formats.template import Template
+from pytest_selectors.jobs.formats.common import expressions
+from pytest_selectors.jobs.formats.common.expressions import Dialect, as_text, dig, is_open
+from pytest_selectors.jobs.formats.common.template import Template
+from pytest_selectors.jobs.formats.common.values import listed, text
 from pytest_selectors.jobs.signs import names_tool
 from pytest_selectors.model.placeholder import placeholder, placeholders
 from pytest_selectors.support.yamlfile import Yaml
@@ -31,18 +32,17 @@ class FlowTemplate(Template):
         super().__init__(reading)
         self.flow = flow
         self.passed = passed
-        self.dialect = Dialect(
-            lambda left, right: as_text(left) == as_text(right),
-            {
-                "render": lambda value: self.fill(as_text(value), flow.at),
-                "join": lambda items, separator="": separator.join(map(as_text, items)),
-                "default": lambda value, other: other if value in (None, "") else value,
-                "lower": str.lower,
-                "upper": str.upper,
-                "trim": str.strip,
-            },
-            has_boolean_logic=True,
-        )
+
+    def dialect(self) -> Dialect:
+        functions: dict[str, Callable[..., Any]] = {
+            "render": lambda value: self.fill(as_text(value), self.flow.at),
+            "join": lambda items, separator="": separator.join(map(as_text, items)),
+            "default": lambda value, other: other if value in (None, "") else value,
+            "lower": str.lower,
+            "upper": str.upper,
+            "trim": str.strip,
+        }
+        return Dialect(functions=functions, has_boolean_logic=True)
 
     def within(self, known: dict[str, Any]) -> FlowTemplate:
         inner = FlowTemplate(self.reading, self.flow, self.passed)
@@ -51,6 +51,12 @@ class FlowTemplate(Template):
 
     def lookup(self, name: str) -> Any:
         context, *path = name.split(".")
+        if context in ("inputs", "outputs", "trigger", "taskrun"):
+            self.reading.own_keys.add(name)
+        if context == "outputs" and path:
+            for _, task in self.flow.walk():
+                if text(task.get("id")) == path[0]:
+                    self.reading.made_by(name, task.at)
         if self.reading.given(name) is not None or not path:
             return super().lookup(name)
         if context == "inputs":
@@ -74,7 +80,7 @@ class FlowTemplate(Template):
 
     def decide(self, condition: Yaml) -> bool | None:
         expression = self.lone_expression(condition.text)
-        if expression and expressions.decide(expression, self.dialect, self.lookup) is False:
+        if expression and expressions.decide(expression, self.dialect(), self.lookup) is False:
             return False
         value = self.render(condition).strip()
         if is_open(value) or "{" in value:

@@ -1,0 +1,199 @@
+"""A resource as each of the repository's Kustomize overlays deploys it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pytest_selectors.errors import shown
+from pytest_selectors.jobs import disk
+from pytest_selectors.jobs.formats.common import merging
+from pytest_selectors.jobs.formats.common.values import is_true, listed, start, text, texts
+from pytest_selectors.jobs.formats.common.yaml_format import load_documents
+from pytest_selectors.support import yamlfile
+from pytest_selectors.support.yamlfile import Yaml
+
+FILE_NAMES = ("kustomization.yaml", "kustomization.yml")
+_PATCH_KEYS = ("patchesStrategicMerge", "patches", "patchesJson6902")
+_KEYS = """
+    apiVersion kind metadata resources bases components namespace namePrefix nameSuffix labels
+    commonLabels commonAnnotations images replicas configMapGenerator secretGenerator crds
+    generatorOptions generators helmCharts helmGlobals buildMetadata sortOptions
+""".split()
+_KEYS += _PATCH_KEYS
+_BY_NAME = merging.by_key(("name",))
+
+
+class DeployedResource(Struct, frozen=True):
+    """A resource with the patches of one overlay, or as it is written."""
+
+    file: str  # that it is first written in
+    resource: Yaml
+    beside: list[Yaml]  # the documents whose ConfigMaps it is known to get
+    overlay: str = ""  # the overlay's folder, from the root of the repository
+    is_applied: bool = True
+    unread: tuple[Yaml, ...] = ()  # changes that may reach it, and that are not modelled
+
+    @property
+    def is_running(self) -> bool:
+        return self.is_applied and not is_true(self.resource.get("spec", "suspend"))
+
+
+def name_of(resource: Yaml) -> str:
+    name = resource.get("metadata", "name") or resource.get("metadata", "generateName")
+    return text(name or resource.get("kind")) or "unnamed"
+
+
+def deployments(resource: Yaml, documents: list[Yaml]) -> list[DeployedResource]:
+    """A file that the kustomization in its own folder leaves out is not applied."""
+    written, file = DeployedResource(resource.file, resource, documents), Path(resource.file)
+    if resource.get("spec") is None or is_overlay(file):
+        return [written]
+    all_found = _kustomizations(_root(file))
+    found = _deployed_from(file, written, all_found, ())
+    return found or [replace(written, is_applied=file.parent not in all_found)]
+
+
+def is_overlay(file: Path) -> bool:
+    """Whether a file is a kustomization or one of its patches, and so no resource by itself."""
+    if file.name in FILE_NAMES:
+        return True
+    for folder, kustomization in _kustomizations(_root(file)).items():
+        for entry in _patch_entries(kustomization):
+            if _path(folder, text(entry.get("path") or entry)) == file:
+                return True
+    return False
+
+
+def _root(file: Path) -> Path:
+    return disk.repository_of(file.parent) or file.parent
+
+
+def _path(folder: Path, name: str) -> Path:
+    return Path(os.path.normpath(folder / name))
+
+
+@disk.remembered
+def _kustomizations(root: Path) -> dict[Path, Yaml]:
+    found = {}
+    for folder, names in disk.walk(root):
+        for name in set(FILE_NAMES).intersection(names):
+            if not disk.is_ignored(Path(folder, name), root):
+                found[Path(folder)] = load_documents(Path(folder, name))[0]
+    return found
+
+
+def _deployed_from(
+    source: Path, deployed: DeployedResource, all_found: dict[Path, Yaml], seen: tuple[Path, ...]
+) -> list[DeployedResource]:
+    """The resource as it leaves each last overlay above `source`, a file or a folder."""
+    found = []
+    for folder, kustomization in all_found.items():
+        taken = texts(kustomization.get("resources")) + texts(kustomization.get("bases"))
+        if folder in seen or source not in [_path(folder, name) for name in taken]:
+            continue
+        changed = replace(deployed, overlay=shown(folder, _root(Path(deployed.file))))
+        for name in texts(kustomization.get("components")):
+            component = all_found.get(_path(folder, name))
+            if component is None:
+                changed = replace(changed, unread=(*changed.unread, kustomization))
+            else:
+                changed = _changed(changed, component)
+        changed = _changed(changed, kustomization)
+        found += _deployed_from(folder, changed, all_found, (*seen, folder)) or [changed]
+    return found
+
+
+def _patch_entries(kustomization: Yaml) -> list[Yaml]:
+    return [entry for key in _PATCH_KEYS for entry in listed(kustomization.get(key))]
+
+
+def _changed(deployed: DeployedResource, kustomization: Yaml) -> DeployedResource:
+    resource, unread, is_applied = deployed.resource, list(deployed.unread), deployed.is_applied
+    unread += [value for key, value in kustomization.fields().items() if key not in _KEYS]
+    changes_maps = kustomization.get("configMapGenerator") is not None
+    for entry in _patch_entries(kustomization):
+        for patch in _patches(entry):
+            target = entry.get("target")
+            kind = text((target or patch).get("kind"))
+            name = text(target.get("name")) if target else re.escape(name_of(patch))
+            changes_maps = changes_maps or kind == "ConfigMap"
+            if kind not in ("", text(resource.get("kind"))):
+                continue
+            is_meant = _is_named(name, name_of(resource))
+            if target and (target.get("labelSelector") or target.get("annotationSelector")):
+                is_meant = is_meant and None
+            if is_meant and text(patch.get("$patch")) == "delete":
+                is_applied = False
+            elif is_meant is not False:
+                patched = _patched(resource, patch) if is_meant else None
+                resource = patched or resource
+                unread += [] if patched else [entry]
+    beside = [] if changes_maps else deployed.beside
+    return DeployedResource(
+        deployed.file, resource, beside, deployed.overlay, is_applied, tuple(unread)
+    )
+
+
+def _is_named(pattern: str, name: str) -> bool | None:
+    """None for a name that another overlay's prefix or suffix may have given the resource."""
+    if not re.fullmatch(r"[\w.|\\^$()-]*(\.\*[\w\\-]*){0,2}", pattern):
+        return None
+    with suppress(re.error):
+        if re.fullmatch(pattern or ".*", name):
+            return True
+    return None if name in pattern.replace("\\", "") else False
+
+
+def _patches(entry: Yaml) -> list[Yaml]:
+    inline = entry.get("patch") or entry
+    if entry.get("path") or (entry.is_scalar and "\n" not in entry.text):
+        return load_documents(_path(Path(entry.file).parent, text(entry.get("path") or entry)))
+    on_its_lines = "\n" * (start(inline).line - 1) + inline.text
+    return yamlfile.parse_all(on_its_lines.encode(), entry.file)
+
+
+def _patched(resource: Yaml, patch: Yaml) -> Yaml | None:
+    """None if the patch does what is not modelled."""
+    if patch.is_mapping:
+        spec = [(key, value) for key, value in patch.pairs() if key.text == "spec"]
+        if any(keys and keys[-1].startswith("$") for keys, _ in patch.walk()):
+            return None
+        # Only the kinds that Kubernetes defines have lists that merge by name.
+        lists = None if "Workflow" in text(resource.get("kind")) else _BY_NAME
+        return merging.merged(resource, merging.with_pairs(resource, spec), lists)
+    for operation in patch.items():
+        path = text(operation.get("path")).split("/")[1:]
+        if text(operation.get("op")) not in ("add", "replace", "remove"):
+            return None
+        with suppress(LookupError, ValueError):
+            resource = _edited(resource, path, operation) if path[0] == "spec" else resource
+            continue
+        return None
+    return resource
+
+
+def _edited(value: Yaml, path: list[str], operation: Yaml) -> Yaml:
+    """After one operation of a JSON patch."""
+    step, *rest = path
+    kind = text(operation.get("op"))
+    new = [] if kind == "remove" else [operation.fields()["value"]]
+    if value.is_list:
+        items = value.items()
+        index = len(items) if step == "-" else int(step)
+        if rest:
+            new = [_edited(items[index], rest, operation)]
+        is_insertion = kind == "add" and not rest
+        items[index : index if is_insertion else index + 1] = new
+        return merging.with_items(value, items)
+    if rest:
+        new = [_edited(value.fields()[step], rest, operation)]
+    key = yamlfile.parse(json.dumps(step).encode(), value.file)
+    kept = [pair for pair in value.pairs() if pair[0].text != step]
+    return merging.with_pairs(value, kept + [(key, inner) for inner in new])

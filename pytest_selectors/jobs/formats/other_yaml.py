@@ -1,0 +1,269 @@
+"""Any other YAML with `command`, `commands` or `script` under a key."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from pytest_selectors.jobs import cron
+from pytest_selectors.jobs.calls import Declared
+from pytest_selectors.jobs.context import JobContext
+from pytest_selectors.jobs.formats.common import gates, steps
+from pytest_selectors.jobs.formats.common.record import JobRecord
+from pytest_selectors.jobs.formats.common.steps import StepWalker, holds_commands
+from pytest_selectors.jobs.formats.common.template import Template
+from pytest_selectors.jobs.formats.common.values import is_false, is_true, text
+from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat
+from pytest_selectors.jobs.schedule import Event, Schedule
+from pytest_selectors.jobs.signs import passages
+from pytest_selectors.support.yamlfile import Yaml
+
+# The values that lead from a document down to one inside it, each with its key.
+Route = tuple[tuple[str, Yaml], ...]
+
+_PART_OF_JOB = {"", *steps.SCRIPT_KEYS, *steps.PROGRAM_KEYS}
+_PART_OF_JOB |= set(
+    "run steps step parallel containers container spec template env environment".split()
+)
+_PART_OF_JOB |= set("env_vars cmds cmd inputs with config phases attributes".split())
+_SCHEDULE_KEY = re.compile(r"(?i)(cron_?)?schedules?(_?(interval|expression))?|cron(tab)?|interval")
+_NO_SCHEDULE = re.compile(r"(?i)none|null|manual\w*|never|off|false|no|disabled|on.?demand")
+_ZONE_KEY = re.compile(r"(?i)time_?zone|tz")
+_ON_KEY = re.compile(r"(?i)(is_?)?(enabled?|active)")
+_OFF_KEY = re.compile(r"(?i)(is_?)?(disabled?|paused?|suspend|suspended|skip|inactive|archived)")
+_OFF_WORD = re.compile(r"(?i)disabled|paused|suspended|inactive|stopped|archived|never")
+_STARTS_OFF = "is_paused_upon_creation"
+_CONDITION_KEYS = ("if", "when", "unless", "condition", "only", "except", "rules", "branches")
+_EVENT_OF_KEY = {"branches": Event.MERGE, "tags": Event.MERGE, "pull-requests": Event.REVIEW}
+_HARMLESS = """
+    version owner owners retries retry retry_delay timeout max-time targetName start_date catchup
+    default_args max_active_runs tasks options image build container_name hostname ports expose
+    networks network_mode links restart user platform tty stdin_open healthcheck logging secrets
+    pull_policy extra_hosts mem_limit cpus waitFor secretEnv availableSecrets serviceAccount
+    logsBucket allowFailure images caches services size deployment oidc clone runs-on runtime plan
+    region repo buildCommand runtime-versions on-failure
+""".split()
+_HARMLESS += [
+    _STARTS_OFF,
+    *_PART_OF_JOB,
+    *steps.NAME_KEYS,
+    *steps.VARIABLE_KEYS,
+    *steps.VARIABLE_FILE_KEYS,
+    *steps.FOLDER_KEYS,
+]
+
+
+class OtherYaml(YamlFormat):
+    """YAML of no known format. A job is the nearest key above a command."""
+
+    noun = "key"
+    marks = (b"ommand", b"script", b"args:", b"bash:")
+
+    def fits(self) -> bool:
+        return True
+
+    def names(self) -> list[str]:
+        found: list[str] = []
+        for route in self._places():
+            for key, value in route:
+                found += [key, *_own_names(value)]
+        return list(dict.fromkeys(filter(None, found)))
+
+    def jobs(self) -> list[Declared]:
+        found: dict[str | None, Declared] = {}
+        for route in self._places():
+            name, line = _job_of(route)
+            job = found.setdefault(name, Declared(name, line))
+            schedules = tuple(dict.fromkeys([*job.schedules, *_schedules(route)]))
+            found[name] = Declared(name, job.line, schedules, job.events | _events(route))
+        return [found[None]] if None in found else list(found.values())
+
+    def is_fragment(self, name: str | None) -> bool:
+        """Keys such as these only hold anchors."""
+        return name is not None and name.startswith(("definitions", "x-", "."))
+
+    def follow(self, record: JobRecord, context: JobContext, name: str | None) -> None:
+        template = Template(record.reading)
+        walker = _DoubtingWalker(record, template, self.documents)
+        routes: list[Route] = []
+        for document in self.documents:
+            routes += _outermost((("", document),), name)
+        for index, route in enumerate(routes):
+            if (
+                name
+                and _schedules(route)
+                and not gates.is_started_by(record.reading, _schedules(route))
+            ):
+                continue  # another job's task of the same name
+            inner = doubted = context.placed(f"{self.file} {name}", str(index), after=None)
+            for key, value in route:
+                if value.is_mapping:
+                    inner = walker.enter(value, key, inner)
+                    doubted = _doubting(value, doubted, only_switches=True)
+            inner = gates.own_gate(doubted, inner, name is not None)
+            key, value = route[-1]
+            if len(route) > 1 and route[-2][0] == "phases":
+                inner = _before_phase(route[-2][1], key, inner)
+            record.include(value, inner, *filter(None, [key]))
+            if value.is_mapping:
+                walker.walk_inside(value, key, inner)
+            elif key in steps.SCRIPT_KEYS:
+                walker.commands(route[-2][1], inner)
+            else:
+                walker.walk(value, key, inner)
+
+    def _places(self) -> Iterator[Route]:
+        """The routes to each value that holds commands, or shows a call."""
+        for document in self.documents:
+            yield from _places((("", document),))
+
+
+class _DoubtingWalker(StepWalker):
+    """Adds the keys that switch a job off or put it under a condition, and those not known."""
+
+    def gate(self, mapping: Yaml, key: str, context: JobContext) -> JobContext:
+        for name, value in mapping.fields().items():
+            if _ON_KEY.fullmatch(name) or _OFF_KEY.fullmatch(name):
+                context = gates.switch(value, context, is_on_when=bool(_ON_KEY.fullmatch(name)))
+            elif name in ("status", "state", "when") and _OFF_WORD.fullmatch(value.text):
+                context = context.switched_off()
+            elif name in _CONDITION_KEYS and key != "pipelines":
+                is_plain = (
+                    is_true(value) or is_false(value) or value.text in ("always", "on_success")
+                )
+                verdict = not is_false(value) if is_plain and name != "unless" else None
+                context = context.only_if(verdict, gates.condition_at(value, context))
+        return super().gate(mapping, key, _doubting(mapping, context))
+
+
+def _doubting(mapping: Yaml, context: JobContext, only_switches: bool = False) -> JobContext:
+    """In a job's own mapping any key may decide whether it runs, and above it any single value."""
+    keys = mapping.fields()
+    is_job = holds_commands(mapping) or any(map(_SCHEDULE_KEY.fullmatch, keys))
+    known = []
+    for key, value in keys.items():
+        is_modelled = any(
+            kind.fullmatch(key) for kind in (_SCHEDULE_KEY, _ZONE_KEY, _ON_KEY, _OFF_KEY)
+        )
+        if (
+            is_modelled
+            or key in _HARMLESS
+            or key in _CONDITION_KEYS
+            or passages.is_prose(key, value)
+            or (only_switches and not (is_true(value) or is_false(value)))
+            or (not value.is_scalar and (not is_job or any(_places(((key, value),)))))
+            or (key, value.text) == ("type", "cron")
+            or value.text.endswith(".BashOperator")
+        ):
+            known.append(key)
+    return gates.doubting_keys(mapping, known, context)
+
+
+def _before_phase(phases: Yaml, name: str, context: JobContext) -> JobContext:
+    """The context that the earlier phases leave. Their calls are not this phase's."""
+    walker = StepWalker(JobRecord(context.reading), Template(context.reading), [])
+    for key, phase in phases.fields().items():
+        if key == name:
+            break
+        context = walker.commands(phase, context)
+    return context
+
+
+def _steps_down(route: Route) -> Iterator[Route]:
+    key, value = route[-1]
+    for item in value.items():
+        yield (*route, (key, item))
+    for inner_key, inner in value.fields().items():
+        if not passages.is_prose(inner_key, inner):
+            yield (*route, (inner_key, inner))
+
+
+def _outermost(route: Route, name: str | None) -> Iterator[Route]:
+    key, value = route[-1]
+    if name is None or name == key or name in _own_names(value):
+        yield route
+        return
+    for inner in _steps_down(route):
+        yield from _outermost(inner, name)
+
+
+def _places(route: Route) -> Iterator[Route]:
+    key, value = route[-1]
+    if holds_commands(value):
+        yield route
+        return
+    if any(passage.calls() or passage.hints() for passage in passages.of_value(value, (key,))):
+        yield route if value.is_mapping else route[:-1] or route
+    for inner in _steps_down(route):
+        yield from _places(inner)
+
+
+def _own_names(value: Yaml) -> list[str]:
+    names = [text(value.get(key)) for key in steps.NAME_KEYS]
+    return list(filter(None, [text(value.get("metadata", "name")), *names]))
+
+
+def _job_of(route: Route) -> tuple[str | None, int]:
+    for index in range(len(route) - 1, 0, -1):
+        (key, value), parent = route[index], route[index - 1][1]
+        if key in _PART_OF_JOB or route[index - 1][0] == "phases":
+            continue
+        if parent.is_list and _own_names(value):
+            return _own_names(value)[0], value.at.line
+        for written, _ in parent.pairs():
+            if written.text == key:
+                return key, written.at.line
+    return None, 1
+
+
+def _events(route: Route) -> set[Event]:
+    """Those of Bitbucket's pipelines."""
+    keys = [key for key, _ in route[1:3]]
+    if keys[:1] != ["pipelines"] or keys[-1] not in _EVENT_OF_KEY:
+        return set()
+    return {_EVENT_OF_KEY[keys[-1]]}
+
+
+def _schedules(route: Route) -> list[Schedule]:
+    """The schedule that stands beside a command, or nearest above it, or among the defaults."""
+    holders = [value for _, value in reversed(route)]
+    holders += filter(None, map(holders[-1].get, ("default", "defaults")))
+    starts_off = any(is_true(holder.get(_STARTS_OFF)) for holder in holders)
+    for holder in holders:
+        for key, written in holder.fields().items():
+            if _SCHEDULE_KEY.fullmatch(key):
+                found = _schedules_in(written, holder)
+                return [
+                    replace(schedule, is_on=False, starts_off=True)
+                    if starts_off and schedule.is_on
+                    else schedule
+                    for schedule in found
+                ]
+    return []
+
+
+def _schedules_in(written: Yaml, holder: Yaml) -> list[Schedule]:
+    if written.is_list:
+        return [one for item in written.items() for one in _schedules_in(item, holder)]
+    line = written.text
+    if written.is_mapping:
+        line = text(written.get("cron") or written.get("interval")) or "unknown"
+    zone, is_on = "", True
+    for key, value in (holder.fields() | written.fields()).items():
+        zone = value.text if _ZONE_KEY.fullmatch(key) else zone
+        if (_ON_KEY.fullmatch(key) and is_false(value)) or (
+            _OFF_KEY.fullmatch(key) and is_true(value)
+        ):
+            is_on = False
+    schedule = None if _NO_SCHEDULE.fullmatch(line) else cron.from_cron(line, zone)
+    if schedule is None:
+        return []
+    if len(line.split()) > 5:  # tools differ on where the seconds stand
+        schedule = replace(schedule, times=())
+    elif cron.seconds_in(line):
+        schedule = cron.from_interval(cron.seconds_in(line) or 0, line)
+    elif not schedule.times:
+        schedule = replace(schedule, condition="its schedule, which is not understood, fires")
+    return [replace(schedule, is_on=is_on)]
