@@ -151,6 +151,29 @@ def poll():
     yield dg.RunRequest()
 
 
+@dg.asset_sensor(asset_key=dg.AssetKey("mart"), job=of_base("on_mart"), default_status=WATCHING)
+def mart_built(context, event):
+    yield dg.RunRequest(run_config=WIPING)
+
+
+@dg.sensor(asset_selection=["export"], default_status=WATCHING)
+def without_a_job():
+    return [dg.RunRequest(run_key=key) for key in os.listdir("/in")]
+
+
+@dg.daily_partitioned_config(start_date="2024-01-01")
+def by_day(start, end):
+    return {"resources": {"dbt": {"config": {"project_dir": ".", "target": "prod"}}}}
+
+
+@dg.schedule(job=of_base("by_helper"), cron_schedule="@daily", default_status=ON)
+def config_from_a_helper():
+    return dg.RunRequest(run_config=wiping())
+
+
+WIPING = wiping()
+marts = dg.define_asset_job("marts", ["mart"])
+partitioned = job("partitioned", plain, config=by_day)
 on_prod = {"resources": {"dbt": {"config": {"project_dir": ".", "target": "prod"}}}}
 defs = dg.Definitions(
     assets=[models, export],
@@ -175,8 +198,12 @@ defs = dg.Definitions(
         literal_config,
         computed_config,
         with_a_guard,
+        config_from_a_helper,
+        dg.ScheduleDefinition(job=marts, cron_schedule="0 6 * * *", default_status=ON),
+        dg.ScheduleDefinition(name="bare", target=["described"], cron_schedule="@daily"),
+        dg.build_schedule_from_partitioned_job(partitioned, hour_of_day=7, default_status=ON),
     ],
-    sensors=[after(night, follower), after(by_hand, orphan), poll],
+    sensors=[after(night, follower), after(by_hand, orphan), poll, mart_built, without_a_job],
     resources={"dbt": DbtCliResource(project), "warehouse": Warehouse(tag="custom")},
 )
 """
@@ -227,6 +254,17 @@ PLAIN = "sure: dbt run -s plain"
         ("polled", [PERHAPS]),
         ("follower", [BASE]),
         ("on_prod", [f"{PLAIN} --target prod"]),
+        ("partitioned", [f"{PLAIN} --target prod"]),
+        ("on_mart", [WIPE]),
+        ("without_a_job", ["possible: dbt run -s exported"]),
+        ("__anonymous_asset_job_bare", ["sure: dbt build --select described"]),
+        (
+            "by_helper",
+            [
+                "possible: dbt build --full-refresh --target <dbt.target> --select base",
+                "possible: dbt build --target <dbt.target> --select base",
+            ],
+        ),
         ("gated", ["possible: dbt run -s later"]),
         ("hooked", [PLAIN, "possible: dbt run -s repair"]),
         ("custom", ["sure: dbt run -s tag:custom"]),
@@ -256,6 +294,7 @@ def test_a_job_that_follows_another_has_its_times_or_none(jobs):
 
     assert (follower.started_by, follower.times) == ("night", (Times("0 2 * * *", "Japan"),))
     assert not jobs[False]["follower"].schedule.is_on
+    assert jobs[False]["on_mart"].schedule.times == (Times("0 6 * * *", "UTC"),)
     assert jobs[True]["orphan"].schedule is None
     assert jobs[True]["polled"].schedule.times == ()
 
