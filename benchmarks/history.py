@@ -39,7 +39,10 @@ class Replay:
     def commit(self, *paths: Path) -> None:
         if paths:
             _git(self.root, "add", "--force", *map(str, paths))
-        _git(self.root, *IDENTITY, "commit", "--quiet", "--no-verify", "--allow-empty", "-m", ".")
+        # A partial clone may lack a large file, which `git commit` would refuse.
+        tree = _git(self.root, "write-tree", "--missing-ok").decode().strip()
+        made = _git(self.root, *IDENTITY, "commit-tree", tree, "-p", "HEAD", "-m", ".")
+        _git(self.root, "update-ref", "HEAD", made.decode().strip())
 
 
 def _git(folder: Path, *arguments: str) -> bytes:

@@ -32,7 +32,7 @@ def main():
                 route, said, found = compare(dbt, replay.project)
             else:  # the next graph is still worked out from this one
                 (_, route, said), found = opened(dbt, replay.project), []
-            print(commit, route, *[line for line in said if line[-3:] != "..."], *found, flush=True)
+            print(commit, route, *[line for line in said if " as " in line], *found, flush=True)
             routes[route] += 1
             differences += len(found)
     print(dict(routes), f"{differences} differences")
