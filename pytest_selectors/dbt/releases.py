@@ -141,7 +141,7 @@ class Release:
 
     # dbt 2 gives its own verdicts. The engine follows these only to find terms and to explain.
     builds_unit_tests_alone = Since("2.0", rule="`build` runs a unit test without its model")
-    builds_only_what_runs = Since("2.0", rule="`build` passes over exposures and saved queries")
+    builds_only_what_runs = Since("2.0", rule="`build` leaves out exposures and saved queries")
     lists_every_kind = Since("2.0", rule="`ls` lists analyses unasked")
     never_lists_empty_models = Since("2.0", rule="`ls` leaves out empty models")
     models_flag_is_select = Since("2.0", rule="`ls -m` takes more than models")
