@@ -63,6 +63,7 @@ class Reading:
         self.accounted: dict[str, set[int]] = defaultdict(set)  # lines, by file
         # Gives the calls of a Python file that the job starts, from its arguments.
         self.follow_python: Callable[[JobContext, Path, list[str]], list[Call]] | None = None
+        self.worked_out: set[str] = set()  # given keys that the statement in hand would compute
         self.started: Counter[Location] = Counter()  # how often each script has been read
         self._steps = 0
         self._depth = 0
@@ -253,10 +254,11 @@ class JobContext(Struct, frozen=True):
     def cd(self: Self, name: str) -> Self:
         if name in ("", ".", "./"):
             return self
-        if self.folder is None and len(self._starts_that_have(name)) > 1:
+        root, beside = self.reading.root, self.reading.beside
+        if self.folder is None and len(self._starts_that_have(name, root, beside)) > 1:
             given = self.reading.given("PWD")
             start = placeholder("PWD") if given is None else given
-            return replace(self, folder=(self.reading.root or Path()) / start).cd(name)
+            return replace(self, folder=(root or Path()) / start).cd(name)
         return replace(self, folder=self.path(name))
 
     def _likely_start(self, name: str) -> Path:
@@ -266,13 +268,15 @@ class JobContext(Struct, frozen=True):
             return Path()
         if reading.beside in (None, reading.root) and reading.root:
             return reading.root
-        starts = self._starts_that_have(name)
+        starts = self._starts_that_have(name, reading.root, reading.beside)
+        if not starts and reading.beside:  # as for bin/run.sh that is started from above bin
+            starts = self._starts_that_have(name, *reading.beside.parents[:1])
         return starts[0] if starts else reading.root or reading.file.parent
 
-    def _starts_that_have(self, name: str) -> list[Path]:
-        """Which of the repository's root and the script's folder have something called `name`."""
+    def _starts_that_have(self, name: str, *starts: Path | None) -> list[Path]:
+        """Which of these folders have something called `name`."""
         found = []
-        for start in dict.fromkeys([self.reading.root, self.reading.beside]):
+        for start in dict.fromkeys(starts):
             if start is None or os.path.isabs(name):
                 continue
             path = _joined(start, name)

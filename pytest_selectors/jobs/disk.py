@@ -133,6 +133,10 @@ def recording() -> Iterator[set[Question]]:
         record(asked)
 
 
+def files_read(questions: set[Question]) -> list[str]:
+    return sorted(question[1] for question in questions if question[0] == "content")
+
+
 def record(questions: set[Question]) -> None:
     """For a result that is used again, and that rests on these questions."""
     if _recordings:

@@ -184,10 +184,11 @@ def _write_for_github(reading: Reading, file: str, text: str, state: ShellState)
             break
         elif not is_known(line) and file == "GITHUB_OUTPUT":
             values.clear()
-        elif UNSEEN in line and (given := reading.given(file)) is not None:
-            lines[:0] = given.splitlines()
-        else:
-            needs += placeholders(line.replace(UNSEEN, placeholder(file)))
+        elif not is_known(line) and reading.given(file) is not None:
+            lines[:0] = given_or_placeholder(reading, file).splitlines()
+        else:  # a file's name makes a telling key, and that of some loop's variable does not
+            for key in placeholders(line.replace(UNSEEN, placeholder(file))):
+                needs.append(file if key.isidentifier() else key)
     state = replace(state, files={**state.files, pending: unfinished})
     if file == "GITHUB_OUTPUT":
         return replace(state, outputs={k: v for k, v in values.items() if not is_computed(v)})

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs.shell import declarations, files, parser, programs, redirects
+from pytest_selectors.jobs.shell import declarations, files, makers, parser, programs, redirects
 from pytest_selectors.jobs.shell.branches import split
 from pytest_selectors.jobs.shell.builtins.table import run_command
 from pytest_selectors.jobs.shell.control import ControlFlow
@@ -108,7 +109,13 @@ class Shell(ControlFlow):
             return Ending()
         at = Location(self.start.file, self.start.line and self.start.line + statement.line)
         endings = []
-        with self.reading.deeper(at):
+        self.trail.lines_read.append(at)
+        noting = (
+            makers.noted(self.reading, self.trail.lines_read)
+            if self.reading.values
+            else nullcontext()
+        )
+        with self.reading.deeper(at), noting:
             for way in split(state, _names_used(statement) if state.variants else ()):
                 self.at, self.text = at, statement.text
                 if not way.is_bash and statement.kind in ("command", "function"):

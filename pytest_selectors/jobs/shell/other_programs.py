@@ -18,13 +18,12 @@ from pytest_selectors.jobs.signs import (
     mentions_call,
     named_files,
     names_tool,
+    prose,
 )
 from pytest_selectors.model.placeholder import placeholder
 
-# These may quote a dbt command or name a script, and never run either.
-_INERT = frozenset(
-    "git gh awk jq yq curl wget pip pip3 ls logger type chmod chown head tail wc sort diff "
-    "cmp date sleep shellcheck stat file tar zip unzip basename dirname realpath readlink".split()
+_INERT = prose.ONLY_READ.union(
+    "logger type sort cmp date sleep stat file basename dirname realpath readlink".split()
 )
 _RUNS_TEXT = re.compile(
     r"""(?s)awk .*(system *\(|\| *["a-z])|git .*(=!|foreach|bisect run|--exec)|tar .*command"""

@@ -29,6 +29,7 @@ class Trail:
         self.endless: list[Point] = []  # in loops that nothing leaves
         self.parsed: list[tuple[Location, int]] = []  # each script's start, and how many lines
         self.opaque: set[Location] = set()  # the lines of programs that are not followed
+        self.lines_read: list[Location] = []  # of each statement, in turn
         self.sequence = CallSequence(name)
 
     def settled(self, good_ends: list[Point], other_ends: list[Point], key: str) -> list[Call]:

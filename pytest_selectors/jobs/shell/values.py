@@ -40,7 +40,10 @@ def given_or_placeholder(reading: Reading, name: str) -> str:
     """For a value that the job works out. The variables that it starts with have no say in that."""
     name = " ".join(readable(name).split())
     given = reading.given(name)
-    return placeholder(name) if given is None else given
+    if given is None:
+        return placeholder(name)
+    reading.worked_out.add(name)
+    return given
 
 
 def is_computed(value: str) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pytest_selectors.jobs.signs import prose
 from pytest_selectors.jobs.signs import text as signs
 from pytest_selectors.jobs.signs.named_files import RUNNER_FILES
 
@@ -30,6 +31,8 @@ def find_candidates(texts: Mapping[str, bytes], formats: Sequence[type[Format]])
         name = os.path.basename(file)
         can_start, is_linked = _marks(name, data, kinds)
         data = _COMMENT_LINE.sub(b"", data)
+        if name.endswith((".sh", ".bash", ".mk", "akefile")):  # which are slow to follow
+            data = _without_sentences(data)
         names_tool = _names_tool(name, data)
         if names_tool and _is_not_job(name, data):
             continue
@@ -44,6 +47,15 @@ def find_candidates(texts: Mapping[str, bytes], formats: Sequence[type[Format]])
             del starters[file]
         found = found + reached
     return [Path(file) for file in sorted(found)]
+
+
+def _without_sentences(script: bytes) -> bytes:
+    text = script.decode(errors="replace")
+    return (
+        script
+        if signs.may_show_call(script) and signs.mentions_call(text)
+        else prose.without_sentences(text).encode()
+    )
 
 
 def _naming_any(files: list[str], starters: dict[str, set[str]]) -> list[str]:

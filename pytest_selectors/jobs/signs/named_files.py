@@ -15,7 +15,7 @@ from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.own_files import may_be_code
-from pytest_selectors.jobs.signs import imports, passages
+from pytest_selectors.jobs.signs import imports, passages, prose
 from pytest_selectors.jobs.signs import text as signs
 from pytest_selectors.jobs.signs.passages import Passage
 from pytest_selectors.model.placeholder import placeholders
@@ -39,16 +39,13 @@ RUNNER_FILES = {
     "compose": ("compose.yml", "compose.yaml", "docker-compose.yml", "docker-compose.yaml"),
 }
 _ALSO_RUN_PROGRAMS = ("package.json", "Pipfile")
-# Programs that read or move a file, and never run it.
-_ONLY_READ = frozenset(
-    "cat cp mv rm ls ln chmod chown mkdir touch echo printf test [ [[ git gh grep sed awk head "
-    "tail diff wc tar zip unzip rsync scp gsutil curl wget jq yq pip pip3 ruff black isort flake8 "
-    "pylint mypy pyright bandit pytest py_compile compileall shellcheck shfmt yamllint hadolint "
+# After one of these programs or verbs, no file of the line is run.
+_ONLY_READ = prose.ONLY_READ.union(
+    "cat cp mv rm ln mkdir touch echo printf test [ [[ grep sed rsync scp gsutil ruff black isort "
+    "flake8 pylint mypy pyright bandit pytest py_compile compileall shfmt yamllint hadolint "
     "prettier eslint sqlfluff sqlfmt pre-commit pytest-selectors sha256sum md5sum dos2unix "
     "install sync add ci build push upload lint COPY ADD".split()
 )
-# What follows one of these is part of a sentence.
-_ENGLISH = frozenset("the this that is are was not you your see please".split())
 _WORD = re.compile(r"[\w./@:+\[-]+")
 _LEADS_ON = re.compile(
     r"dbt|DBT|Dbt|ataform|execute_steps|\.(sh|py|js|ts)\b|python|make|scripts|\./|bin/"
@@ -189,7 +186,7 @@ def _before_reader(words: list[str]) -> list[str]:
     """The words up to a sentence, or to a program or verb that runs nothing after it."""
     for index, word in enumerate(words):
         is_task = index > 0 and (words[index - 1] == "run" or words[index - 1] in RUNNER_FILES)
-        if word.lower() in _ENGLISH:
+        if word.lower() in prose.ENGLISH:
             return words[:index]
         if word in _ONLY_READ:
             return words[: index + 1] if is_task else words[:index]

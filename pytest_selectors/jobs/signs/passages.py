@@ -12,17 +12,11 @@ from msgspec import Struct
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.disk import read_text
+from pytest_selectors.jobs.signs import prose
 from pytest_selectors.jobs.signs import text as signs
 from pytest_selectors.support.yamlfile import Yaml
 
 STRUCTURED = (".yml", ".yaml", ".json", ".ipynb")
-# What stands under these keys is for people to read, or names files without running them.
-_PROSE_KEY = re.compile(
-    r"(?i)(\w+[_-])?(description|desc|summary|title|subject|label|labels|message|msg|text|body"
-    r"|comment|comments|doc|docs|doc_md|help|notes?|payload|prompt|reason|name|id)"
-    r"|display-?name|(restore-)?keys?|cache|paths?(-ignore)?|changes|filters|artifacts|needs"
-    r"|dependson|depends_on|requires|stages?|annotations|meta|tags|if|outputs|volumes|concurrency"
-)
 _VALUE_KEYS = {"value", "values", "default", "defaults", "prefill"}
 _WORK_KEYS = {"jobs", "steps", "script", "command", "commands", "cmds", "run", "template"}
 # A key that is itself a sign, whatever its value.
@@ -99,7 +93,7 @@ def inside(value: Yaml, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...]
 
 
 def is_prose(key: str, value: Yaml) -> bool:
-    if not _PROSE_KEY.fullmatch(key) or re.fullmatch("(?i)dbt.*job.?id", key):
+    if not prose.YAML_KEY.fullmatch(key) or re.fullmatch("(?i)dbt.*job.?id", key):
         return False
     # A job, too, may be called `docs` or `cache`, and `stages` may hold more than names.
     return all(_WORK_KEYS.isdisjoint(inner.fields()) for inner in (value, *value.items()))

@@ -1,4 +1,4 @@
-"""The text in Python code that is for people, whatever commands it quotes."""
+"""Text that is for people, whatever commands it quotes: in a line, in YAML and in Python."""
 
 from __future__ import annotations
 
@@ -14,10 +14,51 @@ INERT = re.compile(
     r"|\w*(slack|email|message|notif|alert|artifact|logger|span|metadata)\w*"
     r"|isinstance|len|repr|search|match|compile|sub|startswith|endswith"
 )
+_FOR_PEOPLE = "description|doc|doc_md|help|name|title|label|message|text|subject|body"
+_IN_DATA = f"{_FOR_PEOPLE}|id|docs|msg|prompt|summary|reason"
 PROSE_KEY = re.compile(
-    r"(?i)(\w+_)?(id|name|doc|docs|doc_md|description(_md)?|help|title|label|message|msg|text"
-    r"|subject|body|tags|content|prompt|dag|summary|reason|detail|usage|epilog|examples?|hint)"
+    rf"(?i)(\w+_)?({_IN_DATA}|description_md|tags|content|dag|detail|usage|epilog|examples?|hint)"
 )
+# In YAML, also the keys that name files or jobs without running them.
+YAML_KEY = re.compile(
+    rf"(?i)(\w+[_-])?({_IN_DATA}|desc|labels|comments?|notes?|payload)"
+    r"|display-?name|(restore-)?keys?|cache|paths?(-ignore)?|changes|filters|artifacts|needs"
+    r"|dependson|depends_on|requires|stages?|annotations|meta|tags|if|outputs|volumes|concurrency"
+)
+# Programs that may quote a command or name a script, and never run either.
+ONLY_READ = frozenset(
+    "git gh awk jq yq curl wget pip pip3 ls chmod chown head tail wc diff shellcheck tar zip "
+    "unzip".split()
+)
+ENGLISH = frozenset("the this that than is are was not you your see please".split())
+
+_WORDS = re.compile(r"(?<![\w./,-])[\w.,-]+(?: [\w.,-]+){3,}")
+_SENTENCE_BEFORE = re.compile(
+    r"(?i)(?:`|\b(?:the|a|an|of|for|on|to|after|before|during|your|this|with|and|in|daily|nightly"
+    r"|[a-z]{3,}(?:ing|ed)|(?-i:Run|Execute|Start|Trigger)) +[`'\"]?)$"
+)
+_MESSAGE_BEFORE = re.compile(
+    r"(?i)\b(?:echo|print\w*|puts|write-host|log\w*(?:\.\w+)?|console\.\w+|stage|\w*error"
+    rf"|\w*exception|(?:\w+_)?(?:{_FOR_PEOPLE}|comment))\b[^\w&;|]{{0,8}}f?[\"']?[^\"'&;|]*$"
+    r"|^\s*\d+\. |\be\.g\."
+)
+_PASSED_ON = re.compile(r"\| *(?:\w*sh|crontab|at)\b|> *\S*(?:cron|\.sh)")
+
+
+def is_around(before: str, after: str) -> bool:
+    """Whether what stands between these two parts of a line is in a message or a sentence."""
+    if _MESSAGE_BEFORE.search(before) and not _PASSED_ON.search(after):
+        return True
+    return bool(_SENTENCE_BEFORE.search(before)) and not after.startswith(" -")
+
+
+def without_sentences(script: str) -> str:
+    """Leaves out each run of plain words that reads as English, as in a script's help."""
+
+    def unless_english(words: re.Match[str]) -> str:
+        return words[0] if ENGLISH.isdisjoint(words[0].split()[2:]) else ""
+
+    return _WORDS.sub(unless_english, script)
 
 
 def without(tree: ast.Module, code: str) -> str:

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from pytest_selectors.jobs.signs import prose
+
 SELECTING = {
     "dbt": {"ls", "list", "run", "build", "test", "seed", "snapshot", "compile", "clone"}
     | {"source", "freshness", "retry"},
@@ -62,17 +64,6 @@ _HINT = re.compile(
     r"|\b(?i:dbt_?(?:select\w*|models|tags?|command|(?:cloud_?)?job_?id))[\"']?[ \t]*[:=][ \t]*\S"
     rf"|(?m:^CMD\W+|\bargs *= *\[\s*\")(?:{_VERB})\b"
 )
-_PROSE_BEFORE = re.compile(
-    r"(?i)(?:`|\b(?:the|a|an|of|for|on|to|after|before|during|your|this|with|and|in|daily|nightly"
-    r"|[a-z]{3,}(?:ing|ed)|(?-i:Run|Execute|Start|Trigger)) +[`'\"]?)$"
-)
-_MESSAGE_BEFORE = re.compile(
-    r"(?i)\b(?:echo|print\w*|puts|write-host|log\w*(?:\.\w+)?|console\.\w+|stage|\w*error"
-    r"|\w*exception|(?:\w+_)?(?:description|comment|help|doc|doc_md|name|title|label|message"
-    r"|text|subject|body))\b[^\w&;|]{0,8}f?[\"']?[^\"'&;|]*$"
-    r"|^\s*\d+\. |\be\.g\."
-)
-_PASSED_ON = re.compile(r"\| *(?:\w*sh|crontab|at)\b|> *\S*(?:cron|\.sh)")
 _LIKELY = re.compile(
     rb"(?i:dbt(?!_utils|_expectations|_date|_valid|_scd|_updated|_project|_packages|-labs|\.com)"
     rb"|dataform|execute_steps|invocation_?config|workflow_?invocation)"
@@ -156,8 +147,5 @@ def _outside_prose(pattern: re.Pattern[str], text: str) -> Iterator[int]:
         start = match.start()
         before = text[max(start - _LONGEST_LOOK, 0) : start].rpartition("\n")[2]
         after = text[match.end() : match.end() + _LONGEST_LOOK].partition("\n")[0]
-        if _MESSAGE_BEFORE.search(before) and not _PASSED_ON.search(after):
-            continue
-        if _PROSE_BEFORE.search(before) and not after.startswith(" -"):
-            continue
-        yield start + len(match[0]) - len(match[0].lstrip())
+        if not prose.is_around(before, after):
+            yield start + len(match[0]) - len(match[0].lstrip())

@@ -1,5 +1,7 @@
 """Scripts in a repository: the files that they read, write and run."""
 
+from pathlib import Path
+
 import pytest
 
 from pytest_selectors.errors import Location
@@ -187,6 +189,7 @@ def test_a_relative_folder_starts_at_the_root(root):
         ("if c; then echo A=1 >> $GITHUB_ENV; fi", {"A": "<A>"}, ()),
         ("cat absent.env >> $GITHUB_ENV", {}, ("absent.env",)),
         ("fetch >> $GITHUB_ENV", {}, ("GITHUB_ENV",)),
+        ("for s in $(fetch); do echo $s >> $GITHUB_ENV; done", {}, ("GITHUB_ENV",)),
     ],
 )
 def test_hands_variables_to_later_steps(root, text, env, needs):
@@ -207,6 +210,28 @@ def test_later_lines_are_possible_after_a_possible_exit():
     assert not scripts.run(start, "check || exit 1", at).after.conditions
     assert scripts.run(start, "check || exit 0", at).after.conditions
     assert scripts.run(start, "exit 0", at).has_exited
+
+
+def test_names_the_code_behind_a_given_value_and_an_unread_call(root):
+    script = "f() {\n./pick.sh\n}\ndate\nS=$(f)\ndbt run -s $S\nnode go.js"
+    write(root, {"job.sh": script, "pick.sh": "curl x", "go.js": "exec('dbt test')"})
+    job = read_job(root / "job.sh", values={"S": "a"})
+    behind = {(Path(at.file).name, at.line) for at in job.behind["S"]}
+    assert behind == {("job.sh", 5), ("job.sh", 2), ("pick.sh", 0)}
+    assert job.calls[1].behind == (Location(str(root / "go.js")),)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'for f in $(ls); do diff <(cat "$f") <(date); done',
+        "ask() { while true; do read -r x; [ $x ] && return; done; }\n" + "ask\n" * 300,
+    ],
+    ids=["streams", "prompts"],
+)
+def test_a_loop_is_left_once_a_turn_changes_nothing(root, script):
+    write(root, {"job.sh": f"{script}\ndbt run"})
+    assert summary(read_job(root / "job.sh").calls).startswith("run")
 
 
 def test_a_long_counting_loop_is_not_unrolled(tmp_path):
