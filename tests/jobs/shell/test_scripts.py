@@ -217,7 +217,7 @@ def test_names_the_code_behind_a_given_value_and_an_unread_call(root):
     write(root, {"job.sh": script, "pick.sh": "curl x", "go.js": "exec('dbt test')"})
     job = read_job(root / "job.sh", values={"S": "a"})
     behind = {(Path(at.file).name, at.line) for at in job.behind["S"]}
-    assert behind == {("job.sh", 5), ("job.sh", 2), ("pick.sh", 0)}
+    assert behind == {("job.sh", 5), ("job.sh", 1), ("job.sh", 2), ("pick.sh", 0)}
     assert job.calls[1].behind == (Location(str(root / "go.js")),)
 
 
