@@ -8,12 +8,13 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_selectors.jobs import cron, scripts
+from pytest_selectors.jobs import scripts
 from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.conditions import FAILED, Verdict, all_of, any_of, opposite
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import expressions, gates
 from pytest_selectors.jobs.formats.common.record import JobRecord
+from pytest_selectors.jobs.formats.common.schedules import is_started_by, of_cron
 from pytest_selectors.jobs.formats.common.steps import StepWalker
 from pytest_selectors.jobs.formats.common.template import Template
 from pytest_selectors.jobs.formats.common.values import (
@@ -126,9 +127,7 @@ class CircleConfig(YamlFormat):
         reader = _CircleJob(record, self.documents[0])
         for job in [name] if name else self.names():
             uses = [use for use in all_uses if use.job == job]
-            uses = [
-                use for use in uses if gates.is_started_by(reading, self._schedules(use.workflow))
-            ]
+            uses = [use for use in uses if is_started_by(reading, self._schedules(use.workflow))]
             if not uses:
                 is_left_out = bool(all_uses) and not name
                 reader.read(
@@ -150,10 +149,10 @@ class CircleConfig(YamlFormat):
         """A scheduled pipeline runs every workflow that has no `triggers` and does not keep out."""
         found = []
         for trigger in listed(workflow.get("triggers")):
-            schedule = cron.from_cron(text(trigger.get("schedule", "cron")), "UTC")
-            if schedule and not _takes_main_branch(trigger.get("schedule", "filters")):
-                schedule = replace(schedule, condition="the schedule is for the default branch")
-            found += [schedule] if schedule else []
+            for schedule in of_cron(text(trigger.get("schedule", "cron")), "UTC"):
+                if not _takes_main_branch(trigger.get("schedule", "filters")):
+                    schedule = replace(schedule, condition="the schedule is for the default branch")
+                found.append(schedule)
         if not workflow.get("triggers"):
             for other in fields(self.documents[0].get("workflows")).values():
                 if _asks_for_schedule(other):

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_selectors.errors import Location
-from pytest_selectors.jobs import cron, scripts
+from pytest_selectors.jobs import scripts
 from pytest_selectors.jobs.calls import Call, Declared
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.formats.base import Format
+from pytest_selectors.jobs.formats.common.schedules import of_cron
 from pytest_selectors.jobs.shell.images import find_deployed_scripts
 from pytest_selectors.jobs.signs.net import Leftover
 from pytest_selectors.jobs.signs.passages import Passage
@@ -45,8 +46,8 @@ class Crontab(Format):
     def jobs(self) -> list[Declared]:
         found: dict[str, Declared] = {}
         for when, command, variables in self._entries():
-            schedule = cron.from_cron(when, variables.get("CRON_TZ", ""))
-            found.setdefault(when, Declared(when, command.at.line, (schedule,) if schedule else ()))
+            schedules = of_cron(when, variables.get("CRON_TZ", ""))
+            found.setdefault(when, Declared(when, command.at.line, tuple(schedules)))
         return list(found.values())
 
     def read(self, context: JobContext, name: str | None) -> list[Call]:

@@ -17,6 +17,7 @@ from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.formats.common import gates, merging
 from pytest_selectors.jobs.formats.common.expressions import is_open
 from pytest_selectors.jobs.formats.common.record import JobRecord
+from pytest_selectors.jobs.formats.common.schedules import of_cron
 from pytest_selectors.jobs.formats.common.template import Template
 from pytest_selectors.jobs.formats.common.values import fields, key_lines, listed, text, texts
 from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat, load_documents
@@ -68,7 +69,8 @@ class Deployment(Template):
             return self.target
         value = self.settings.get("bundle", *path) if context == "bundle" and path else None
         if context == "var":
-            value = self.settings.get("variables", path[0])
+            own = self.bundle.get("targets", self.target or "", "variables", path[0])
+            value = own or self.bundle.get("variables", path[0])
             if value and value.is_mapping:
                 value = None if value.get("lookup") else value.get("default") or value
             if value and path[1:]:
@@ -85,25 +87,26 @@ class Deployment(Template):
     def schedule(self, name: str) -> Schedule | None:
         job = fields(self.job(name))
         quartz, trigger = fields(job.get("schedule")), fields(job.get("trigger"))
-        line = self.render(quartz.get("quartz_cron_expression"))
-        schedule = cron.from_cron(
-            line, self.render(quartz.get("timezone_id")), cron.CronStyle.QUARTZ
+        line, zone = (
+            self.render(quartz.get(key)) for key in ("quartz_cron_expression", "timezone_id")
         )
+        found = of_cron(line, zone, cron.CronStyle.QUARTZ)
         if "periodic" in trigger:
             count, unit = (
                 self.render(trigger["periodic"].get(key)) for key in ("interval", "unit")
             )
             seconds = cron.seconds_in(count + unit[:1].lower()) or 0
-            schedule = cron.from_interval(seconds, f"every {count} {unit.lower()}")
+            found = [cron.from_interval(seconds, f"every {count} {unit.lower()}")]
         elif "continuous" in job:
-            schedule = Schedule("continuously")
-        if schedule is None:
+            found = [Schedule("continuously")]
+        if not found:
             return None
+        schedule = found[0]
         status = self.render(self.settings.get("presets", "trigger_pause_status"))
         for key in ("continuous", "trigger", "schedule"):
             status = self.render(fields(job.get(key)).get("pause_status")) or status
         is_on = status != "PAUSED" if status else not self.is_for_development
-        doubt = "its schedule is not paused" if is_open(status) else ""
+        doubt = "its schedule is not paused" if is_open(status) else schedule.condition
         words = f"{schedule.text} ({self.target})" if self.target else schedule.text
         return replace(schedule, text=words, is_on=is_on, condition=doubt)
 
@@ -225,11 +228,15 @@ def _read_job(record: JobRecord, deployment: Deployment, name: str, context: Job
     for key, task in tasks.items():
         earlier = gates.ancestors(key, waits_for)
         inner = context
-        for other in filter(None, map(tasks.get, [key, *earlier])):
+        chain = [tasks[other] for other in earlier if other in tasks]
+        for other in chain:
             inner = gates.behind_gate(_gate(other, context), inner)
-        is_ordered = text(task.get("run_if")) != "AT_LEAST_ONE_FAILED"
+        needs_all = {text(one.get("run_if")) for one in [task, *chain]} <= {"", "ALL_SUCCESS"}
+        if inner.off > context.off and not needs_all:
+            inner = context.when(gates.condition_at(task, context, "its run_if is met"))
+        inner = gates.behind_gate(_gate(task, context), inner)
         within = f"{job.file} {name} {deployment.target}"
-        inner = inner.named(key).placed(within, key, earlier if is_ordered else None)
+        inner = inner.named(key).placed(within, key, earlier)
         inner = gates.doubting_keys(task, _TASK_KEYS, inner).decided_by(task.at)
         record.include(task, inner)
         task = task.get("for_each_task", "task") or task

@@ -41,6 +41,9 @@ class OtherFile(Format):
         crons = [cron for cron in _CRON.findall(code) if re.search("[*?]", cron)]
         return [Declared(None, 1, tuple(map(Schedule, crons or ["unknown"])))]
 
+    def is_script(self, name: str | None) -> bool:
+        return not self.names_files and not self.jobs()[0].schedules
+
     def read(self, context: JobContext, name: str | None) -> list[Call]:
         """The net finds the calls."""
         return []

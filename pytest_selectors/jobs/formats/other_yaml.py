@@ -12,30 +12,29 @@ from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import gates, steps
 from pytest_selectors.jobs.formats.common.record import JobRecord
-from pytest_selectors.jobs.formats.common.steps import StepWalker, holds_commands
+from pytest_selectors.jobs.formats.common.schedules import is_started_by, of_cron
+from pytest_selectors.jobs.formats.common.steps import OFF_KEY, ON_KEY, StepWalker, holds_commands
 from pytest_selectors.jobs.formats.common.template import Template
-from pytest_selectors.jobs.formats.common.values import is_false, is_true, text
+from pytest_selectors.jobs.formats.common.values import all_text, is_false, is_true, listed, text
 from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat
 from pytest_selectors.jobs.schedule import Event, Schedule
-from pytest_selectors.jobs.signs import passages
+from pytest_selectors.jobs.signs import mentions_call, passages
 from pytest_selectors.support.yamlfile import Yaml
 
 # The values that lead from a document down to one inside it, each with its key.
 Route = tuple[tuple[str, Yaml], ...]
 
-_PART_OF_JOB = {"", *steps.SCRIPT_KEYS, *steps.PROGRAM_KEYS}
-_PART_OF_JOB |= set(
-    "run steps step parallel containers container spec template env environment".split()
-)
-_PART_OF_JOB |= set("env_vars cmds cmd inputs with config phases attributes".split())
+_PART_OF_JOB = """
+    run steps step parallel containers container spec template env environment env_vars cmds cmd
+    inputs with config phases attributes
+""".split()
+_PART_OF_JOB += ["", *steps.SCRIPT_KEYS, *steps.PROGRAM_KEYS]
 _SCHEDULE_KEY = re.compile(r"(?i)(cron_?)?schedules?(_?(interval|expression))?|cron(tab)?|interval")
 _NO_SCHEDULE = re.compile(r"(?i)none|null|manual\w*|never|off|false|no|disabled|on.?demand")
 _ZONE_KEY = re.compile(r"(?i)time_?zone|tz")
-_ON_KEY = re.compile(r"(?i)(is_?)?(enabled?|active)")
-_OFF_KEY = re.compile(r"(?i)(is_?)?(disabled?|paused?|suspend|suspended|skip|inactive|archived)")
-_OFF_WORD = re.compile(r"(?i)disabled|paused|suspended|inactive|stopped|archived|never")
+_MODELLED_KEYS = (_SCHEDULE_KEY, _ZONE_KEY, ON_KEY, OFF_KEY)
+_SELECTING_KEY = re.compile(r"(?i)(\w+[_-])?(target|select|selector|exclude|vars|flags|refresh)")
 _STARTS_OFF = "is_paused_upon_creation"
-_CONDITION_KEYS = ("if", "when", "unless", "condition", "only", "except", "rules", "branches")
 _EVENT_OF_KEY = {"branches": Event.MERGE, "tags": Event.MERGE, "pull-requests": Event.REVIEW}
 _HARMLESS = """
     version owner owners retries retry retry_delay timeout max-time targetName start_date catchup
@@ -45,14 +44,8 @@ _HARMLESS = """
     logsBucket allowFailure images caches services size deployment oidc clone runs-on runtime plan
     region repo buildCommand runtime-versions on-failure
 """.split()
-_HARMLESS += [
-    _STARTS_OFF,
-    *_PART_OF_JOB,
-    *steps.NAME_KEYS,
-    *steps.VARIABLE_KEYS,
-    *steps.VARIABLE_FILE_KEYS,
-    *steps.FOLDER_KEYS,
-]
+_HARMLESS += [_STARTS_OFF, *_PART_OF_JOB, *steps.NAME_KEYS, *steps.FOLDER_KEYS]
+_HARMLESS += steps.VARIABLE_KEYS + steps.VARIABLE_FILE_KEYS + steps.CONDITION_KEYS
 
 
 class OtherYaml(YamlFormat):
@@ -84,6 +77,11 @@ class OtherYaml(YamlFormat):
         """Keys such as these only hold anchors."""
         return name is not None and name.startswith(("definitions", "x-", "."))
 
+    def is_script(self, name: str | None) -> bool:
+        """People start the services of Compose and the tasks of a Taskfile, as they do scripts."""
+        is_for_people = re.search("(?i)compose|taskfile", self.file.name)
+        return bool(is_for_people) and not any(map(_schedules, self._places()))
+
     def follow(self, record: JobRecord, context: JobContext, name: str | None) -> None:
         template = Template(record.reading)
         walker = _DoubtingWalker(record, template, self.documents)
@@ -91,17 +89,11 @@ class OtherYaml(YamlFormat):
         for document in self.documents:
             routes += _outermost((("", document),), name)
         for index, route in enumerate(routes):
-            if (
-                name
-                and _schedules(route)
-                and not gates.is_started_by(record.reading, _schedules(route))
-            ):
-                continue  # another job's task of the same name
             inner = doubted = context.placed(f"{self.file} {name}", str(index), after=None)
             for key, value in route:
                 if value.is_mapping:
                     inner = walker.enter(value, key, inner)
-                    doubted = _doubting(value, doubted, only_switches=True)
+                    doubted = _behind_unknown_switches(value, doubted)
             inner = gates.own_gate(doubted, inner, name is not None)
             key, value = route[-1]
             if len(route) > 1 and route[-2][0] == "phases":
@@ -121,42 +113,44 @@ class OtherYaml(YamlFormat):
 
 
 class _DoubtingWalker(StepWalker):
-    """Adds the keys that switch a job off or put it under a condition, and those not known."""
+    """Adds the keys that are not known, and the schedules of other jobs."""
 
     def gate(self, mapping: Yaml, key: str, context: JobContext) -> JobContext:
+        if self.reading.schedule and any(map(_SCHEDULE_KEY.fullmatch, mapping.fields())):
+            own = _schedules(((key, mapping),))
+            for route in _places(((key, mapping),)):
+                own += _schedules(route)
+            context = context.switched_off_if(not is_started_by(self.reading, own))
+        context = super().gate(mapping, key, context)
+        commands = " ".join(all_text(mapping.get(name)) for name in steps.SCRIPT_KEYS)
         for name, value in mapping.fields().items():
-            if _ON_KEY.fullmatch(name) or _OFF_KEY.fullmatch(name):
-                context = gates.switch(value, context, is_on_when=bool(_ON_KEY.fullmatch(name)))
-            elif name in ("status", "state", "when") and _OFF_WORD.fullmatch(value.text):
-                context = context.switched_off()
-            elif name in _CONDITION_KEYS and key != "pipelines":
-                is_plain = (
-                    is_true(value) or is_false(value) or value.text in ("always", "on_success")
+            is_apart = name not in _HARMLESS and name not in commands
+            if is_apart and _SELECTING_KEY.fullmatch(name) and mentions_call(commands):
+                self.record.refuse(
+                    value, f"`{name}` may be added to the command beside it", context
                 )
-                verdict = not is_false(value) if is_plain and name != "unless" else None
-                context = context.only_if(verdict, gates.condition_at(value, context))
-        return super().gate(mapping, key, _doubting(mapping, context))
+        return gates.doubting_keys(mapping, _known_keys(mapping), context)
 
 
-def _doubting(mapping: Yaml, context: JobContext, only_switches: bool = False) -> JobContext:
+def _known_keys(mapping: Yaml) -> list[str]:
     """In a job's own mapping any key may decide whether it runs, and above it any single value."""
-    keys = mapping.fields()
-    is_job = holds_commands(mapping) or any(map(_SCHEDULE_KEY.fullmatch, keys))
+    is_job = holds_commands(mapping) or any(map(_SCHEDULE_KEY.fullmatch, mapping.fields()))
     known = []
-    for key, value in keys.items():
-        is_modelled = any(
-            kind.fullmatch(key) for kind in (_SCHEDULE_KEY, _ZONE_KEY, _ON_KEY, _OFF_KEY)
-        )
-        if (
-            is_modelled
-            or key in _HARMLESS
-            or key in _CONDITION_KEYS
-            or passages.is_prose(key, value)
-            or (only_switches and not (is_true(value) or is_false(value)))
-            or (not value.is_scalar and (not is_job or any(_places(((key, value),)))))
-            or (key, value.text) == ("type", "cron")
-            or value.text.endswith(".BashOperator")
-        ):
+    for key, value in mapping.fields().items():
+        is_modelled = any(pattern.fullmatch(key) for pattern in _MODELLED_KEYS)
+        is_harmless = key in _HARMLESS or passages.is_prose(key, value)
+        is_other_job = not value.is_scalar and (not is_job or any(_places(((key, value),))))
+        is_plain_kind = value.text == "cron" or value.text.endswith(".BashOperator")
+        if is_modelled or is_harmless or is_other_job or is_plain_kind:
+            known.append(key)
+    return known
+
+
+def _behind_unknown_switches(mapping: Yaml, context: JobContext) -> JobContext:
+    """A key that is true or false counts even for a job that is taken to run."""
+    known = _known_keys(mapping)
+    for key, value in mapping.fields().items():
+        if not is_true(value) and not is_false(value):
             known.append(key)
     return gates.doubting_keys(mapping, known, context)
 
@@ -234,36 +228,31 @@ def _schedules(route: Route) -> list[Schedule]:
     for holder in holders:
         for key, written in holder.fields().items():
             if _SCHEDULE_KEY.fullmatch(key):
-                found = _schedules_in(written, holder)
-                return [
-                    replace(schedule, is_on=False, starts_off=True)
-                    if starts_off and schedule.is_on
-                    else schedule
-                    for schedule in found
-                ]
+                found = []
+                for entry in listed(written):
+                    found += _schedules_in(entry, holder.fields() | entry.fields(), starts_off)
+                return found
     return []
 
 
-def _schedules_in(written: Yaml, holder: Yaml) -> list[Schedule]:
-    if written.is_list:
-        return [one for item in written.items() for one in _schedules_in(item, holder)]
-    line = written.text
-    if written.is_mapping:
-        line = text(written.get("cron") or written.get("interval")) or "unknown"
+def _schedules_in(entry: Yaml, settings: dict[str, Yaml], starts_off: bool) -> list[Schedule]:
+    line = entry.text or text(entry.get("cron") or entry.get("interval")) or "unknown"
     zone, is_on = "", True
-    for key, value in (holder.fields() | written.fields()).items():
-        zone = value.text if _ZONE_KEY.fullmatch(key) else zone
-        if (_ON_KEY.fullmatch(key) and is_false(value)) or (
-            _OFF_KEY.fullmatch(key) and is_true(value)
-        ):
-            is_on = False
-    schedule = None if _NO_SCHEDULE.fullmatch(line) else cron.from_cron(line, zone)
-    if schedule is None:
+    for key, value in settings.items():
+        if _ZONE_KEY.fullmatch(key):
+            zone = value.text
+        elif ON_KEY.fullmatch(key):
+            is_on = is_on and not is_false(value)
+        elif OFF_KEY.fullmatch(key):
+            is_on = is_on and not is_true(value)
+    if _NO_SCHEDULE.fullmatch(line):
         return []
-    if len(line.split()) > 5:  # tools differ on where the seconds stand
-        schedule = replace(schedule, times=())
-    elif cron.seconds_in(line):
-        schedule = cron.from_interval(cron.seconds_in(line) or 0, line)
-    elif not schedule.times:
-        schedule = replace(schedule, condition="its schedule, which is not understood, fires")
-    return [replace(schedule, is_on=is_on)]
+    seconds = cron.seconds_in(line)
+    found = []
+    for schedule in [cron.from_interval(seconds, line)] if seconds else of_cron(line, zone):
+        if len(line.split()) > 5:  # tools differ on where the seconds stand
+            schedule = replace(schedule, times=())
+        found.append(
+            replace(schedule, is_on=is_on and not starts_off, starts_off=is_on and starts_off)
+        )
+    return found

@@ -48,6 +48,8 @@ def test_a_workflow_that_runs_after_another(files):
         ("run: gh workflow run build.yml -f tag=$TAG", ["run -s <inputs.tag>"]),
         ("run: test -f x && gh workflow run build.yml", ["possible: run -s usual"]),
         ("run: gh workflow run site.yml", []),
+        ("run: bash start.sh", ["possible: run -s b"]),
+        ("run: echo auto-dispatch", []),
         ("run: gh workflow run build.yml -R acme/other", ["unread: 5"]),
         (
             "run: gh api repos/a/b/actions/workflows/build.yml/dispatches",
@@ -72,6 +74,7 @@ def test_a_workflow_that_a_step_starts_gets_its_values(files, step, expected):
               - run: dbt run -s ${{ inputs.tag || github.event.client_payload.tag }}
         """,
     )
+    files.write("start.sh", "gh workflow run build.yml -f tag=b\n")
     files.write(".github/workflows/site.yml", "on: workflow_dispatch\njobs: {a: {steps: [run: b]}}")
     load = f"on: {{schedule: [cron: 0 2 * * *]}}\njobs:\n  go:\n    steps:\n      - {step}\n"
     files.write(".github/workflows/load.yml", load)
@@ -82,7 +85,8 @@ def test_a_workflow_that_a_step_starts_gets_its_values(files, step, expected):
 
 def test_a_flow_that_another_triggers(files):
     files.write(
-        "flows/load.yml", "{id: load, namespace: n, tasks: [], triggers: [{id: t, cron: x}]}"
+        "flows/load.yml",
+        "{id: load, namespace: n, tasks: [], triggers: [{id: t, cron: 0 2 * * *}]}",
     )
     files.write("flows/adhoc.yml", "{id: adhoc, namespace: n, tasks: []}")
     files.write(

@@ -330,3 +330,33 @@ def test_a_databricks_job_passes_parameters_to_the_one_that_it_starts(files):
 def test_a_switch_that_is_not_known_counts_even_for_a_named_job(files):
     files.write("any.yml", "a: {command: dbt run, frozen: true}\nb: {command: dbt run, pool: x}")
     assert (files.read("a"), files.read("b")) == (["possible: run"], ["run"])
+
+
+def test_a_command_runs_only_on_the_schedule_beside_it(files):
+    files.write(
+        "any.yml",
+        """
+        jobs:
+          - {schedule: 0 1 * * *, command: dbt run}
+          - {schedule: None, command: dbt seed}
+        """,
+    )
+    assert files.inventory() == {"any.yml jobs @ 0 1 * * *": ["run", "idle: seed"]}
+
+
+def test_a_selection_beside_a_command_is_unread(files):
+    files.write("any.yml", "go: {command: dbt run, exclude: a}")
+    assert "unread: 1" in files.read("go")
+
+
+def test_an_azure_condition_on_what_a_script_has_set(files):
+    files.write(
+        "azure-pipelines.yml",
+        """
+        variables: {go: 'yes'}
+        steps:
+          - script: echo "##vso[task.setvariable variable=go]no"
+          - {script: dbt run, condition: "eq(variables.go, 'yes')"}
+        """,
+    )
+    assert files.read() == ["possible: run"]

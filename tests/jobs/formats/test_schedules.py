@@ -126,6 +126,8 @@ def test_a_schedule_that_does_not_run_the_job(files, file):
     "file",
     [
         github(more="new-key: x"),
+        github("schedule: [cron: 0 25 * * *]"),
+        databricks("schedule: {quartz_cron_expression: 0 0 0 1 1 ? 2099}"),
         gitlab(more="new_key: x"),
         gitlab("ask: {script: x, rules: [when: manual]}"),
         gitlab("ask: {script: x, when: manual, allow_failure: false}"),

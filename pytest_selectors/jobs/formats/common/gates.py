@@ -9,11 +9,9 @@ from fnmatch import fnmatchcase
 from msgspec.structs import replace
 
 from pytest_selectors.jobs.conditions import Condition, Verdict, opposite
-from pytest_selectors.jobs.context import JobContext, Reading
+from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common.values import all_text, identity, is_false, is_true
 from pytest_selectors.jobs.order import Step
-from pytest_selectors.jobs.schedule import Schedule
-from pytest_selectors.model.placeholder import readable
 from pytest_selectors.support.yamlfile import Yaml
 
 _MAX_NAMES_SHOWN = 3
@@ -56,13 +54,6 @@ def passes(gate: JobContext, outside: JobContext) -> Verdict:
     if gate.off > outside.off:
         return False
     return True if gate.conditions <= outside.conditions else None
-
-
-def is_started_by(reading: Reading, schedules: list[Schedule]) -> bool:
-    """Whether a reading is for one of these schedules, or is for none in particular."""
-    if reading.schedule is None:
-        return True
-    return any(readable(schedule.text) == readable(reading.schedule.text) for schedule in schedules)
 
 
 def own_gate(outside: JobContext, gated: JobContext, is_named: bool) -> JobContext:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from pytest_selectors.jobs import scripts
 from pytest_selectors.jobs.conditions import FAILED
 from pytest_selectors.jobs.context import JobContext
-from pytest_selectors.jobs.formats.common import containers
+from pytest_selectors.jobs.formats.common import containers, gates
 from pytest_selectors.jobs.formats.common.record import JobRecord
 from pytest_selectors.jobs.formats.common.template import Template
 from pytest_selectors.jobs.formats.common.values import fields, identity, listed, text, texts
@@ -28,6 +28,11 @@ VARIABLE_KEYS = ["substitutions", "variables", "environment", "env", "env_vars",
 VARIABLE_FILE_KEYS = ["env_file", "envFrom", "dotenv"]
 FOLDER_KEYS = "working_dir working_directory working-directory workingDirectory workingDir".split()
 FOLDER_KEYS += ["dir", "cwd"]
+CONDITION_KEYS = ["if", "when", "unless", "condition", "only", "except", "rules", "branches"]
+ON_KEY = re.compile(r"(?i)(is_?)?(enabled?|active)")
+OFF_KEY = re.compile(r"(?i)(is_?)?(disabled?|paused?|suspend|suspended|skip|inactive|archived)")
+_OFF_WORD = re.compile(r"(?i)disabled|paused|suspended|inactive|stopped|archived|never")
+_PLAIN_ANSWERS = {"true": True, "always": True, "on_success": True, "false": False}
 _HANDLER_KEY = re.compile(
     r"(?i)(on|after)[_-]?(fail\w*|error|abort)|errors?|catch|except|rescue|lifecycle|\w+Probe"
 )
@@ -65,12 +70,14 @@ class StepWalker:
                 self.walk(inner, inner_key, context.placed(identity(mapping), inner_key, after))
 
     def place_item(self, items: Yaml, key: str, index: int, context: JobContext) -> JobContext:
-        if key in ("containers", "parallel") or context.steps[-1:] == ("parallel",):
-            return context.placed(identity(items), str(index))
-        keys = {name for item in items.items() for name in item.fields()}
-        is_sequence = key in ("steps", "initContainers") or "step" in keys
-        if is_sequence and keys.isdisjoint(["waitFor", "depends_on"]):
-            return context.in_turn(identity(items), index)
+        keys: set[str] = set()
+        for item in items.items():
+            keys.update(item.fields())
+        if keys.isdisjoint(["waitFor", "depends_on", "dependencies"]):
+            if key in ("containers", "parallel") or context.steps[-1:] == ("parallel",):
+                return context.placed(identity(items), str(index))
+            if key in ("steps", "initContainers") or "step" in keys:
+                return context.in_turn(identity(items), index)
         return context.placed(identity(items), str(index), after=None)
 
     def enter(self, mapping: Yaml, key: str, context: JobContext) -> JobContext:
@@ -94,6 +101,14 @@ class StepWalker:
         return context
 
     def gate(self, mapping: Yaml, key: str, context: JobContext) -> JobContext:
+        for name, value in mapping.fields().items():
+            if ON_KEY.fullmatch(name) or OFF_KEY.fullmatch(name):
+                context = gates.switch(value, context, is_on_when=bool(ON_KEY.fullmatch(name)))
+            elif name in ("status", "state", "when") and _OFF_WORD.fullmatch(value.text):
+                context = context.switched_off()
+            elif name in CONDITION_KEYS and key != "pipelines":
+                verdict = None if name == "unless" else _PLAIN_ANSWERS.get(value.text.lower())
+                context = context.only_if(verdict, gates.condition_at(value, context))
         is_scaled_away = "0" in (text(mapping.get("replicas")), text(mapping.get("parallelism")))
         context = context.switched_off_if(is_scaled_away)
         return context.when(FAILED) if _HANDLER_KEY.fullmatch(key) else context

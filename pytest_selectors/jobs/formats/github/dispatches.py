@@ -21,8 +21,10 @@ from pytest_selectors.jobs.formats.github.template import WorkflowTemplate
 from pytest_selectors.model.placeholder import placeholder
 from pytest_selectors.support.yamlfile import Yaml
 
-_GH_LINE = re.compile(r"(?m)^[^#\n]*?\bgh workflow run +((?:.*\\\n)*.*)")
-_ANY_DISPATCH = re.compile(r"/dispatches|create\w*Dispatch|[/-]dispatch\b|trigger-workflow")
+_GH_LINE = re.compile(r"(?m)^[^#\n]*?\bgh workflow run +(.*)")
+_ONLY_GH_LINES = re.compile(r"gh workflow run [^\n;&|]*(\ngh workflow run [^\n;&|]*)*")
+_API_DISPATCH = re.compile(r"/dispatches\b|create\w*Dispatch")
+_DISPATCHING_ACTION = re.compile(r"[\w-]+/.*(dispatch|trigger-workflow).*")
 _EVENTS = ("workflow_dispatch", "repository_dispatch")
 # The event that an action sends, and its inputs for the target, the values and the repository.
 _ACTIONS = {
@@ -41,10 +43,10 @@ class DispatchRequest(Struct, frozen=True):
 
 
 def dispatches(
-    record: JobRecord, step: Yaml, template: WorkflowTemplate, context: JobContext
+    record: JobRecord, step: Yaml, scripts: str, template: WorkflowTemplate, context: JobContext
 ) -> Iterator[tuple[Yaml, WorkflowTemplate, JobContext]]:
-    """Each workflow that a step starts, with the template and context of its run."""
-    for request in _requests(step, template):
+    """Each workflow that a step or the `scripts` that it runs start, ready to be read."""
+    for request in _requests(step, scripts, template):
         workflows = []
         for workflow in starts.loaded_workflows(template.root):
             names = _names(workflow, request.event)
@@ -66,29 +68,27 @@ def dispatches(
             yield workflow, WorkflowTemplate(record.reading, template.root, start), inner
 
 
-def _requests(step: Yaml, template: WorkflowTemplate) -> list[DispatchRequest]:
+def _requests(step: Yaml, scripts: str, template: WorkflowTemplate) -> list[DispatchRequest]:
     given, script = fields(step.get("with")), step.get("run")
-    if script and _GH_LINE.search(script.text):
-        source = template.render(script).strip()
-        found = []
+    found = []
+    if script and _GH_LINE.search(f"{script.text}\n{scripts}"):
+        source = f"{template.render(script)}\n{scripts}".replace("\\\n", " ").strip()
+        is_alone = bool(_ONLY_GH_LINES.fullmatch(source))
         for line in _GH_LINE.findall(source):
-            is_alone = bool(re.fullmatch(r"(gh workflow run (.*\\\n)*[^\n;&|]*\n?)+", source))
-            found.append(_from_gh(containers.split(line.replace("\\\n", " ")), is_alone, template))
-        return found
+            found.append(_from_gh(containers.split(line), is_alone, template))
     if name_of(step) in _ACTIONS:
         event, *inputs = _ACTIONS[name_of(step)]
         target, values, repository = map(given.get, inputs)
         name = _in_repository(template.render(target), text(repository), template)
         return [DispatchRequest(event, name, _json(template.render(values)), is_sure=True)]
-    written = f"{name_of(step)} {all_text(script)} {all_text(step.get('with'))}"
-    if not _ANY_DISPATCH.search(written) or name_of(step).startswith("./"):
-        return []
-    found = []
+    written = f"{all_text(script)} {scripts} {all_text(step.get('with'))}"
+    if not _API_DISPATCH.search(written) and not _DISPATCHING_ACTION.fullmatch(name_of(step)):
+        return found
     for workflow in starts.loaded_workflows(template.root):
         for event in _EVENTS:
             named = [name for name in _names(workflow, event) if name in written]
             found += [DispatchRequest(event, name) for name in named[:1]]
-    return found or [DispatchRequest(event, placeholder("a dispatch")) for event in _EVENTS]
+    return found or [DispatchRequest(_EVENTS[1], "that this step dispatches")]
 
 
 def _from_gh(words: list[str], is_sure: bool, template: WorkflowTemplate) -> DispatchRequest:

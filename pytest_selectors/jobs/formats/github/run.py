@@ -24,6 +24,7 @@ from pytest_selectors.jobs.formats.common.values import (
 )
 from pytest_selectors.jobs.formats.common.yaml_format import load_documents
 from pytest_selectors.jobs.formats.github.actions import local_path, read_remote
+from pytest_selectors.jobs.formats.github.starts import event_names
 from pytest_selectors.jobs.formats.github.steps import JobSteps
 from pytest_selectors.jobs.formats.github.template import STATUS_CHECK, WorkflowTemplate
 from pytest_selectors.model.placeholder import placeholder
@@ -170,7 +171,8 @@ class WorkflowRun:
         record.include(job.get("with"), context, "inputs")
         passed = template.arguments(called.get("on", "workflow_call", "inputs"), job.get("with"))
         inner = WorkflowTemplate(self.reading, template.root, template.start, passed)
-        start_workflow(record, called, inner, context)
+        is_callable = "workflow_call" in event_names(called)
+        start_workflow(record, called, inner, context.switched_off_if(not is_callable))
 
 
 def _matrix(template: WorkflowTemplate, job: Yaml) -> list[Any]:

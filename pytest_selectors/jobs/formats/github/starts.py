@@ -10,9 +10,10 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_selectors.jobs import cron, disk
+from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.formats.common.gates import takes_main_branch
+from pytest_selectors.jobs.formats.common.schedules import of_cron
 from pytest_selectors.jobs.formats.common.template import Template
 from pytest_selectors.jobs.formats.common.values import fields, is_false, listed, text, texts
 from pytest_selectors.jobs.formats.common.yaml_format import documents_in
@@ -53,9 +54,9 @@ def schedules(workflow: Yaml, depth: int = 0) -> list[Schedule]:
     found = []
     for entry in listed(workflow.get("on", "schedule")):
         line = text(entry.get("cron"))
-        schedule = cron.from_cron(line, text(entry.get("timezone")) or "UTC")
-        if schedule and len(line.split()) == 5:  # GitHub refuses @daily and its like
-            found.append(replace(schedule, is_on=_is_loaded(workflow)))
+        for schedule in of_cron(line, text(entry.get("timezone")) or "UTC"):
+            if len(line.split()) == 5:  # GitHub refuses @daily and its like
+                found.append(replace(schedule, is_on=_is_loaded(workflow)))
     for earlier in _followed(workflow, depth):
         name = _name(earlier)
         for schedule in schedules(earlier, depth + 1):

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import structs
 
 from pytest_selectors.errors import Location
-from pytest_selectors.jobs import scripts
+from pytest_selectors.jobs import disk, scripts
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.expressions import as_text
@@ -99,17 +99,19 @@ class JobSteps:
         name, step_id = step.get("name"), text(step.get("id"))
         context = context.named(text(name), template.render(name), step_id).decided_by(step.at)
         self.record.include(step, context)
-        for workflow, started, inner in dispatches(self.record, step, template, context):
-            self.start_workflow(self.record, workflow, started, inner)
-        files_before = set(self.reading.accounted)
+        files_before = {step.file, *self.reading.accounted}
         end = self._work(step, template, context)
 
-        code = [step.at]
-        for file in self.reading.accounted.keys() - files_before - {step.file}:
-            code.append(Location(file))
-        self.reading.made_by(f"steps.{step_id}", *sorted(code, key=str))
+        files = sorted(self.reading.accounted.keys() - files_before)
+        code = [step.at, *map(Location, files)]
+        self.reading.made_by(f"steps.{step_id}", *code)
         for variable, _ in end.later_env.items() - context.later_env.items():
-            self.reading.made_by(variable, *sorted(code, key=str))
+            self.reading.made_by(variable, *code)
+        scripts_run = ""
+        if step.get("run"):
+            scripts_run = "\n".join(map(disk.read_text, filter(disk.is_file, files)))
+        for run in dispatches(self.record, step, scripts_run, template, context):
+            self.start_workflow(self.record, *run)
         return end
 
     def _after(self, step: Yaml, before: JobContext, end: JobContext, is_sure: bool) -> JobContext:

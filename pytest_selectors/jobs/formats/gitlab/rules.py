@@ -53,7 +53,8 @@ class RuleReader(Struct, frozen=True):
         """Each distinct outcome that the rules can have."""
         when = text(fields(job).get("when")) or "on_success"
         may_fail = fields(job).get("allow_failure")
-        if not rules:
+        written = fields(job).get("rules")
+        if not rules and not (written and written.is_list):
             return [RuleOutcome(when, blocks=when == "manual" and is_false(may_fail))]
         found: dict[object, RuleOutcome] = {}
         for rule in rules:
@@ -61,7 +62,9 @@ class RuleReader(Struct, frozen=True):
             if applies is False:
                 continue
             own_when = text(rule.get("when")) or when
-            blocks = own_when == "manual" and not is_true(rule.get("allow_failure") or may_fail)
+            allowed = rule.get("allow_failure") or may_fail
+            is_optional = is_true(allowed) or (allowed is None and rule.get("when") is None)
+            blocks = own_when == "manual" and not is_optional
             variables = rule.get("variables")
             key = own_when, blocks, tuple(fields(variables)), all_text(variables)
             found.setdefault(key, RuleOutcome(own_when, rule, blocks))

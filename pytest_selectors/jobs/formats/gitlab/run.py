@@ -38,6 +38,7 @@ _JOB_KEYS = """
     manual_confirmation dast_configuration
 """.split()
 _JOB_KEYS += _READ_APART
+_STARTS_PIPELINE = re.compile(r"/trigger/pipeline|\bglab ci run")
 _REFERENCE = re.compile(r"\$(?:\$|(\w+)|\{(\w+)\})")
 # A variable's definition. None where only a run can tell.
 Written = dict[str, Yaml | None]
@@ -234,6 +235,9 @@ class PipelineRun:
             for line in self.files.flat(written):
                 self.record.include(line, context, key)
                 lines.append(line)
+                if _STARTS_PIPELINE.search(line.text):
+                    cause = "this starts a pipeline through the API, which cannot be followed"
+                    self.record.calls.append(context.unread(cause, line.at, has_sign=False))
         self.record.run_lines(lines, script, context)
 
     def _steps(self, steps: list[Yaml], variables: dict[str, str], context: JobContext) -> None:

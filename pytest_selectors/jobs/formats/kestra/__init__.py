@@ -6,6 +6,7 @@ from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.record import JobRecord
+from pytest_selectors.jobs.formats.common.schedules import is_started_by
 from pytest_selectors.jobs.formats.common.values import fields, text
 from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat
 from pytest_selectors.jobs.formats.kestra import triggers
@@ -45,7 +46,7 @@ class KestraFlow(YamlFormat):
         for flow in self.documents:
             own = triggers.of(flow)
             if name in own:
-                if gates.is_started_by(record.reading, triggers.schedules(flow, own[name])):
+                if is_started_by(record.reading, triggers.schedules(flow, own[name])):
                     _start(record, flow, own[name], context, is_named=True)
             elif name in _task_ids(flow):
                 FlowRun(record, flow, name).read({}, context)

@@ -64,9 +64,13 @@ class FlowRun:
         self._handlers(self.flow, template, context)
 
     def _tasks(
-        self, tasks: Yaml | None, template: FlowTemplate, context: JobContext, kind: str = ""
+        self,
+        tasks: Yaml | None,
+        template: FlowTemplate,
+        context: JobContext,
+        manner: str = "in turn",
     ) -> JobContext:
-        """Reads the tasks of a task of some kind, and returns the context for what follows."""
+        """Reads a list of tasks, and returns the context for whatever follows them."""
         entries = listed(tasks)
         waits_for = {}
         for entry in entries:
@@ -74,12 +78,12 @@ class FlowRun:
         for index, entry in enumerate(entries):
             task = _with_defaults(entry.get("task") or entry, self.flow)
             placed = context.in_turn(identity(entries[0]), index)
-            if kind in ("Parallel", "Dag"):
+            if manner == "side by side":
                 name = text(task.get("id"))
                 placed = context.placed(
                     identity(entries[0]), name, gates.ancestors(name, waits_for)
                 )
-            elif kind and kind not in _IN_TURN:
+            elif manner != "in turn":
                 placed = context.placed(identity(entries[0]), str(index), after=None)
             with self.reading.deeper(entry.at):
                 context = replace(self._task(task, template, placed), position=context.position)
@@ -111,8 +115,7 @@ class FlowRun:
         may_stop = kind == "Exit" or (kind in ("Pause", "HumanTask") and _waits_for_person(task))
         inside = context.in_turn(identity(task), 0)
         for tasks, inner_template, inner in self._branches(task, kind, template, inside):
-            is_plain = kind in _LOOPS or not task.get("tasks")
-            end = self._tasks(tasks, inner_template, inner, "" if is_plain else kind)
+            end = self._tasks(tasks, inner_template, inner, _manner(task, kind))
             may_stop = may_stop or end.conditions != inner.conditions
         self._handlers(task, template, context)
 
@@ -164,6 +167,13 @@ class FlowRun:
             inner = inner.when(gates.condition_at(task, inner, words))
         self.record.mention(flows[0].file)
         FlowRun(self.record, flows[0]).read(passed, inner)
+
+
+def _manner(task: Yaml, kind: str) -> str:
+    """How a task runs those inside it."""
+    if kind in ("Parallel", "Dag", "EachParallel"):
+        return "unknown" if text(task.get("concurrent")) == "1" else "side by side"
+    return "in turn" if kind in _IN_TURN | _LOOPS or not task.get("tasks") else "unknown"
 
 
 def _waits_for_person(task: Yaml) -> bool:

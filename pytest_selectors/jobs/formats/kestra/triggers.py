@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from pytest_selectors.jobs import cron
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import gates
+from pytest_selectors.jobs.formats.common.schedules import of_cron
 from pytest_selectors.jobs.formats.common.values import all_text, is_true, listed, text, texts
 from pytest_selectors.jobs.formats.common.yaml_format import documents_nearby
 from pytest_selectors.jobs.schedule import Schedule
@@ -31,16 +32,12 @@ def of(flow: Yaml) -> dict[str, Yaml]:
 
 def schedules(flow: Yaml, trigger: Yaml, seen: tuple[str, ...] = ()) -> list[Schedule]:
     is_on = not is_true(trigger.get("disabled")) and not is_true(flow.get("disabled"))
-    if trigger.get("cron"):
-        schedule = cron.from_cron(
-            text(trigger.get("cron")),
-            text(trigger.get("timezone")) or "UTC",
-            cron.CronStyle.SECONDS_FIRST,
-        )
-        if schedule and (trigger.get("conditions") or trigger.get("when")):  # which thin it out
-            schedule = replace(schedule, times=())
-        return [replace(schedule, is_on=is_on)] if schedule else []
     found = []
+    line, zone = text(trigger.get("cron")), text(trigger.get("timezone")) or "UTC"
+    for schedule in of_cron(line, zone, cron.CronStyle.SECONDS_FIRST):
+        if trigger.get("conditions") or trigger.get("when"):  # which thin it out
+            schedule = replace(schedule, times=())
+        found.append(replace(schedule, is_on=is_on))
     waits_for_several = len(set(_values(trigger, "flowId"))) > 1
     for earlier in _upstream_flows(flow, trigger):
         name = text(earlier.get("id"))
@@ -69,6 +66,8 @@ def gate(flow: Yaml, trigger: Yaml, context: JobContext) -> JobContext:
 
 def _doubt(trigger: Yaml) -> bool:
     """Whether a trigger may not fire although its time has come, or its flow has succeeded."""
+    if not (trigger.get("cron") or _values(trigger, "flowId") or _is_flow_trigger(trigger)):
+        return False
     if trigger.fields().keys() - _KEYS or "SUCCESS" in texts(trigger.get("stopAfter")):
         return True
     kinds = [kind.rpartition(".")[2] for kind in _values(trigger, "type")[1:]]
@@ -77,11 +76,7 @@ def _doubt(trigger: Yaml) -> bool:
         return True
     if trigger.get("cron"):
         return not all(map(_CALENDAR.fullmatch, kinds))
-    if (
-        _values(trigger, "labels")
-        or _values(trigger, "where")
-        or "SUCCESS" in _values(trigger, "notIn")
-    ):
+    if _values(trigger, "labels") or _values(trigger, "where") or _values(trigger, "notIn"):
         return True
     states = _values(trigger, "states") + _values(trigger, "in")
     return not all(map(_PICKS_FLOW.fullmatch, kinds)) or bool(states and "SUCCESS" not in states)
@@ -92,7 +87,7 @@ def _upstream_flows(flow: Yaml, trigger: Yaml) -> list[Yaml]:
     is_by_prefix = "true" in _values(trigger, "prefix") or "PREFIX" in _values(
         trigger, "comparison"
     )
-    if not ids and not (namespaces and text(trigger.get("type")).endswith(".Flow")):
+    if not ids and not (namespaces and _is_flow_trigger(trigger)):
         return []
     found = []
     for other in documents_nearby(flow.file, "triggers"):
@@ -103,6 +98,10 @@ def _upstream_flows(flow: Yaml, trigger: Yaml) -> list[Yaml]:
         if not ids or text(other.get("id")) in ids:
             found.append(other)
     return found
+
+
+def _is_flow_trigger(trigger: Yaml) -> bool:
+    return text(trigger.get("type")).endswith(".Flow")
 
 
 def _values(trigger: Yaml, key: str) -> list[str]:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from msgspec.structs import replace
 
-from pytest_selectors.jobs import cron
 from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.record import JobRecord
+from pytest_selectors.jobs.formats.common.schedules import is_started_by, of_cron
+from pytest_selectors.jobs.formats.common.steps import StepWalker
 from pytest_selectors.jobs.formats.common.template import Template
-from pytest_selectors.jobs.formats.common.values import all_text, text, texts
+from pytest_selectors.jobs.formats.common.values import all_text, is_true, text, texts
 from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat
 from pytest_selectors.jobs.formats.kubernetes import kustomize
 from pytest_selectors.jobs.formats.kubernetes.argo import ArgoRun
@@ -51,7 +50,8 @@ class Manifests(YamlFormat):
         for resource in self.documents:
             schedules: list[Schedule] = []
             for deployed in kustomize.deployments(resource, self.documents):
-                schedules += _schedules(deployed)
+                if not kustomize.is_overlay(self.file):
+                    schedules += _schedules(deployed)
             name = name_of(resource)
             if name not in found or schedules:
                 found[name] = Declared(name, resource.at.line, tuple(schedules))
@@ -72,7 +72,7 @@ class Manifests(YamlFormat):
                 inner = inner.when(gates.condition_at(resource, inner, words))
             deployments = kustomize.deployments(resource, self.documents)
             deployments = [
-                one for one in deployments if gates.is_started_by(record.reading, _schedules(one))
+                one for one in deployments if is_started_by(record.reading, _schedules(one))
             ]
             deployments = [one for one in deployments if one.is_running] or deployments
             questions = []
@@ -87,8 +87,6 @@ class Manifests(YamlFormat):
 def _read(record: JobRecord, deployed: DeployedResource, context: JobContext) -> None:
     resource = deployed.resource
     context = context.switched_off_if(not deployed.is_applied)
-    context = gates.switch(resource.get("spec", "suspend"), context)
-    context = gates.switch(resource.get("spec", "jobTemplate", "spec", "suspend"), context)
     for change in deployed.unread:
         cause = f"the overlay changes {name_of(resource)} in a way that cannot be read"
         record.calls.append(context.unread(cause, change.at, "", names_tool(all_text(resource))))
@@ -98,13 +96,11 @@ def _read(record: JobRecord, deployed: DeployedResource, context: JobContext) ->
         return
     if kind in ("CronJob", "CronWorkflow"):
         context = gates.doubting_keys(outer, _CRON_KEYS, context)
-    condition = outer.get("when")
-    if condition:
-        context = context.when(gates.condition_at(condition, context))
     if "Workflow" in kind:
+        context = StepWalker(record, Template(record.reading), []).gate(outer, "", context)
         ArgoRun(record, deployed.beside).start(outer.get("workflowSpec") or outer, context)
         return
-    record.include(resource, context)
+    record.include(resource, context.switched_off_if(is_true(outer.get("suspend"))))
     runs_to_an_end = kind in ("CronJob", "Job")
     read_containers(
         record, outer, Template(record.reading), deployed.beside, context, runs_to_an_end
@@ -124,12 +120,10 @@ def _schedules(deployed: DeployedResource) -> list[Schedule]:
     zone = text(resource.get("spec", "timeZone") or resource.get("spec", "timezone"))
     found = []
     for line in _crons(resource):
-        schedule = cron.from_cron(line or "unknown", zone)
-        if schedule is None or kustomize.is_overlay(Path(deployed.file)):
-            continue
-        if deployed.overlay:
-            schedule = replace(schedule, text=f"{schedule.text} ({deployed.overlay})")
-        if resource.get("spec", "when"):
-            schedule = replace(schedule, times=())
-        found.append(replace(schedule, is_on=deployed.is_running))
+        for schedule in of_cron(line or "unknown", zone):
+            if deployed.overlay:
+                schedule = replace(schedule, text=f"{schedule.text} ({deployed.overlay})")
+            if resource.get("spec", "when"):
+                schedule = replace(schedule, times=())
+            found.append(replace(schedule, is_on=deployed.is_running))
     return found

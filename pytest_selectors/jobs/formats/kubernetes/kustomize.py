@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_selectors.errors import shown
+from pytest_selectors.errors import SelectorsError, shown
 from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.formats.common import merging
 from pytest_selectors.jobs.formats.common.values import is_true, listed, start, text, texts
@@ -85,7 +85,8 @@ def _kustomizations(root: Path) -> dict[Path, Yaml]:
     for folder, names in disk.walk(root):
         for name in set(FILE_NAMES).intersection(names):
             if not disk.is_ignored(Path(folder, name), root):
-                found[Path(folder)] = load_documents(Path(folder, name))[0]
+                with suppress(SelectorsError):  # Kustomize cannot build it either
+                    found[Path(folder)] = load_documents(Path(folder, name))[0]
     return found
 
 

@@ -19,11 +19,12 @@ def read_containers(
     runs_to_an_end: bool = True,
 ) -> None:
     """An image that is named for the tool, and is given no command, runs one of its own."""
-    StepWalker(record, template, documents).walk(spec, "", context)
+    walker = StepWalker(record, template, documents)
+    walker.walk(spec, "", context)
     if not runs_to_an_end:
         return
     for _, value in spec.walk():
         image = value.get("image")
         if image and tool_of(image.text) and not value.fields().keys() & {"command", "args"}:
             cause = f"the image's own command may call {tool_of(image.text)}"
-            record.refuse(image, cause, context.decided_by(value.at))
+            record.refuse(image, cause, walker.gate(spec, "", context).decided_by(value.at))

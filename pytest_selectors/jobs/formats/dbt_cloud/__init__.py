@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs import cron, scripts
+from pytest_selectors.jobs import scripts
 from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.disk import read_text
@@ -16,6 +16,7 @@ from pytest_selectors.jobs.formats.base import Format
 from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.expressions import is_open
 from pytest_selectors.jobs.formats.common.record import JobRecord
+from pytest_selectors.jobs.formats.common.schedules import of_cron
 from pytest_selectors.jobs.formats.common.values import (
     fields,
     is_false,
@@ -27,7 +28,7 @@ from pytest_selectors.jobs.formats.common.values import (
     texts,
 )
 from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat
-from pytest_selectors.jobs.formats.jinja_file import RenderedFile, render_file
+from pytest_selectors.jobs.formats.dbt_cloud.jinja_file import RenderedFile, render_file
 from pytest_selectors.jobs.schedule import Event, Schedule
 from pytest_selectors.model.placeholder import readable
 from pytest_selectors.support.yamlfile import Yaml
@@ -140,11 +141,11 @@ def _schedules(job: Yaml, jobs: dict[str, Yaml]) -> list[Schedule]:
     """Its own, and those of the job whose success starts it. That is sought among `jobs`."""
     found = []
     line, is_on = text(job.get("schedule", "cron")), _is_set(job.get("triggers", "schedule"))
-    own = cron.from_cron(line, "UTC") if line else Schedule("a schedule")
     is_paused = line and not any(map(_is_set, _triggers(job))) and not _waits_for(job)
-    if own and (is_on is not False or is_paused):
-        doubt = "its schedule is switched on" if is_on is None else ""
-        found.append(replace(own, is_on=is_on is not False, condition=doubt))
+    if is_on is not False or is_paused:
+        for own in of_cron(line, "UTC") if line else [Schedule("a schedule")]:
+            doubt = "its schedule is switched on" if is_on is None else own.condition
+            found.append(replace(own, is_on=is_on is not False, condition=doubt))
     if not _waits_for(job):
         return found
     name = f"job {readable(_waits_for(job))}"
