@@ -17,6 +17,8 @@ from pytest_selectors.dbt.environment.invoke import ProjectDbt
 from pytest_selectors.dbt.environment.profile import as_far_as_known, prepare
 from pytest_selectors.dbt.manifest import Document, Manifest, decode, reduce
 from pytest_selectors.dbt.parse import given_manifest
+from pytest_selectors.dbt.parse.host_variables import HostVariables
+from pytest_selectors.dbt.parse.influence.values import Influence
 from pytest_selectors.dbt.parse.source import GraphSource
 from pytest_selectors.dbt.parsed import SET_TARGET, TARGET_NAMES, Parsed, ProfileTarget
 from pytest_selectors.dbt.project import DbtProject
@@ -143,6 +145,8 @@ class DbtLoader(Loader):
             return self._held_to_parse(config, manifest, path, trust.doubt)
         fingerprint = hashlib.sha256(data).hexdigest()
         parsed = Parsed(manifest, fingerprint, _target(config), masked=trust.varying)
+        if config.has_project:  # selectors.yml is still read from its file
+            HostVariables(config, self._files_of(config), parsed.target, ()).prove(Influence())
         source = lru_cache(lambda: self._source(folder, context))
         return DbtProject(config, parsed, source, data, True, [caveat])
 

@@ -71,6 +71,9 @@ def unsettled(reads):
         "{{ adapter.dispatch('tagged')() }}",
         "{{ config(tags=read(env_var)) }}",
         "{{ config(tags=swap(target)) }}",
+        "{% set l = [] %}{% set add = l.append %}{{ add(var('v')) }}{{ config(tags=l) }}",
+        "{% macro m(x) %}{{ x.append(var('v')) }}{% endmacro %}"
+        "{% set l = [] %}{{ m(l) }}{{ ref(l) }}",
         "{{ config(tags=shadow(env_var, 1)) }}",
         "{{ config(tags=setting('v')) }}",
         "{% set l = [{}] %}{% do (l | list)[0].update(a=var('v')) %}{{ ref(l[0].a) }}",

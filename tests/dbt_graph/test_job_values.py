@@ -56,6 +56,7 @@ def job(dbt, folder):
         ({"models/a.sql": "{{ config(full_refresh=env_var('F', '') == 'y') }}"}, {"F": ""}),
         ({"models/a.sql": "{{ config(tags=target.schema) }}"}, {"AREA": "mine"}),
         ({"selectors.yml": SELECTOR % "env_var('PICK', 'a')"}, {"PICK": "a"}),
+        ({"selectors.yml": SELECTOR % "target.schema"}, {"AREA": "mine"}),
         (
             {"models/a.sql": BY_TARGET, "profiles.yml": TARGETS % "\"{{ env_var('T', 'dev') }}\""},
             {"T": "dev"},

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from pytest_selectors.dbt.environment.inputs import NamedVariables
-from pytest_selectors.dbt.environment.invoke import ProjectDbt
+from pytest_selectors.dbt.environment.configuration import Configuration
+from pytest_selectors.dbt.environment.inputs import NamedVariables, ProjectFiles
 from pytest_selectors.dbt.parse.influence.values import ANY_VARIABLE, Influence, Reads
+from pytest_selectors.dbt.parse.placeholders import read_by_selectors
 from pytest_selectors.dbt.parsed import ProfileTarget
 from pytest_selectors.errors import Location, ProjectError, SelectorsError
 from pytest_selectors.model.placeholder import NeedsValues
@@ -23,10 +24,16 @@ class NeedsVariables(NeedsValues):
 class HostVariables:
     """The variables that have no value in one context, and may have one where its job runs."""
 
-    def __init__(self, dbt: ProjectDbt, target: ProfileTarget, read: Collection[str]) -> None:
+    def __init__(
+        self,
+        config: Configuration,
+        files: ProjectFiles,
+        target: ProfileTarget,
+        read: Collection[str],
+    ) -> None:
         """`read` names those that dbt was seen to read, for names that are computed."""
-        self._config = dbt.config
-        self._files = dbt.files
+        self._config = config
+        self._files = files
         self._target = target
         self._read = read
 
@@ -35,7 +42,7 @@ class HostVariables:
         if not self._config.context.job:
             return {}
         shaping = influence.graph | influence.configs.get("full_refresh", {})
-        asked = self._in_selectors() | self._behind(influence.traced(shaping))
+        asked = self._behind(read_by_selectors(self._config) | influence.traced(shaping))
         if asked:
             raise self._refusal(asked)
         uncertain = {}
@@ -67,12 +74,6 @@ class HostVariables:
                 if key in (field, "*"):
                     names += variables
         return names
-
-    def _in_selectors(self) -> dict[str, Location]:
-        named = NamedVariables()
-        named.add(self._config.selectors_text, is_root_file=True)
-        names = filter(self._config.host_may_set, sorted(named.defaults))
-        return dict.fromkeys(names, Location("selectors.yml"))
 
     def _refusal(self, asked: dict[str, Location]) -> SelectorsError:
         names = sorted(asked)

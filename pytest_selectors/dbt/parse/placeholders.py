@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 
 from pytest_selectors.dbt.environment.configuration import Configuration
+from pytest_selectors.dbt.environment.inputs import NamedVariables
 from pytest_selectors.dbt.parse.influence.values import (
     ANY_VARIABLE,
     ARGUMENTS_OF_COMMAND,
@@ -17,8 +18,19 @@ from pytest_selectors.dbt.parsed import SWITCHES, TARGET_NAMES, ProfileTarget
 from pytest_selectors.errors import Location, NeedsTarget, ProjectError, SelectorsError
 from pytest_selectors.model.placeholder import NeedsValues
 
-_TARGET_IN_JINJA = re.compile(rb"\{[{%][^}]*\btarget\b")
+_TARGET_IN_JINJA = re.compile(r"\btarget\b(?:\.(?!get\b)(\w+))?")
+_JINJA_TAG = re.compile(r"\{[{%].*?[%}]\}", re.DOTALL)
 _DIFFERS = "which differs between `dbt parse` and a command. Use a var instead."
+
+
+def read_by_selectors(config: Configuration) -> Reads:
+    """The variables and fields of the target that the Jinja in selectors.yml may read."""
+    named = NamedVariables()
+    named.add(config.selectors_text, is_root_file=True)
+    values = [f"env.{name}" for name in sorted(named.every)]
+    for tag in _JINJA_TAG.findall(config.selectors_text.decode(errors="replace")):
+        values += [f"target.{field or '*'}" for field in _TARGET_IN_JINJA.findall(tag)]
+    return dict.fromkeys(values, Location("selectors.yml"))
 
 
 class Placeholders:
@@ -45,9 +57,9 @@ class Placeholders:
         for value, at in influence.graph.items():
             if found := self._first(influence.traced({value: at})):
                 raise self._refusal(*found, influence.shaped.get(value, at.file))
-        if self._target_needs and _TARGET_IN_JINJA.search(self._config.selectors_text):
-            at = self._in_project(Location("selectors.yml"))
-            raise NeedsValues("the target", self._target_needs, at)
+        for value, at in read_by_selectors(self._config).items():
+            if self._target_needs and value.startswith("target.") and self._cause(value):
+                raise NeedsValues("the target", self._target_needs, self._in_project(at))
         uncertain = {}
         for key, reads in influence.configs.items():
             if found := self._first(influence.traced(reads)):

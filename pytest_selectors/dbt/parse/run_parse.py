@@ -10,6 +10,7 @@ from msgspec import Struct
 from pytest_selectors.dbt.environment.invoke import DbtSession, ProjectDbt, headlined
 from pytest_selectors.dbt.parsed import MARKER, SET_TARGET
 from pytest_selectors.errors import Location, NeedsTarget, ProjectError
+from pytest_selectors.model.placeholder import NeedsValues
 from pytest_selectors.support import process
 
 _UNSET_VARIABLE = re.compile(r"required but not provided: '(\w+)'|variable '(\w+)' not found")
@@ -51,6 +52,8 @@ def parse(dbt: ProjectDbt, session: DbtSession) -> ParseOutput:
         message = f"dbt parse failed: {headlined(cause)}"
         at = Location(str(dbt.config.folder / "dbt_project.yml"))
         if MARKER in cause and dbt.profile.target_name == MARKER:
+            if dbt.config.target_needs:
+                raise NeedsValues("the target", dbt.config.target_needs, at)
             raise NeedsTarget(f"{message}\n{MARKER} stood for the target's name. {SET_TARGET}", at)
         raise ProjectError(f"{message}\n{_next_step(dbt, cause)}", at)
 

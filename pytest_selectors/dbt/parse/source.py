@@ -102,7 +102,8 @@ class GraphSource:
         """Causes by the config keys that are not known. Raises where the graph itself is not."""
         config, target, influence = self.dbt.config, self.known_target, self._influence
         uncertain = Placeholders(config, target, variables_read).prove(influence)
-        return HostVariables(self.dbt, target, variables_read or ()).prove(influence) | uncertain
+        of_host = HostVariables(config, self.dbt.files, target, variables_read or ())
+        return of_host.prove(influence) | uncertain
 
     def unmasked(self) -> Manifest:
         """The graph with the configs that `parsed` leaves out."""

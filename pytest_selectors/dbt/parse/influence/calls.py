@@ -52,6 +52,10 @@ class CallFlow(ExpressionFlow):
         if owner is not None and name:
             return self._method_call(owner, name, call, arguments, control)
         function = self._visit(callee, control)
+        # It may be a list's `append` under another name, or a macro of this template.
+        self._mutate(
+            containers(nodes.List([callee, call])), as_control(function | arguments) | control
+        )
         result = self._call_each(function, call, arguments, control)
         return result | as_control(function) | arguments
 

@@ -23,6 +23,7 @@ RAISES = ("raise_compiler_error", "raise_not_implemented", "raise_database_error
 MUTATORS = frozenset(
     """
     append extend update insert pop popitem remove add discard setdefault clear sort reverse
+    difference_update intersection_update symmetric_difference_update next reset
     """.split()
 )
 #: Those of Python's lists, dicts and strings that are common enough to matter.
