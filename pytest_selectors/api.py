@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pytest_selectors.checks import vacuity
 from pytest_selectors.checks.explain.reasons import Reasons
 from pytest_selectors.errors import SelectorsError
+from pytest_selectors.model.findings import advised
 from pytest_selectors.model.graph import Node
 from pytest_selectors.model.selection import Text
 from pytest_selectors.resolve import doubts
@@ -79,8 +80,8 @@ class SelectorProject:
         """Resolves a selection, written with a check's selection and context keys, and `given`.
 
         Raises SelectorsError where a check would fail for that alone: if it cannot be resolved,
-        has a call that is unread or not sure to run, or has a term that matches no node and is not
-        under `may_match_nothing`.
+        has a call that is unread or not sure to run, selects nothing, or has a term that matches no
+        node and is not under `may_match_nothing`.
         """
         selection, context, given = read_selection(
             {**self._context, **keys, "select": select}, self._folder
@@ -92,6 +93,13 @@ class SelectorProject:
             faults.append(doubts.undecided(resolution, resolution.selected - resolution.sure))
         faults += vacuity.dead_terms(resolution.parts, allowed)
         faults += vacuity.empty_calls(resolution, allowed)
+        if not resolution.selected and not faults and not may_match_nothing:
+            causes = " ".join(filter(None, map(vacuity.why_empty, resolution.parts)))
+            advice = "If that is intended, pass may_match_nothing=True."
+            faults.append(
+                advised("empty", f"{resolution.label} selects nothing", None, causes, advice)
+            )
+        faults += filter(None, (part.query.blind for part in resolution.parts))
         faults += vacuity.unused_given(given, resolution.parts)
         if faults:
             raise SelectorsError("\n".join(fault.as_sentence() for fault in faults))

@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pytest_selectors.checks import differences
 from pytest_selectors.checks.explain.reasons import Reasons
 from pytest_selectors.errors import SelectorsError, shown
 from pytest_selectors.model.command import Status
@@ -46,8 +47,11 @@ class Comparison(Struct, frozen=True):
 
 
 def subjects(survey: Survey) -> Subjects:
-    """Each named selector, job and check, with the way to resolve it in any survey."""
-    selectors, jobs = survey.selectors(), survey.inventory.own_jobs()
+    """Each named selector, job and check, with the way to resolve it in any survey.
+
+    The two sides may ignore different jobs, so neither leaves any out.
+    """
+    selectors, jobs = survey.selectors(), survey.inventory.own_jobs(with_ignored=True)
     found: Subjects = {}
     for selector in selectors:
         found[selector.label] = partial(Survey.resolve, selection=selector)
@@ -92,6 +96,14 @@ def compare(
             changes.append(change)
             differs = differs or not _is_unresolved_alike(old, new, change, other)
     return Comparison(changes, differs)
+
+
+def without_ignored(comparison: Comparison, survey: Survey) -> Comparison:
+    """A job that the inventory ignores is worth a word only if it has changed."""
+    inventory = survey.inventory
+    ignored = {job.label for job in inventory.every_job} - {job.label for job in inventory.jobs()}
+    changes = [c for c in comparison.changes if c.name not in ignored or c.status != "unresolved"]
+    return Comparison(changes, comparison.differs and bool(changes))
 
 
 def _is_unresolved_alike(
@@ -148,11 +160,10 @@ class _Pair(Struct, frozen=True):
                 self.name, "refused" if is_one_sided else "unresolved", notes=self._problems()
             )
         old, new = (side.selected if side else NOTHING for side in (self.old, self.new))
-        notes = [*self._problems(), *self._changed_certainty()]
+        edits = self._edits() if len(sides) == 2 else []
+        notes = [*self._problems(), *edits]
         if len(sides) == 2 and old == new:
-            status: Literal["changed", "unresolved"] = (
-                "unresolved" if self._problems() else "changed"
-            )
+            status: Literal["changed", "unresolved"] = "changed" if edits else "unresolved"
             return Change(self.name, status, notes=tuple(notes)) if notes else None
         tests = NOTHING.union(*(resolution.graph.tests for resolution in resolutions))
         # Tests follow their models, so they are listed only where nothing else has changed.
@@ -186,18 +197,14 @@ class _Pair(Struct, frozen=True):
             if problem
         )
 
-    def _changed_certainty(self) -> list[str]:
-        """A call that has come under a condition still may take the same nodes."""
-        if not (self.old and self.old.resolution and self.new and self.new.resolution):
-            return []
+    def _edits(self) -> list[str]:
+        """What a list of all its nodes cannot show."""
+        assert self.old and self.old.resolution and self.new and self.new.resolution  # noqa: PT018
         old, new = self.old.resolution, self.new.resolution
-        kept = old.selected & new.selected
-        lost, gained = (old.sure - new.sure) & kept, (new.sure - old.sure) & kept
-        notes = []
-        if lost:
-            notes.append(f"Now taken only on some runs: {len(lost)} of its nodes.")
-        if gained:
-            notes.append(f"Now taken on every run: {len(gained)} more of its nodes.")
+        notes = differences.of_certainty(old, new)
+        if self.other.kind == "ref":
+            notes += differences.of_text(old, new) + differences.of_schedule(old, new)
+            notes += differences.of_destinations(old, new) + differences.of_refreshes(old, new)
         return notes
 
     def _offenders(self, ids: Ids, owner: Side | None, mark: Mark) -> tuple[Offender, ...]:

@@ -5,64 +5,21 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator
 from enum import Enum
-from functools import cached_property
 
 from msgspec import Struct
-from msgspec.structs import replace
 
+from pytest_selectors.checks import time_rules
+from pytest_selectors.checks.breach import Breach, Taken, if_any
 from pytest_selectors.checks.lineage import detached_tests, readers
 from pytest_selectors.checks.resolved_check import ResolvedCheck
-from pytest_selectors.errors import Location
 from pytest_selectors.model.findings import Finding
-from pytest_selectors.model.graph import NOTHING, Ids
+from pytest_selectors.model.graph import NOTHING, TEST_KINDS, Ids
 from pytest_selectors.resolve import doubts
 from pytest_selectors.resolve.resolution import SelectedBy, as_resolved, union
 from pytest_selectors.spec.model import Names
 
+NO_FRESHNESS_STEP = "no job checks freshness: `dbt source freshness` does, and `dbt build` does not"
 _ONLY_DESCRIBED = ("exposure", "metric", "semantic_model", "saved_query", "analysis")
-
-
-class Breach(Struct, frozen=True):
-    """How one rule is broken."""
-
-    rule: str
-    summary: str = ""  # "{count}" stands for the number of nodes. If empty, the counts say it all
-    unexpected: Ids = NOTHING
-    missing: Ids = NOTHING
-    unbuilt: Ids = NOTHING
-    unknown: tuple[str, ...] = ()  # names in a list that no node has
-    at: Location | None = None
-    is_blank: bool = False  # a list that is still to be filled
-
-    @property
-    def nodes(self) -> Ids:
-        return self.unexpected | self.missing | self.unbuilt
-
-    def without(self, ids: Ids) -> Breach:
-        return replace(
-            self,
-            unexpected=self.unexpected - ids,
-            missing=self.missing - ids,
-            unbuilt=self.unbuilt - ids,
-        )
-
-
-class Taken:
-    """What a check's subject takes, as it was resolved or with one part edited."""
-
-    def __init__(self, check: ResolvedCheck, selected_by: SelectedBy = as_resolved) -> None:
-        self._check = check
-        self.by = selected_by
-
-    @cached_property
-    def at_least(self) -> Ids:
-        """What the sure calls build."""
-        return union(self._check.building_parts, self.by)
-
-    @cached_property
-    def at_most(self) -> Ids:
-        """What the sure and the possible calls take together."""
-        return union(self._check.subject.parts, self.by)
 
 
 class Bound(Enum):
@@ -95,6 +52,7 @@ def unwaived_breaches(
     check: ResolvedCheck, selected_by: SelectedBy = as_resolved
 ) -> Iterator[Breach]:
     taken = Taken(check, selected_by)
+    yield from moves(check, taken)
     for rule in RULES:
         breach = rule.breach(check, taken) if rule.applies(check) else None
         if breach:
@@ -109,7 +67,11 @@ def doubted(check: ResolvedCheck) -> list[Finding]:
     """The calls that keep a rule from being decided."""
     subject = check.subject
     bounds = {rule.bound for rule in RULES if rule.applies(check)}
+    if check.expect.locked:
+        bounds.add(Bound.BOTH)
     calls = list(subject.calls) if bounds - {Bound.LOWER} else []
+    if check.expect.stale_parents or check.expect.in_order or check.expect.full_refresh:
+        calls += check.builders.calls
     for rule in ("covers", "disjoint_from"):  # where a larger operand asks for more
         if rule in check.operands:
             calls += check.operands[rule].whole.calls
@@ -133,7 +95,8 @@ def to_cover(check: ResolvedCheck) -> Ids:
         members = resolution.members(resolution.selected, check.is_about_tests)
         if verbs != {"ls"}:
             graph = resolution.graph
-            checks_sources = any("freshness" in verb for verb in verbs)
+            is_about_sources = members and members <= graph.of_kinds(["source"])
+            checks_sources = is_about_sources or any("freshness" in verb for verb in verbs)
             sources = graph.of_kinds(["source"]) if checks_sources else NOTHING
             members -= (graph.idle - sources) | graph.of_kinds(_ONLY_DESCRIBED)
         wanted |= members
@@ -145,13 +108,26 @@ def _exactly(check: ResolvedCheck, taken: Taken) -> Breach | None:
     return _against_list("exactly", check, check.expect.exactly, check.members(taken.at_most))
 
 
-def _locked(check: ResolvedCheck, taken: Taken) -> Breach | None:
-    entry = check.lock_entry
-    if entry is None or entry.selected == taken.at_most:
-        return None
-    entered = (taken.at_most - entry.selected) & entry.known
-    left = (entry.selected - taken.at_most) & check.graph.every_id
-    return _if_any(Breach("locked", unexpected=entered, missing=left))
+def moves(check: ResolvedCheck, taken: Taken) -> Iterator[Breach]:
+    """The known nodes that have changed side, in each destination of a locked selection."""
+    for held in check.held:
+        now, before = union(held.parts, taken.by), held.members_before
+        entered, left = (now - before) & held.known, (before - now) & held.known
+        if entered or left:
+            reasons = {}
+            for id in left & held.hidden.keys():
+                reasons[id] = f"is hidden by .dbtignore, though {held.hidden[id]} is still there"
+            yield Breach(
+                "locked", "", entered, left, reasons=reasons, place=held.place, parts=held.parts
+            )
+
+
+def tests_that_follow(check: ResolvedCheck, moved: Ids) -> Ids:
+    """The tests of nodes that have moved, which are not worth naming beside those."""
+    graph = check.graph
+    tests = graph.tests_of(frozenset(graph.nodes.keys() & moved) - graph.tests)
+    absent = {id for id in moved & graph.absent.keys() if graph.absent[id].kind in TEST_KINDS}
+    return tests | absent if moved - absent - graph.tests else tests
 
 
 def _listed_tests(check: ResolvedCheck, taken: Taken) -> Breach | None:
@@ -171,30 +147,30 @@ def _against_list(rule: str, check: ResolvedCheck, names: Names, actual: Ids) ->
 def _includes(check: ResolvedCheck, taken: Taken) -> Breach | None:
     assert check.expect.includes
     listed = check.listed(check.expect.includes)
-    return _if_any(Breach("includes", missing=listed.ids - taken.at_least, unknown=listed.unknown))
+    return if_any(Breach("includes", missing=listed.ids - taken.at_least, unknown=listed.unknown))
 
 
 def _excludes(check: ResolvedCheck, taken: Taken) -> Breach | None:
     assert check.expect.excludes
     listed = check.listed(check.expect.excludes)
     unexpected = listed.ids & taken.at_most
-    return _if_any(Breach("excludes", unexpected=unexpected, unknown=listed.unknown))
+    return if_any(Breach("excludes", unexpected=unexpected, unknown=listed.unknown))
 
 
 def _no_tests(check: ResolvedCheck, taken: Taken) -> Breach | None:
-    return _if_any(Breach("tests", unexpected=taken.at_most & check.graph.tests))
+    return if_any(Breach("tests", unexpected=taken.at_most & check.graph.tests))
 
 
 def _attached_tests(check: ResolvedCheck, taken: Taken) -> Breach | None:
     stray, missing = detached_tests(check.graph, taken.at_most, check.subject.kinds)
     if len(check.subject.sure_parts) < len(check.subject.parts):
         _, missing = detached_tests(check.graph, taken.at_least, check.subject.kinds)
-    return _if_any(Breach("tests", unexpected=stray, missing=missing))
+    return if_any(Breach("tests", unexpected=stray, missing=missing))
 
 
 def _empty(check: ResolvedCheck, taken: Taken) -> Breach | None:
     summary = f"expected nothing ({check.expect.empty}), but {{count}} selected"
-    return _if_any(Breach("empty", summary, unexpected=taken.at_most))
+    return if_any(Breach("empty", summary, unexpected=taken.at_most))
 
 
 def _at_least(check: ResolvedCheck, taken: Taken) -> Breach | None:
@@ -225,13 +201,18 @@ def _within(check: ResolvedCheck, taken: Taken) -> Breach | None:
     for part in check.subject.parts:
         outside |= taken.by(part) - operand.beside(part).sure
     summary = f"{{count}} outside {operand.whole.label}"
-    return _if_any(Breach("within", summary, unexpected=check.members(outside)))
+    return if_any(Breach("within", summary, unexpected=check.members(outside)))
 
 
 def _covers(check: ResolvedCheck, taken: Taken) -> Breach | None:
     where = "in no job" if check.subject.entries else "not covered"
     summary = f"{{count}} of {check.operands['covers'].whole.label} {where}"
-    return _if_any(Breach("covers", summary, missing=to_cover(check) - taken.at_least))
+    missing = to_cover(check) - taken.at_least
+    reasons = {}
+    if not any("freshness" in part.query.verb or not part.command for part in check.subject.parts):
+        sources = missing & check.operands["covers"].whole.graph.of_kinds(["source"])
+        reasons = dict.fromkeys(sources, NO_FRESHNESS_STEP)
+    return if_any(Breach("covers", summary, missing=missing, reasons=reasons))
 
 
 def _disjoint_from(check: ResolvedCheck, taken: Taken) -> Breach | None:
@@ -240,19 +221,19 @@ def _disjoint_from(check: ResolvedCheck, taken: Taken) -> Breach | None:
     for part in check.subject.parts:
         shared |= taken.by(part) & operand.beside(part).selected
     summary = f"{{count}} also in {operand.whole.label}"
-    return _if_any(Breach("disjoint_from", summary, unexpected=check.members(shared)))
+    return if_any(Breach("disjoint_from", summary, unexpected=check.members(shared)))
 
 
 def _reads(check: ResolvedCheck, taken: Taken) -> Breach | None:
     operand = check.operands.get("reads")
     unbuilt = NOTHING
     for part in check.subject.parts:
-        if part.is_sure and part not in check.building_parts:
+        if part not in check.building_parts:
             continue
         read = frozenset(readers(part.project.graph, taken.by(part))) - taken.at_least
         unbuilt |= read - operand.beside(part).sure if operand else read
     outside = f", outside {operand.whole.label}" if operand else ""
-    return _if_any(Breach("reads", f"{{count}} read but not built{outside}", unbuilt=unbuilt))
+    return if_any(Breach("reads", f"{{count}} read but not built{outside}", unbuilt=unbuilt))
 
 
 def _overlap(check: ResolvedCheck, taken: Taken) -> Breach | None:
@@ -260,12 +241,7 @@ def _overlap(check: ResolvedCheck, taken: Taken) -> Breach | None:
     for job in check.subject.entries:
         jobs_by_node.update(check.members(union(job.parts, taken.by)))
     shared = frozenset(id for id, jobs in jobs_by_node.items() if jobs > 1)
-    return _if_any(Breach("overlap", "{count} in several jobs", unexpected=shared))
-
-
-def _if_any(breach: Breach) -> Breach | None:
-    is_broken = breach.unexpected or breach.missing or breach.unbuilt or breach.unknown
-    return breach if is_broken else None
+    return if_any(Breach("overlap", "{count} in several jobs", unexpected=shared))
 
 
 def _has_maximum(check: ResolvedCheck) -> bool:
@@ -275,7 +251,6 @@ def _has_maximum(check: ResolvedCheck) -> bool:
 # In the order in which a failure shows them.
 RULES = [
     Rule(Bound.BOTH, lambda check: check.expect.exactly, _exactly),
-    Rule(Bound.BOTH, lambda check: check.expect.locked, _locked),
     Rule(Bound.LOWER, lambda check: check.expect.includes, _includes),
     Rule(Bound.UPPER, lambda check: check.expect.excludes, _excludes),
     Rule(Bound.BOTH, lambda check: isinstance(check.tests_rule, Names), _listed_tests),
@@ -289,4 +264,8 @@ RULES = [
     Rule(Bound.UPPER, lambda check: check.expect.disjoint_from, _disjoint_from),
     Rule(Bound.UPPER, lambda check: check.expect.reads, _reads),
     Rule(Bound.UPPER, lambda check: check.expect.overlap, _overlap),
+    Rule(Bound.LOWER, lambda check: check.expect.every, time_rules.every),
+    Rule(Bound.UPPER, lambda check: check.expect.stale_parents, time_rules.stale_parents),
+    Rule(Bound.UPPER, lambda check: check.expect.in_order, time_rules.in_order),
+    Rule(Bound.UPPER, lambda check: check.expect.full_refresh, time_rules.full_refresh),
 ]

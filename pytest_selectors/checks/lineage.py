@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from pytest_selectors.model.graph import Graph, Idle, Ids, Node
 
 
@@ -27,6 +29,15 @@ def readers(graph: Graph[Node], ids: Ids) -> dict[str, str]:
 
     Where a model and a test both read one, the model is named.
     """
+    return _inputs(graph, ids, lambda node: node.idle is Idle.EPHEMERAL)
+
+
+def stored_inputs(graph: Graph[Node], ids: Ids) -> dict[str, str]:
+    """As `readers`, but a view needs only to exist, so views are looked through too."""
+    return _inputs(graph, ids, lambda node: node.is_view)
+
+
+def _inputs(graph: Graph[Node], ids: Ids, is_clear: Callable[[Node], bool]) -> dict[str, str]:
     read: dict[str, str] = {}
     seen = set()
     in_order = [*sorted(ids - graph.tests), *sorted(ids & graph.tests)]
@@ -35,7 +46,7 @@ def readers(graph: Graph[Node], ids: Ids) -> dict[str, str]:
         reader, id = pending.pop()
         for parent in graph.parents[id]:
             node = graph.nodes[parent]
-            if node.idle is not Idle.EPHEMERAL:
+            if not is_clear(node):
                 if node.materialized:
                     read.setdefault(parent, reader)
             elif parent not in seen:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.checks.vacuity import MayMatchNothing, dead_terms, why_empty
-from pytest_selectors.errors import Refusal, SelectorsError
+from pytest_selectors.errors import Location, Refusal, SelectorsError
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.model.command import Status
 from pytest_selectors.model.findings import Finding, advised
@@ -44,7 +44,8 @@ def findings(part: Part) -> list[Finding]:
         _ = part.selected  # an orchestrator's refusal outranks the tool's faults
     if found or part.query.state_terms or not part.terms or part.selected:
         return found
-    return [advised("empty-selection", f"{part.label} selects nothing", part.at, why_empty(part))]
+    empty = advised("empty-selection", f"{part.label} selects nothing", part.at, why_empty(part))
+    return [replace(empty, about=" ".join([part.query.verb, *map(str, part.terms)]))]
 
 
 def of_listing(survey: Survey, selection: Selection) -> list[Finding]:
@@ -99,12 +100,17 @@ def unread_calls(survey: Survey, job: ListedJob) -> list[Call]:
 
 def in_selector(finding: Finding, survey: Survey) -> Finding:
     """Names the selector that a finding's line belongs to, if it belongs to one."""
-    at = finding.at
+    name = selector_at(finding.at, survey)
+    if not name or finding.summary.startswith(f"{name} "):
+        return finding
+    summary, about = f"{finding.summary}, in the selector {name}", finding.about or finding.summary
+    return replace(finding, summary=summary, about=about)
+
+
+def selector_at(at: Location | None, survey: Survey) -> str | None:
     named = survey.project.selectors().items()
     above = [(start, name) for name, start in named if at and start.file == at.file and start <= at]
-    if not above or finding.summary.startswith(f"{max(above)[1]} "):
-        return finding
-    return replace(finding, summary=f"{finding.summary}, in the selector {max(above)[1]}")
+    return max(above)[1] if above else None
 
 
 def distinct(found: Iterable[Finding]) -> list[Finding]:

@@ -5,23 +5,21 @@ from __future__ import annotations
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pytest_selectors.checks.baseline import Held
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.model.command import Status
-from pytest_selectors.model.graph import Ids
+from pytest_selectors.model.graph import Graph, Ids, Node
 from pytest_selectors.model.project import Project
 from pytest_selectors.model.selection import Selection
 from pytest_selectors.resolve.resolution import Part, Resolution, united
 from pytest_selectors.resolve.resolver import Resolver
+from pytest_selectors.resolve.survey import Survey
 from pytest_selectors.resolve.workspace import Workspace
 from pytest_selectors.spec.model import Check, Names
-
-if TYPE_CHECKING:
-    from pytest_selectors.spec.lock import LockedCheck
 
 
 class Operand(Struct):
@@ -44,14 +42,24 @@ class Listed(Struct, frozen=True):
 class ResolvedCheck:
     """A check's subject, the operands of its rules, and the selections that it waives."""
 
-    def __init__(self, check: Check, workspace: Workspace) -> None:
-        self._resolver = Resolver(workspace, Path(check.at.file).parent, check.given)
+    def __init__(
+        self,
+        check: Check,
+        workspace: Workspace,
+        subject: Resolution | None = None,
+        graph: Graph[Node] | None = None,
+    ) -> None:
+        """The guard brings its own `subject`, and a `graph` of all that it knows."""
+        expect = check.expect
+        is_timed = bool(expect.every or expect.stale_parents or expect.in_order)
+        self._resolver = Resolver(workspace, Path(check.at.file).parent, check.given, is_timed)
         self._listed: dict[int, Listed] = {}
-        self.lock_entry: LockedCheck | None = None  # set by `judge`, for a locked check
+        self.held: list[Held] = []  # what a locked check may not move from
         self.check = check
-        self.expect = check.expect
-        self.subject = self._resolver.resolve(check.selection, check.context)
-        self.graph = self.subject.graph
+        self._workspace = workspace
+        self.expect = expect
+        self.subject = subject or self._resolver.resolve(check.selection, check.context)
+        self.graph = graph or self.subject.graph
         self.is_about_tests = self.subject.is_about_tests
         if check.members:
             self.is_about_tests = check.members == "tests"
@@ -86,9 +94,26 @@ class ResolvedCheck:
             self._listed[id(names)] = Listed(known, in_order)
         return self._listed[id(names)]
 
+    @property
+    def survey(self) -> Survey:
+        context, home = self.check.context, Path(self.check.at.file).parent
+        return Survey(self._workspace.folder_of(context, home) or home, context, self._workspace)
+
+    @cached_property
+    def scheduled(self) -> Resolution:
+        """Every scheduled job of the project."""
+        every = Selection(at=self.check.at, every="scheduled")
+        return self._resolver.resolve(every, self.check.context)
+
+    @cached_property
+    def builders(self) -> Resolution:
+        """The jobs that rules about time look at. A plain selection is built by all of them."""
+        has_jobs = self.subject.calls or any(part.job for part in self.subject.parts)
+        return self.subject if has_jobs else self.scheduled
+
     @cached_property
     def building_parts(self) -> list[Part]:
-        """The sure parts, less any job that only lists or compiles beside one that builds."""
+        """The parts, less any job that only lists or compiles beside one that builds."""
         verbs = {part.query.verb for part in self.subject.parts}
         idle_verbs = set()
         if verbs != {"compile"}:
@@ -97,8 +122,8 @@ class ResolvedCheck:
             idle_verbs.add("ls")
         if verbs != {"freshness"}:  # which takes models, and builds none
             idle_verbs.add("freshness")
-        sure = self.subject.sure_parts
-        return [part for part in sure if not part.command or part.query.verb not in idle_verbs]
+        parts = self.subject.parts
+        return [part for part in parts if not part.command or part.query.verb not in idle_verbs]
 
     @cached_property
     def idle_parts(self) -> list[Part]:

@@ -56,6 +56,7 @@ def findings(check: ResolvedCheck) -> list[Finding]:
     found += _empty_operands(check, allowed)
     if not found and not check.expect.empty:
         found += empty_calls(check.subject, allowed)
+    found += dict.fromkeys(part.query.blind for part in check.subject.parts if part.query.blind)
     return [*found, *unused_given(check.check.given, check.parts)]
 
 
@@ -129,9 +130,8 @@ def _is_dead(term: Term, part: Part, allowed: MayMatchNothing) -> bool:
 
 def _dead(term: Term, part: Part) -> Finding:
     name = term.criterion if term.value != "" else "an empty term"
-    return advised(
-        "dead-term", f"{name} matches no node", term.at, part.project.why_dead(term, part.query)
-    )
+    cause = part.project.why_dead(term, part.query)
+    return replace(advised("dead-term", f"{name} matches no node", term.at, cause), about=name)
 
 
 def _names_selection(part: Part) -> bool:

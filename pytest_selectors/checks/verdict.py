@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.checks import expectations, vacuity
-from pytest_selectors.checks.expectations import Breach
-from pytest_selectors.checks.locking import Locks, update_of
+from pytest_selectors.checks.breach import Breach
+from pytest_selectors.checks.ignored import hidden_calls
+from pytest_selectors.checks.locking import SpecLock, accepted_lines, recording_of
 from pytest_selectors.checks.resolved_check import ResolvedCheck
 from pytest_selectors.model.findings import (
     Finding,
@@ -22,6 +23,7 @@ from pytest_selectors.model.findings import (
 )
 from pytest_selectors.model.graph import NOTHING
 from pytest_selectors.resolve import doubts
+from pytest_selectors.resolve.resolution import Part
 from pytest_selectors.spec.model import Names, Spec, Waiver
 
 UPDATE_HINT = "If the change is intended: pytest --selectors-update"
@@ -43,33 +45,45 @@ class Options(Struct, frozen=True, kw_only=True):
 
 
 def judge(
-    check: ResolvedCheck, spec: Spec, options: Options, locks: Locks, follows_failure: bool
+    check: ResolvedCheck, spec: Spec, options: Options, lock: SpecLock, follows_failure: bool
 ) -> Outcome:
     """`follows_failure` says that an earlier check of this run has failed."""
     doubted = expectations.doubted(check)
     faults = [*doubted, *vacuity.findings(check)]
     if options.verify:
-        faults += _disagreements(check)
+        faults += disagreements(check.every_part)
     # A selection that is empty, half dead or in doubt is never recorded.
     may_write = (options.update or options.record) and not faults
 
-    lock_update = None
     if check.expect.locked:
-        lock_update = update_of(check, spec, options.update) if may_write else None
-        check.lock_entry = locks.entry(check, spec, lock_update)
-        faults = faults or locks.faults(check, spec)
+        is_writing = options.update or options.record
+        contents = lock.contents(is_writing=is_writing, accepts_changes=options.update)
+        lock_faults = lock.hold(check, contents, is_writing)
+        faults = faults or lock_faults
 
-    breaches, updates = [], []
+    breaches, updates, accepted = [], [], []
     for breach in expectations.breaches(check):
         if may_write and _is_list(check, breach) and (options.update or breach.is_blank):
             updates.append(_update(check, breach, spec))
+        elif may_write and breach.rule == "locked" and options.update:
+            accepted.append(breach)
         elif not (doubted and _is_recorded(check, breach)):  # no list can match an unknown set
             breaches.append(breach)
+    lock_update = None
+    unaccepted = [breach for breach in breaches if breach.rule == "locked"]
+    # Where destinations have come or gone, the old sides have no place to be written in.
+    if check.expect.locked and may_write and not any(breach.place for breach in unaccepted):
+        moves = _described(check, accepted, options, faults, is_known=False)
+        name = check.check.name
+        lock_update = lock.update(
+            name, recording_of(check, unaccepted), accepted_lines(name, moves)
+        )
     findings = [*faults, *_described(check, breaches, options, faults, is_known=not doubted)]
 
     needless = []
     if findings:
-        notes = (*_circumstances(check, findings), *findings[-1].notes)
+        hidden = hidden_calls(check.survey, findings) if check.subject.calls else []
+        notes = (*_circumstances(check, findings), *hidden, *findings[-1].notes)
         findings[-1] = replace(findings[-1], notes=notes)
     elif options.update:
         needless = [_removal(waiver, check, spec) for waiver in needless_waivers(check)]
@@ -159,8 +173,9 @@ def _told_once(check: ResolvedCheck, breaches: list[Breach]) -> list[Breach]:
     told = []
     for breach in breaches:
         if breach.rule == "locked":
-            moved = check.graph.nodes.keys() & (listed | breach.nodes) - check.graph.tests
-            breach = breach.without(listed | check.graph.tests_of(frozenset(moved)))
+            breach = breach.without(
+                listed | expectations.tests_that_follow(check, listed | breach.nodes)
+            )
             if breach.nodes:
                 told.append(breach)
         elif not (listed and breach.rule == "tests" and check.tests_rule == "attached"):
@@ -207,8 +222,8 @@ def _update(check: ResolvedCheck, breach: Breach, spec: Spec) -> Update:
     return Update(check.check.at.file, spec.digest, check.check.name, key, names)
 
 
-def _disagreements(check: ResolvedCheck) -> Iterator[Finding]:
-    for part in check.every_part:
+def disagreements(parts: Sequence[Part]) -> Iterator[Finding]:
+    for part in parts:
         ours, theirs = part.project.disagreement(part.query)
         tool, name = part.project.tool, part.project.graph.name
         offenders = []

@@ -18,10 +18,10 @@ _SELECTION_FLAGS = (
 )
 _COMMANDS = {
     "ls": "list a selection",
-    "why": "explain why a node is in or out of a selection, or of each selector",
+    "why": "say which jobs build a node, when and why, or why it is in or out of a selection",
     "lint": "find dead terms, empty selectors, traps and tag clashes, with no spec file",
     "jobs": "list every job that runs dbt or Dataform, with its schedule and calls",
-    "init": "write a passing spec for the selectors and jobs that have none",
+    "init": "write a guard for every selector and job, and its lock",
     "diff": "show what each selector, job and check takes differently at a git ref, or under "
     "another dbt or target",
     "compile": "print a Dataform project's graph, for `manifest` on a machine without Node",

@@ -8,17 +8,17 @@ from argparse import Namespace
 from msgspec.structs import replace
 
 from pytest_selectors.checks import compare
-from pytest_selectors.cli.checkout import survey_at
-from pytest_selectors.cli.options import survey_of
+from pytest_selectors.cli.options import survey_of, with_context_of_specs
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.model.findings import OtherSide
 from pytest_selectors.report.changes import render_changes
+from pytest_selectors.resolve.checkout import survey_at
 from pytest_selectors.resolve.survey import Survey
 from pytest_selectors.resolve.workspace import Workspace
 
 
 def run(options: Namespace) -> int:
-    survey = survey_of(options)
+    survey = with_context_of_specs(survey_of(options))
     subjects = compare.subjects(survey)
     own = compare.resolved(subjects, survey)
     if options.ref:
@@ -30,6 +30,7 @@ def run(options: Namespace) -> int:
         elsewhere, other = _other_side(survey, options)
         after = compare.resolved(subjects, elsewhere)
         comparison = compare.compare(own, after, other, options.verbose)
+    comparison = compare.without_ignored(comparison, survey)
     print(render_changes(comparison.changes, other, options.format, options.verbose))
     return int(comparison.differs)
 

@@ -2,85 +2,149 @@
 
 from __future__ import annotations
 
-import glob
-import itertools
+import shlex
 from argparse import Namespace
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from pytest_selectors.checks import lint
-from pytest_selectors.checks.audits.tags import own_nodes
-from pytest_selectors.checks.runner import Runner
-from pytest_selectors.checks.scaffold import document, unread
-from pytest_selectors.checks.scaffold.across import AcrossJobs
-from pytest_selectors.checks.scaffold.subjects import Subjects
-from pytest_selectors.checks.scaffold.unread import UnreadJob
+from pytest_selectors.checks.guard.run import Guard
+from pytest_selectors.checks.locking import SpecLock
 from pytest_selectors.checks.verdict import Options
+from pytest_selectors.cli import init_summary
 from pytest_selectors.cli.options import survey_of
 from pytest_selectors.errors import Location, NeedsTarget, SelectorsError, shown
-from pytest_selectors.model.findings import Finding, Outcome
-from pytest_selectors.report.terminal import findings_text
-from pytest_selectors.report.text import one_line, plural
-from pytest_selectors.resolve.inventory import ListedJob
+from pytest_selectors.model.context import Context
+from pytest_selectors.resolve import doubts
 from pytest_selectors.resolve.survey import Survey
+from pytest_selectors.spec.first_spec import first_spec, inventory_lines, is_unedited
 from pytest_selectors.spec.lock import lock_path, write_lock
-from pytest_selectors.spec.model import Spec
-from pytest_selectors.spec.read import read_spec, spec_of
-from pytest_selectors.spec.yaml_edit import quoted
+from pytest_selectors.spec.model import InventoryKeys, Spec
+from pytest_selectors.spec.read import digest_of, spec_of
 from pytest_selectors.support import yamlfile
+from pytest_selectors.support.edit_config import collect_folder, require_plugin
 from pytest_selectors.support.paths import SPEC_FOLDER
-from pytest_selectors.support.pytest_config import find_ini
-from pytest_selectors.support.require_plugin import require_plugin
+from pytest_selectors.support.save import save
 
 USUAL_TARGET = "prod"
+SPEC_NAMES = ("project.selectors.yml", "guard.selectors.yml")
+MAX_ROUNDS = 5  # as one variable's value may bring another into play
 
 
 def run(options: Namespace) -> int:
     survey = survey_of(options)
+    flags, survey.workspace.flags = survey.workspace.flags, InventoryKeys()
     specs = _own_specs(survey)
-    survey = _with_target(_with_profiles(_with_context_of(specs, survey)))
-    path = _new_path(survey.folder / SPEC_FOLDER)
-    context = document.context(survey.context, path.parent)
-
-    unread_jobs = unread.unread_jobs(survey)
-    inventory = []
-    if not any(spec.inventory for spec in specs):
-        inventory = unread.inventory(survey.workspace.flags, unread_jobs, path.parent)
-    if inventory:  # the checks are drafted as they will be run
-        text = document.text_of(context, inventory)
-        survey.workspace.add_spec(spec_of(yamlfile.parse(text.encode(), str(path)), ""))
-
-    across = AcrossJobs(survey, path)
-    subjects = Subjects(survey, path.parent)
-    drafts = subjects.drafts()
-    drafts += across.drafts(subjects.scheduled_steps)
-    audits = _missing_audits(survey, specs)
-    failures: list[Outcome] = []
-    if inventory or audits or not all(draft.is_comment for draft in drafts):
-        checks = document.checks(drafts)
-        text = document.text_of(
-            document.HEADING, context, checks, document.section("audit", audits), inventory
-        )
-        spec = _write(path, text)
-        failures = _record(spec, survey, options.verbose)
-        lock = f" and {lock_path(path).name}" if lock_path(path).exists() else ""
-        print(f"Wrote {shown(path)}{lock} (checks: {len(spec.checks)}, audits: {len(audits)}).")
+    old = next((spec for spec in specs if spec.guard), None)
+    if old and not is_unedited(old):
+        _refuse_flags(old, survey.context, flags)
+        spec, text = old, None
     else:
-        print("Nothing to add: the spec files cover every selector and job that can be checked.")
-    for advice in filter(None, [require_plugin(survey.folder), _testpaths_advice(path.parent)]):
-        print(advice)
+        draft = _SpecDraft(survey, specs, old, flags)
+        draft.complete()
+        spec, text = draft.spec(), draft.text()
+    is_new = old is None or spec.digest != old.digest
 
-    _print_remarks(across.remarks, unread_jobs)
-    _print_unread(unread_jobs, is_listed=bool(inventory), verbose=options.verbose)
-    _print_unchecked(subjects.unchecked, unread_jobs)
-    _print_failures(failures, options.verbose)
-    has_checks = any(spec.checks for spec in specs) or not all(one.is_comment for one in drafts)
-    if unread_jobs and not has_checks:
-        print("\nNothing is guarded yet, as no job could be read. Settle those, and try again.")
+    # A lock that is there gives up nothing, unless the spec now sees the project otherwise.
+    wanted = Options(verbose=options.verbose, update=is_new, record=True)
+    guard = Guard(spec, survey.workspace, SpecLock(spec, survey.workspace), wanted)
+    update = guard.lock_update(guard.items())
+    if is_new and text:
+        _write(spec.path, text, old)
+    written = write_lock([update]) if update else []
+    if is_new:
+        print(f"Wrote {shown(spec.path)} and {lock_path(spec.path).name}.")
+    else:
+        print(f"{shown(spec.path)} is left as it is.")
+    print(*written if old else (), sep="\n", end="\n" if old and written else "")
+    home = spec.path.parent
+    for sentence in filter(None, [require_plugin(survey.folder), collect_folder(home)]):
+        print(sentence)
+
+    print(init_summary.summary(guard, options.verbose))
+    command = f"pytest {shlex.quote(shown(home))}"
+    if not update:
+        print(f"\nSomething has changed since the lock was written. `{command}` says what.")
         return 1
-    print(f"\n{_last_line(failures, unread_jobs, path.parent)}")
-    return int(bool(failures))
+    print(f"\nRun `{command}`, and commit {shown(home)}/.")
+    return int(init_summary.has_unread_build(guard))
+
+
+class _SpecDraft:
+    """The spec's keys: what an earlier `init` wrote, under the flags, and what the jobs need."""
+
+    def __init__(
+        self, survey: Survey, specs: list[Spec], old: Spec | None, flags: InventoryKeys
+    ) -> None:
+        self._folder, self._workspace = survey.folder, survey.workspace
+        self._path = old.path if old else _new_path(survey.folder / SPEC_FOLDER)
+        self._context = survey.context
+        for spec in [old] if old else specs[:1]:
+            written = replace(spec.context, project=None, state=None, manifest=None)
+            self._context = written.overlaid(survey.context)
+        self._other = next((spec for spec in specs if spec.inventory and spec is not old), None)
+        if self._other:
+            _refuse_flags(self._other, Context(), flags)
+        keys = (old and old.inventory) or InventoryKeys()
+        loads = {target.text: target for target in (*keys.load, *flags.load)}
+        self._keys = replace(keys, values=keys.values | flags.values, load=tuple(loads.values()))
+
+    def text(self) -> str:
+        return first_spec(self._context, self._keys, self._path.parent)
+
+    def spec(self) -> Spec:
+        """As pytest will read it. From here on, the workspace has its inventory."""
+        data = self.text().encode()
+        spec = spec_of(yamlfile.parse(data, str(self._path)), digest_of(data))
+        self._workspace.add_spec(spec)
+        return spec
+
+    def complete(self) -> None:
+        if not self._context.profiles_dir:  # many keep it where only their jobs know to look
+            survey, loader = self._survey(), self._workspace.loader_at(self._folder)
+            found = loader.find_profiles(self._folder, survey.repository, self._context)
+            self._context = replace(self._context, profiles_dir=found)
+        for _ in range(MAX_ROUNDS):
+            before = self.text()
+            try:
+                self._take_what_jobs_need(self._survey())
+            except NeedsTarget:
+                if self._context.target:
+                    raise
+                print(f"No profile names the target, so `target` is {USUAL_TARGET}. Check that.")
+                self._context = replace(self._context, target=USUAL_TARGET)
+            if self.text() == before:
+                return
+
+    def _survey(self) -> Survey:
+        return Survey(self._folder, self.spec().context, self._workspace)
+
+    def _take_what_jobs_need(self, survey: Survey) -> None:
+        jobs = survey.inventory.own_jobs()
+        starts_off = [job for job in jobs if job.schedule and job.schedule.starts_off]
+        if starts_off and not survey.inventory.keys.assume_schedules_on and not self._other:
+            print(
+                "Some schedules are off until someone switches them on in the orchestrator's "
+                "pages. `assume_schedules_on` takes them to be on. Check that."
+            )
+            self._keys = replace(self._keys, assume_schedules_on=True)
+            return
+        survey.open_projects()
+        survey.selectors()
+        defaults: dict[str, str] = {}
+        for job in jobs:
+            try:
+                defaults |= doubts.needed_variables(survey.resolve_job(job).calls)
+            except NeedsTarget:
+                raise
+            except SelectorsError:
+                continue
+        if defaults:
+            print(
+                f"The project depends on {', '.join(defaults)}, which the jobs' machines may set. "
+                "`env` has the project's own defaults. Check that the jobs have the same."
+            )
+            self._context = replace(self._context, env=defaults | self._context.env)
 
 
 def _own_specs(survey: Survey) -> list[Spec]:
@@ -89,154 +153,24 @@ def _own_specs(survey: Survey) -> list[Spec]:
     return [spec for spec in specs if folder_of(spec.context, spec.path.parent) == survey.folder]
 
 
-def _with_context_of(specs: list[Spec], survey: Survey) -> Survey:
-    """A later `init` parses the project as the first one did, unless its flags differ."""
-    first = _candidate_path(survey.folder / SPEC_FOLDER, 1)
-    for spec in specs:
-        if spec.path.resolve() == first.resolve():
-            written = replace(spec.context, project=None, state=None, manifest=None)
-            return replace(survey, context=written.overlaid(survey.context))
-    return survey
-
-
-def _with_profiles(survey: Survey) -> Survey:
-    """Many repositories keep profiles.yml where only their jobs know to look."""
-    if survey.context.profiles_dir:
-        return survey
-    loader = survey.workspace.loader_at(survey.folder)
-    found = loader.find_profiles(survey.folder, survey.repository, survey.context)
-    return replace(survey, context=replace(survey.context, profiles_dir=found))
-
-
-def _with_target(survey: Survey) -> Survey:
-    """With no profile to name the target, a project that reads its name needs one written down."""
-    try:
-        survey.selectors()
-        survey.open_projects()
-        for job in survey.inventory.own_jobs():
-            try:
-                survey.resolve_job(job)
-            except NeedsTarget:
-                raise
-            except SelectorsError:
-                continue
-    except NeedsTarget:
-        print(f"No profile names the target, so `target` is set to {USUAL_TARGET}. Check that.")
-        return replace(survey, context=replace(survey.context, target=USUAL_TARGET))
-    return survey
+def _refuse_flags(spec: Spec, context: Context, flags: InventoryKeys) -> None:
+    """`init` edits no file that someone else has written."""
+    if context != Context() or inventory_lines(flags):
+        _, *lines = first_spec(context, flags, spec.path.parent).splitlines()
+        message = "this spec was not written by `init`, so add these to it, and run `init` alone:"
+        raise SelectorsError("\n".join([message, *lines]), Location(str(spec.path)))
 
 
 def _new_path(home: Path) -> Path:
-    paths = (_candidate_path(home, number) for number in itertools.count(1))
-    return next(path for path in paths if not path.exists() and not lock_path(path).exists())
+    for name in SPEC_NAMES:
+        if not (home / name).exists():
+            return home / name
+    raise SelectorsError("add `guard: true` to this spec.", Location(str(home / SPEC_NAMES[-1])))
 
 
-def _candidate_path(home: Path, number: int) -> Path:
-    return home / ("project.selectors.yml" if number == 1 else f"project_{number}.selectors.yml")
-
-
-def _missing_audits(survey: Survey, specs: list[Spec]) -> list[str]:
-    project = survey.project
-    tags = [quoted(tag) for tag in sorted(project.graph.by_tag) if own_nodes(project, tag)]
-    present = {audit.name for spec in specs for audit in spec.audits}
-    wanted = {"selectors": "true", "jobs": "true", "tags": f"[{', '.join(tags)}]"}
-    return [f"{key}: {value}" for key, value in wanted.items() if f"audit_{key}" not in present]
-
-
-def _write(path: Path, text: str) -> Spec:
+def _write(path: Path, text: str, old: Spec | None) -> None:
     try:
         path.parent.mkdir(exist_ok=True)
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
     except OSError as error:
         raise SelectorsError(f"cannot be written: {error.strerror}", Location(str(path))) from None
-    return read_spec(path)
-
-
-def _record(spec: Spec, survey: Survey, verbose: bool) -> list[Outcome]:
-    """Runs the new spec and writes its lock. Returns the outcomes that failed."""
-    runner = Runner(survey.workspace, Options(verbose=verbose, record=True), [spec])
-    runner.prepare((spec, task) for task in spec.tasks)
-    outcomes = [runner.run(spec, task) for task in spec.tasks]
-    write_lock([outcome.lock for outcome in outcomes if outcome.lock])
-    return [outcome for outcome in outcomes if outcome.findings]
-
-
-def _print_remarks(remarks: list[str], unread_jobs: list[UnreadJob]) -> None:
-    if not remarks:
-        return
-    print("\nTo look at. These pass as they are, so only new ones fail:")
-    for remark in remarks:
-        print(f"  {one_line(remark)}")
-    if any(entry.job.is_scheduled for entry in unread_jobs):
-        print("  A scheduled job that is not read may build some of these.")
-
-
-def _print_unread(unread_jobs: list[UnreadJob], is_listed: bool, verbose: bool) -> None:
-    places_by_cause: dict[str, list[str]] = {}
-    for entry in unread_jobs:
-        for call in entry.calls:
-            places_by_cause.setdefault(unread.cause_of(call), []).append(str(call.at))
-    if not places_by_cause:
-        return
-    if is_listed:
-        print("\nNot read, so not guarded. The spec's `inventory` lists them, ready to fill in:")
-    else:
-        print("\nNot read, so not guarded. Settle them in your `inventory`:")
-    for cause, places in places_by_cause.items():
-        print(f"  {one_line(cause)}")
-        for place in dict.fromkeys(places):
-            print(f"    {one_line(place)}")
-
-    faults = lint.distinct(fault for entry in unread_jobs for fault in entry.faults)
-    if faults:
-        print(f"\nAs far as those jobs can be read:\n\n{findings_text(faults, verbose)}")
-
-
-def _print_unchecked(jobs: list[ListedJob], unread_jobs: list[UnreadJob]) -> None:
-    listed = [entry.job.at for entry in unread_jobs]
-    jobs = [job for job in jobs if job.at not in listed]
-    if jobs:
-        print("\nNo check could be drafted for these. Write one, and it will say what it needs:")
-    for job in jobs:
-        print(f"  {one_line(job.label)}")
-
-
-def _print_failures(failures: list[Outcome], verbose: bool) -> None:
-    """One fault often fails several checks, and is shown once."""
-    if not failures:
-        return
-    faults: dict[tuple[Location, str], Finding] = {}
-    for outcome in failures:
-        for finding in outcome.findings:
-            at = finding.at or outcome.at
-            faults.setdefault((at, finding.summary), replace(finding, at=at))
-    names = ", ".join(outcome.name for outcome in failures)
-    print(f"\nThese will fail until the faults below are fixed: {one_line(names)}")
-    print(f"\n{findings_text(list(faults.values()), verbose)}")
-
-
-def _last_line(failures: list[Outcome], unread_jobs: list[UnreadJob], home: Path) -> str:
-    places = {call.at for entry in unread_jobs for call in entry.calls}
-    reading = "every call was read"
-    if places:
-        reading = f"{plural(len(places), 'call')} could not be read"
-    if failures:
-        then = "Once they are fixed, run `pytest --selectors-record`."
-        return f"Failing: {len(failures)}; {reading}. {then}"
-    return f"Run `pytest`, and commit {shown(home)}/; {reading}."
-
-
-def _testpaths_advice(home: Path) -> str:
-    ini, options = find_ini(home.parent)
-    patterns = options.get("testpaths") or []
-    if isinstance(patterns, str):
-        patterns = patterns.split()
-    if not ini or not patterns:
-        return ""
-    for pattern in patterns:
-        for path in glob.glob(pattern, root_dir=ini.parent, recursive=True):
-            if home.is_relative_to((ini.parent / path).resolve()):
-                return ""
-    place = Path(shown(home, ini.parent)).as_posix()
-    return f'Add "{place}" to testpaths in {shown(ini)}, or pytest will not collect it.'
+    save(path, text.encode(), replacing=path.read_bytes() if old else None)

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pytest_selectors.cli.options import survey_of, warn
+from pytest_selectors.cli.options import survey_of, warn, with_context_of_specs
 from pytest_selectors.errors import ProjectError, SelectorsError, shown
+from pytest_selectors.jobs import waits
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.model.command import Status
 from pytest_selectors.report.text import json_text, one_line, plural, printable
@@ -27,7 +28,7 @@ class CountedCall(Struct, frozen=True):
 
 
 def run(options: Namespace) -> int:
-    survey = survey_of(options, needs_project=False)
+    survey = with_context_of_specs(survey_of(options, needs_project=False))
     inventory = survey.inventory
     problems: dict[str, None] = {}
     listing = [(job, _calls(job, survey, problems)) for job in inventory.jobs()]
@@ -71,9 +72,11 @@ def _counted(call: Call, job: ListedJob, survey: Survey, problems: dict[str, Non
 def _lines(job: ListedJob, calls: list[CountedCall]) -> list[str]:
     schedule = "not scheduled"
     if job.schedule:
-        schedule = f"schedule: {job.schedule.text}" + (
-            "" if job.schedule.is_on else ", switched off"
-        )
+        words, text = waits.in_words(job.schedule), job.schedule.text
+        schedule = f"schedule: {text}" if words == text else f"schedule: {text}, which is {words}"
+        schedule += "" if job.schedule.is_on else ", switched off"
+    elif job.events:
+        schedule += f"; runs on {' or '.join(sorted(event.value for event in job.events))}"
     name = job.place.name or ("" if job.place.file else job.label)
     values = ", ".join(f"{key}={value}" for key, value in job.place.values.items())
     lines = ["  ".join(filter(None, [str(job.at), name, values, f"({schedule})"]))]
@@ -95,6 +98,8 @@ def _remark(call: Call) -> str:
         return (
             f"add `load: [{call.needs_load}]` under `inventory`, or give --load {call.needs_load}"
         )
+    if call.defaults:
+        return f"needs {', '.join(call.needs)}, under the spec's `env` or as --env KEY=VALUE"
     if call.status is Status.UNREAD and call.needs:
         return f"needs {', '.join(call.needs)}, under the inventory's `with` or as --with KEY=VALUE"
     return call.cause if call.command else ""
@@ -115,6 +120,8 @@ def _entry(job: ListedJob, calls: list[CountedCall], root: Path) -> dict[str, ob
         "line": job.at.line,
         "name": job.place.name,
         "schedule": schedule if job.is_scheduled else None,
+        "schedule_in_words": waits.in_words(job.schedule) if job.schedule else None,
+        "longest_wait_seconds": waits.longest_wait([job.schedule]) if job.schedule else None,
         "paused_schedule": None if job.is_scheduled else schedule,
         "calls": [_call_entry(counted, root) for counted in calls],
     }

@@ -6,7 +6,7 @@ from argparse import Namespace
 
 from pytest_selectors.checks import lint
 from pytest_selectors.checks.audits import tags
-from pytest_selectors.cli.options import survey_of
+from pytest_selectors.cli.options import survey_of, with_context_of_specs
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.report.terminal import findings_text
@@ -15,7 +15,8 @@ from pytest_selectors.resolve import doubts
 
 
 def run(options: Namespace) -> int:
-    survey = survey_of(options)
+    survey = with_context_of_specs(survey_of(options))
+    survey.open_projects()
     selectors, jobs = survey.selectors(), survey.inventory.own_jobs()
     survey.prepare(selectors, jobs)
     findings = [lint.in_selector(trap, survey) for trap in survey.project.traps()]

@@ -47,6 +47,15 @@ def survey_of(options: Namespace, needs_project: bool = True) -> Survey:
     return Survey(folder, context, workspace)
 
 
+def with_context_of_specs(survey: Survey) -> Survey:
+    """As the project's guard sees it, unless the flags say otherwise."""
+    for spec in survey.workspace.specs(survey.repository):
+        if spec.guard and Survey.of_spec(spec, survey.workspace).folder == survey.folder:
+            written = replace(spec.context, project=None, state=None, manifest=None)
+            return replace(survey, context=written.overlaid(survey.context))
+    return survey
+
+
 def from_flags(survey: Survey, flags: Sequence[str], line: str | None) -> Resolution:
     """What the tool's own flags select, or a whole command `line`."""
     if line and flags:

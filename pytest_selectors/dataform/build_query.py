@@ -65,6 +65,7 @@ def run_query(run: DataformRun, version: str, at: Location) -> Query:
     return Query(
         expression=expression,
         verb="run",
+        full_refresh="full-refresh" in run.switches,
         kinds=SELECTABLE_KINDS,
         arguments=_arguments_for_compile(run),
         traps=tuple(_traps(run, found, at)),

@@ -21,6 +21,7 @@ class ActionNode(Node, frozen=True, kw_only=True, array_like=True, gc=False):
 
     target: str  # the name that --actions matches
     is_generated: bool = False  # an assertion that a table declares
+    is_protected: bool = False  # from a full refresh
 
     @property
     def type(self) -> str:
@@ -73,6 +74,7 @@ class _PrintedAction(Struct, rename="camel"):
     enum_type: str = ""
     disabled: bool = False
     has_output: bool = False
+    protected: bool = False
 
     @property
     def canonical_names(self) -> list[str]:
@@ -173,4 +175,5 @@ def _node(action: _PrintedAction, kind: str, ids: dict[_PrintedTarget, str]) -> 
         idle=idle,
         target=action.target.names[-1],
         is_generated=action.parent_action is not None,
+        is_protected=action.protected,
     )

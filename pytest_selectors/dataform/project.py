@@ -151,6 +151,18 @@ class DataformProject(Project):
     def why_test_left_out(self, term: Term, query: Query) -> str:
         return f"{term.criterion} takes only what it asserts on"
 
+    def successor(self, old_id: str) -> str | None:
+        """In another database or dataset, as long as no other action has its name."""
+        for name in (old_id.partition(".")[2], old_id.rpartition(".")[2]):
+            if len(self._by_name.get(name, ())) == 1:
+                return self._by_name[name][0]
+        return None
+
+    def rebuilt_in_full(self, query: Query, ids: Ids) -> tuple[Ids, Ids]:
+        incremental = ids.intersection(self._by_type.get("incremental", ()))
+        rebuilt = frozenset(id for id in incremental if not self.graph.nodes[id].is_protected)
+        return (rebuilt, rebuilt) if query.full_refresh else (NOTHING, NOTHING)
+
     def origin(self, id: str, key: str, value: str) -> Location | None:
         """Only a tag that is plainly written in a .sqlx file can be found."""
         file = self.folder / self.graph.nodes[id].file

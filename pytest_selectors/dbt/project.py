@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -14,7 +16,7 @@ from pytest_selectors.dbt.engine.evaluate import SelectionEvaluator
 from pytest_selectors.dbt.engine.methods import UNSET, SelectionMethods, lookup
 from pytest_selectors.dbt.engine.rule_changes import deciding_rules
 from pytest_selectors.dbt.environment.configuration import Configuration
-from pytest_selectors.dbt.manifest import DbtNode, Document, Manifest, decode
+from pytest_selectors.dbt.manifest import REFABLE_KINDS, DbtNode, Document, Manifest, decode
 from pytest_selectors.dbt.parse.source import GraphSource
 from pytest_selectors.dbt.parsed import Parsed
 from pytest_selectors.dbt.releases import Release
@@ -188,6 +190,57 @@ class DbtProject(Project):
     def is_own(self, id: str) -> bool:
         return self.graph.nodes[id].package == self.name
 
+    def file_of(self, id: str) -> Location:
+        node = self.graph.nodes.get(id) or self.graph.absent[id]
+        is_own = node.package == self.name
+        home = self.folder if is_own else self._config.packages_folder / node.package
+        return Location(str(home / node.file))
+
+    def successor(self, old_id: str) -> str | None:
+        """A model that gains versions lives on as the latest, which is what a plain `ref` reads."""
+        key = _without_package(old_id)
+        return self._by_identity.get(key) or self._by_identity.get(re.sub(r"\.v[^.]+$", "", key))
+
+    @cached_property
+    def _by_identity(self) -> dict[str, str]:
+        found = {}
+        for node in (*self.graph.absent.values(), *self.graph.nodes.values()):
+            found[_without_package(node.id)] = node.id
+            if node.version and node.version == node.latest_version:
+                found[f"{node.kind}.{node.name}"] = node.id
+        return found
+
+    def hidden_file(self, old_id: str, hidden_files: Sequence[str]) -> str | None:
+        kind, _, name = _without_package(old_id).partition(".")
+        stems = name, name.replace(".v", "_v")
+        for file in hidden_files if kind in (*REFABLE_KINDS, "test") else ():
+            if PurePath(file).stem in stems and not file.endswith((".yml", ".yaml", ".md")):
+                return file
+        return None
+
+    def rebuilt_in_full(self, query: Query, ids: Ids) -> tuple[Ids, Ids]:
+        """A model's own `full_refresh` outranks the flag, both ways."""
+        sure, possible = set(), set()
+        for id in ids & self._incremental if query.verb in ("run", "build") else ():
+            own = self.setting(id, "config.full_refresh")
+            is_rebuilt = query.full_refresh if own is None else own != "false"
+            if "full_refresh" in self._parsed.uncertain and (own is not None or self.is_own(id)):
+                is_rebuilt = None
+            if is_rebuilt:
+                sure.add(id)
+            if is_rebuilt is not False:
+                possible.add(id)
+        return frozenset(sure), frozenset(possible)
+
+    @cached_property
+    def _incremental(self) -> Ids:
+        nodes = self.graph.nodes.values()
+        return frozenset(node.id for node in nodes if "incremental" in (node.materialized or ""))
+
+    def sources_with_thresholds(self) -> Ids:
+        sources = self.graph.of_kinds(["source"])
+        return frozenset(id for id in sources if self.graph.nodes[id].has_freshness)
+
     def spellings(self, method: str) -> Iterable[str]:
         return self._methods_for(method).spellings(method)
 
@@ -301,6 +354,11 @@ class DbtProject(Project):
             of_inputs,
         )
         return LiveAnswers(source, writer)
+
+
+def _without_package(id: str) -> str:
+    kind, _, rest = id.partition(".")
+    return f"{kind}.{rest.partition('.')[2]}"
 
 
 def _config_key(method: str) -> str:

@@ -13,6 +13,7 @@ from pytest_selectors.errors import Location
 from pytest_selectors.model.placeholder import readable
 
 _CARRIES_VALUES = re.compile(r"--(vars|credentials|job-labels|default-\w+|\w+-(suffix|prefix))\b")
+_VERBS = "ls list run build test seed snapshot compile clone source freshness".split()
 
 
 class Status(Enum):
@@ -45,10 +46,15 @@ class Command(Struct, frozen=True):
     def __str__(self) -> str:
         """The line for people and reports, without the values of variables."""
         words = [self.tool]
+        is_value = False  # an unquoted value runs on to the next flag
         for word in map(readable, self.arguments):
             if _CARRIES_VALUES.fullmatch(words[-1]):
-                word = "..."
+                word, is_value = "...", True
             elif _CARRIES_VALUES.match(word) and "=" in word:
-                word = word.partition("=")[0] + "=..."
+                word, is_value = word.partition("=")[0] + "=...", True
+            elif is_value and not word.startswith("-") and word not in _VERBS:
+                continue
+            else:
+                is_value = False
             words.append(shlex.quote(word) if " " in word or not word else word)
         return " ".join(words)

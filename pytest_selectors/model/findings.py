@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from pytest_selectors.errors import Location
+from pytest_selectors.model.recording import Recording
 
 # How a node offends: selected but not expected, the reverse, or read but not built.
 Mark = Literal["unexpected", "missing", "unbuilt"]
@@ -41,6 +42,7 @@ class Finding(Struct, frozen=True):
     at: Location | None = None
     offenders: tuple[Offender, ...] = ()
     notes: tuple[str, ...] = ()  # sentences: the cause, the fix
+    about: str = ""  # what a lock knows it by, where that is not its summary
 
     def as_sentence(self) -> str:
         place = f"{self.at}: " if self.at else ""
@@ -61,6 +63,7 @@ class NodeFacts(Struct, frozen=True):
     tags: tuple[str, ...]
     materialized: str | None
     parents: tuple[str, ...]
+    file: str = ""
 
 
 class GraphFacts(Struct, frozen=True):
@@ -100,14 +103,33 @@ class NeedlessWaiver(Struct, frozen=True):
 
 
 class LockUpdate(Struct, frozen=True, kw_only=True):
-    """What one locked check sees now, for `--selectors-record` or `--selectors-update`."""
+    """What the guard or one locked check is to have in the lock, once the run ends."""
 
     file: str  # the spec's
-    check: str
-    selected: frozenset[str]  # unique ids, those of tests included
-    nodes: frozenset[str]  # every id of its graphs, enabled or disabled
-    accepts_changes: bool  # whether a node that the lock knows may change side
+    check: str | None  # None for the guard
+    recording: Recording
+    accepted: tuple[str, ...] = ()  # lines that say what was red
     locked_checks: tuple[str, ...]  # all of the spec's, whether or not they run
+    has_guard: bool
+
+
+class Move(Struct, frozen=True):
+    """Nodes that a change takes out of the same jobs and selectors, and puts into the same."""
+
+    names: tuple[str, ...]
+    left: tuple[str, ...]
+    entered: tuple[str, ...]
+    are_new: bool = False
+    are_deleted: bool = False
+
+
+class News(Struct, frozen=True, kw_only=True):
+    """What a change does to a guarded project, whether or not that is red."""
+
+    since: str  # "the base commit" or "the lock"
+    moves: tuple[Move, ...] = ()
+    unbuilt: tuple[str, ...] = ()  # tables that no scheduled job builds any more, or new ones
+    subjects: tuple[tuple[str, str], ...] = ()  # a job or selector, and what became of it
 
 
 class RuleFacts(Struct, frozen=True):
@@ -133,6 +155,7 @@ class JobFacts(Struct, frozen=True, kw_only=True):
     at: Location | None = None  # where a job is defined; with `name`, it tells jobs apart
     is_job: bool = False  # read from a job's file or the inventory, so not a plain selection
     schedule: str = ""  # in words
+    written_schedule: str = ""
     definition: tuple[str, ...] = ()  # a selector's definition, or a job's commands
     reasons: dict[str, str] = {}  # by id, why it takes each member
     members: dict[str, tuple[str, ...]] = {}  # ids, by the fingerprint of each call's graph
@@ -144,6 +167,9 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
     name: str
     at: Location
+    blamed: Location | None = None  # the line to look at first, where that is not in the spec
+    told_under: str = ""  # the item whose failure reports this one's too
+    news: News | None = None  # on one of a guard's items, when a report is asked for
     description: str = ""
     selection: str = ""  # as one line of text; empty for an audit
     findings: tuple[Finding, ...] = ()

@@ -22,6 +22,8 @@ Ids = frozenset[str]
 NOTHING: Ids = frozenset()
 TEST_KINDS = frozenset({"test", "unit_test", "assertion"})
 
+_KEPT_FRESH = ("view", "dynamic_table", "streaming_table")  # by the warehouse itself
+
 
 class Idle(Enum):
     """Why no command executes a node. Each value completes "it is ..."."""
@@ -46,6 +48,16 @@ class Node(Struct, frozen=True, kw_only=True, array_like=True, gc=False):
     materialized: str | None = None
     enabled: bool = True
     idle: Idle | None = None
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether its rows are only as new as its last build. A seed's are as new as its file."""
+        return self.kind in ("model", "snapshot", "table") and not self.idle and not self.is_view
+
+    @property
+    def is_view(self) -> bool:
+        """Whether it shows what its parents hold now, as an ephemeral model does too."""
+        return self.idle is Idle.EPHEMERAL or (self.materialized or "").endswith(_KEPT_FRESH)
 
 
 N_co = TypeVar("N_co", bound=Node, covariant=True)
@@ -86,6 +98,10 @@ class Graph(Generic[N_co]):
     @cached_property
     def tests(self) -> Ids:
         return self.of_kinds(TEST_KINDS)
+
+    @cached_property
+    def stored(self) -> Ids:
+        return frozenset(node.id for node in self.nodes.values() if node.is_stored)
 
     @cached_property
     def idle(self) -> Ids:

@@ -36,6 +36,8 @@ class Query(Struct, frozen=True, kw_only=True):
     definition: str | None = None  # or as YAML for selectors.yml
     selector: str | None = None  # the named selector that applies, if only by default
     traps: tuple[Finding, ...] = ()  # what the tool ignores or misreads here
+    full_refresh: bool | None = False  # None if that is only known when its job runs
+    blind: Finding | None = None  # the trap that keeps its state terms from ever matching
     remarks: tuple[str, ...] = ()  # worth knowing if the check fails
 
     @property
@@ -143,6 +145,26 @@ class Project(ABC):
         """Whether a node is the project's own, and not a package's."""
         return True
 
+    def file_of(self, id: str) -> Location:
+        node = self.graph.nodes.get(id) or self.graph.absent[id]
+        return Location(str(self.folder / node.file))
+
+    @abstractmethod
+    def successor(self, old_id: str) -> str | None:
+        """The node that an id which is gone has become, as through a project's new name."""
+
+    def hidden_file(self, old_id: str, hidden_files: Sequence[str]) -> str | None:
+        """Which of these files held the node of an id that is gone."""
+        return None
+
+    @abstractmethod
+    def rebuilt_in_full(self, query: Query, ids: Ids) -> tuple[Ids, Ids]:
+        """Of `ids`, the incremental models that the query surely rebuilds, and those it may."""
+
+    def sources_with_thresholds(self) -> Ids:
+        """Those whose freshness can be checked."""
+        return frozenset()
+
     def setting(self, id: str, method: str) -> str | None:
         """The value that a `config.*` method sees on a node."""
         return None
@@ -195,6 +217,10 @@ class Loader(ABC):
     def find_profiles(self, folder: Path, repository: Path, context: Context) -> Path | None:
         """The folder of the project's profile, if that is elsewhere in the repository."""
         return None
+
+    def hidden_files(self, folder: Path) -> list[str]:
+        """The files of nodes that are on disk, but that the open project's tool is told to skip."""
+        return []
 
     @abstractmethod
     def complete_checkout(self, checkout: Path, folder: Path, ref: str) -> None:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _FLAGS = {
     "update": "accept changes: rewrite locks and lists that differ, and drop needless waivers",
-    "record": "add new nodes to the locks and drop deleted ones, but accept no change",
+    "record": "add new nodes and jobs to the locks and drop deleted nodes, but accept no change",
     "verify": "also ask the installed tool for every selection, and fail where it differs",
     "mutate": "fail a check that a plausible mistake in its selector would get past",
 }

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from _pytest._code.code import TerminalRepr
 
 
-class Drift(Exception):
+class CheckFailed(Exception):
     """A check has findings."""
 
 
@@ -46,14 +47,15 @@ class SpecFile(pytest.File):
                 spec = read_spec(self.path)
         except SelectorsError as error:
             raise self.CollectError(str(error)) from None
-        CheckExecution.of(self.config).specs.append(spec)
-        for task in spec.tasks:
+        with _without_gc(), _uncaptured(self.config):
+            tasks = CheckExecution.of(self.config).runner.tasks(spec)
+        for task in tasks:
             items.append(SpecItem.from_parent(self, name=task.name, spec=spec, task=task))
         return items
 
 
 class SpecItem(pytest.Item):
-    """One check or audit."""
+    """One check, audit, or item of the guard."""
 
     def __init__(self, *, spec: Spec, task: Task, **arguments: Any) -> None:
         super().__init__(**arguments)
@@ -63,15 +65,18 @@ class SpecItem(pytest.Item):
         self.add_marker("selectors")
 
     def runtest(self) -> None:
-        runner = CheckExecution.of(self.config).runner(self.session)
-        self.outcome = runner.run(self.spec, self.task)
+        execution = CheckExecution.of(self.config)
+        execution.prepare(self.session)
+        self.outcome = execution.runner.run(self.spec, self.task)
+        if self.outcome.told_under:
+            pytest.skip(f"its failure is shown under {self.outcome.told_under}")
         if self.outcome.findings:
-            raise Drift
+            raise CheckFailed
 
     def repr_failure(
         self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None
     ) -> str | TerminalRepr:
-        if not isinstance(excinfo.value, Drift) or not self.outcome:
+        if not isinstance(excinfo.value, CheckFailed) or not self.outcome:
             return super().repr_failure(excinfo, "short")  # a long one shows arguments' values
         from pytest_selectors.report.terminal import failure_text  # a green run never loads it
 
@@ -87,9 +92,8 @@ class CheckExecution:
     NAME = "selectors-execution"
 
     def __init__(self, config: pytest.Config) -> None:
-        self.specs: list[Spec] = []
         self._config = config
-        self._runner: Runner | None = None
+        self._is_prepared = False
 
     @classmethod
     def of(cls, config: pytest.Config) -> CheckExecution:
@@ -99,15 +103,20 @@ class CheckExecution:
             config.pluginmanager.register(execution, cls.NAME)
         return execution
 
-    def runner(self, session: pytest.Session) -> Runner:
-        """The one runner of this process. The first call opens the projects of all its checks."""
-        if self._runner is None:
-            workspace = Workspace(settings_of(self._config))
-            self._runner = Runner(workspace, _options(self._config), self.specs)
+    @cached_property
+    def runner(self) -> Runner:
+        """The one runner of this process."""
+        if self._config.getoption("cacheclear", False):
+            cache.clear(xdist_run_id(self._config))
+        return Runner(Workspace(settings_of(self._config)), _options(self._config))
+
+    def prepare(self, session: pytest.Session) -> None:
+        """The first call opens the projects of all the checks that will run."""
+        if not self._is_prepared:
+            self._is_prepared = True
             tasks = [(item.spec, item.task) for item in session.items if isinstance(item, SpecItem)]
             with _without_gc():
-                self._runner.prepare(tasks)
-        return self._runner
+                self.runner.prepare(tasks)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -115,11 +124,9 @@ class CheckExecution:
         config = self._config
         will_run = not session.testsfailed or config.getoption("continue_on_collection_errors")
         if will_run and not config.getoption("collectonly"):
-            if config.getoption("cacheclear", False):
-                cache.clear(xdist_run_id(config))
-            header = self.runner(session).header()
+            self.prepare(session)
             if not xdist_run_id(config):
-                RunSummary.of(config).announce(header)
+                RunSummary.of(config).announce(self.runner.header())
         return (yield)
 
     @pytest.hookimpl(wrapper=True)
@@ -130,7 +137,11 @@ class CheckExecution:
         if not isinstance(item, SpecItem):
             return report
         if item.outcome and call.when == "call":
-            setattr(report, PAYLOAD, self._payload(item.outcome, self.runner(item.session)))
+            setattr(report, PAYLOAD, self._payload(item.outcome, self.runner))
+            blamed = item.outcome.blamed
+            if blamed:  # which is where a pull request's annotation lands
+                file = shown(blamed.file, self._config.rootpath)
+                report.location = file, max(blamed.line - 1, 0), item.name
         elif report.skipped:
             _refuse_skip(item, report)
         return report
@@ -166,6 +177,12 @@ def _refuse_skip(item: SpecItem, report: pytest.TestReport) -> None:
     report.outcome = "failed"
     report.longrepr = dropped_message({item.path: cause}, item.config)
     vars(report).pop("wasxfail", None)  # with it, pytest would not count the failure
+
+
+def _uncaptured(config: pytest.Config) -> AbstractContextManager[None]:
+    """A guard may parse as it is collected, and says so."""
+    capture = config.pluginmanager.get_plugin("capturemanager")
+    return capture.global_and_fixture_disabled() if capture else nullcontext()
 
 
 @contextmanager

@@ -27,6 +27,7 @@ _AUDIT_OR_INVENTORY = (
     r"(?m)^(audit|inventory) *:[\s{]+(#.*\n\s*)*"
     r"(selectors|tags|jobs|with|scheduled|load|ignore) *:"
 )
+_GUARD = r"(?m)^guard *:[\s{]*(true|leave_out *:|skip *:)"
 
 
 class SpecSurvey:
@@ -69,7 +70,7 @@ def _has_spec_keys(path: str) -> bool:
         return False
     if re.search(r"""(?m)^\{?\s{0,4}["']?checks["']? *:""", text):
         return bool(re.search(r"""\bexpect["']? *:""", text))
-    return bool(re.search(_AUDIT_OR_INVENTORY, text))
+    return bool(re.search(_AUDIT_OR_INVENTORY, text) or re.search(_GUARD, text))
 
 
 def shows_a_spec(root: Path) -> bool:

@@ -77,7 +77,9 @@ def _check(run: RunRecord, outcome: Outcome) -> dict[str, object]:
             {"rule": waiver.rule, "select": waiver.select, "reason": waiver.reason}
             for waiver in outcome.waivers
         ],
-        "verdict": "failed" if outcome.findings else "passed",
+        "verdict": "failed" if outcome.findings else "skipped" if outcome.told_under else "passed",
+        "told_under": outcome.told_under or None,
+        "known_gaps": [_finding(run, finding) for finding in outcome.known_gaps],
         "findings": [_finding(run, finding) for finding in outcome.findings],
         "counts": run.counts(outcome),
         "selected": [
@@ -128,7 +130,8 @@ def _job(run: RunRecord, job: JobFacts) -> dict[str, object]:
     return {
         "name": job.name,
         "at": _at(run, job.at),
-        "schedule": job.schedule or None,
+        "schedule": job.written_schedule or None,
+        "schedule_in_words": job.schedule or None,
         "members": sorted(set[str]().union(*job.members.values())),
         "problem": job.problem or None,
     }

@@ -18,7 +18,7 @@ VERBOSE_HINT = "-v lists all"
 def failure_text(outcome: Outcome, verbose: bool) -> str:
     """A failed check. The first line stands alone: it becomes the JUnit message."""
     name = clip(printable(outcome.name), 100)
-    first = f"{printable(str(outcome.at))}: {name}: {summary_of(outcome)}"
+    first = f"{printable(str(outcome.blamed or outcome.at))}: {name}: {summary_of(outcome)}"
     return "\n".join(paragraphs([[first], indented(failure_lines(outcome, verbose))]))
 
 
@@ -47,7 +47,7 @@ def failure_lines(
     blocks = [lines_of(outcome.description)]
     for finding in outcome.findings:
         lines = detail_lines(finding.offenders, finding.notes, verbose, hint)
-        elsewhere = finding.at if finding.at != outcome.at else None
+        elsewhere = finding.at if finding.at not in (outcome.at, outcome.blamed) else None
         is_said = len(outcome.findings) == 1 and one_line(finding.summary) == summary_of(outcome)
         if elsewhere or not is_said:
             lines.insert(0, _heading(finding, elsewhere, place))

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
 
 import msgspec
 
 from pytest_selectors.model.findings import Mark
 
+MAX_NAMED = 6
 SIGNS: dict[Mark, str] = {"unexpected": "+", "missing": "-", "unbuilt": "!"}
 _PLURALS = {"analysis": "analyses", "saved query": "saved queries", "operations": "operations"}
 
@@ -38,6 +40,13 @@ def one_line(text: str) -> str:
 
 def clip(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def some_of(names: Sequence[str], most: int = MAX_NAMED) -> str:
+    """The first few: "a, b and 3 more"."""
+    if len(names) > most:
+        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def plural(count: int, noun: str) -> str:

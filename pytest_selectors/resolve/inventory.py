@@ -15,7 +15,7 @@ from pytest_selectors.errors import Location, SelectorsError, did_you_mean, show
 from pytest_selectors.jobs import choose
 from pytest_selectors.jobs.calls import Call, FoundJob
 from pytest_selectors.jobs.read import read_job, read_line
-from pytest_selectors.jobs.schedule import Schedule
+from pytest_selectors.jobs.schedule import Event, Schedule, together
 from pytest_selectors.model.command import Status
 from pytest_selectors.model.context import Context
 from pytest_selectors.model.selection import Job, Selection, Text
@@ -43,6 +43,9 @@ class ListedJob(Struct, frozen=True):
     schedule: Schedule | None
     calls: list[Call]
     listing: Selection | None = None  # in place of calls, where it is given as a plain selection
+    events: frozenset[Event] = frozenset()
+    is_script: bool = False  # no orchestrator or CI file declares it
+    behind: dict[str, tuple[Location, ...]] = {}  # the code behind each value that `with` gives
 
     @property
     def is_scheduled(self) -> bool:
@@ -109,11 +112,11 @@ class Inventory:
                 found.append(replace(job, calls=calls))
         return found
 
-    def own_jobs(self) -> list[ListedJob]:
+    def own_jobs(self, with_ignored: bool = False) -> list[ListedJob]:
         """Those that run on this project or may do, each without its calls on other projects."""
         locator = Locator(self._workspace, self._home, self._context)
         found = []
-        for job in self.jobs():
+        for job in self.every_job if with_ignored else self.jobs():
             calls = [call for call in job.calls if self._may_be_own(call, locator)]
             if any(call.has_sign for call in calls) or job.listing:
                 found.append(replace(job, calls=calls))
@@ -122,23 +125,42 @@ class Inventory:
     @cached_property
     def every_job(self) -> list[ListedJob]:
         """One that `scheduled` names is listed as it is named there."""
+        others = [*self._found_jobs(), *self._loaded_jobs]
         declared = []
         for entry in self.keys.scheduled:
-            declared += self.listed(entry, KEPT_ELSEWHERE)
+            declared += [_as_written(job, others) for job in self.listed(entry, KEPT_ELSEWHERE)]
         named = [job.place for job in declared if job.selection.job]
-        others = [*self._found_jobs(), *self._loaded_jobs]
         others = [job for job in others if not any(looks_at(one, job.place) for one in named)]
         return [*others, *declared]
+
+    def schedule_of(self, job: Job) -> Schedule | None:
+        """That of a job which a check names, if it is on."""
+        named = [one for one in self.every_job if looks_at(job, one.place) and one.is_scheduled]
+        return together([one.schedule for one in named if one.schedule]) if named else None
+
+    def hiding_entries(self) -> list[tuple[Ignore, ListedJob]]:
+        """Each entry of `ignore`, with a job that has only the calls which it hides."""
+        found = []
+        for entry in self.keys.ignore:
+            for job in self.every_job:
+                calls = self.ignored_by(entry, job.place, job.calls)
+                if calls:
+                    found.append((entry, replace(job, calls=calls)))
+        return found
 
     def require_schedule(self, job: Job, selection: Selection) -> None:
         """For a job that is marked `scheduled: true`."""
         named = [one for one in self.every_job if looks_at(job, one.place)]
-        if any(one.is_scheduled for one in named):
-            return
+        for one in named:
+            if one.schedule and one.is_scheduled and not one.schedule.condition:
+                return
         if not named:
             self._unignored_calls(job, selection.at)  # a job that is gone has a better message
         is_off = any(one.schedule for one in named)
         state = "its schedule is switched off" if is_off else "it has no schedule"
+        for one in named:
+            if one.schedule and one.is_scheduled:
+                state = f"its schedule applies only if {one.schedule.condition}"
         raise SelectorsError(
             f"{selection.label} no longer starts by itself: {state}\n"
             "Restore the schedule or, if this is intended, remove `scheduled` from the check.",
@@ -158,7 +180,9 @@ class Inventory:
 
     @property
     def _found(self) -> list[FoundJob]:
-        return self._workspace.jobs.found(self.root, self.keys.values, self._context.env, False)
+        return self._workspace.jobs.found(
+            self.root, self.keys.values, self._context.env, self.keys.assume_schedules_on
+        )
 
     def _found_jobs(self) -> list[ListedJob]:
         found = []
@@ -169,7 +193,21 @@ class Inventory:
             for loaded in self._loads:
                 calls = loaded.left_of(calls)
             selection = Selection(at=at, job=place)
-            found.append(ListedJob(self._label(place), at, selection, job.schedule, calls))
+            listed = ListedJob(self._label(place), at, selection, job.schedule, calls)
+            behind = self._given(job.behind)
+            found.append(replace(listed, events=job.events, is_script=job.is_script, behind=behind))
+        return found
+
+    def _given(self, behind: dict[str, tuple[Location, ...]]) -> dict[str, tuple[Location, ...]]:
+        """For the keys that the inventory has a value for, which it may write with a job's name."""
+        names = list(self.keys.values)
+        for entry in self.keys.scheduled:
+            for inner in entry.inside():
+                names += [*inner.job.values, *inner.job.each] if inner.job else []
+        found = {}
+        for key, code in behind.items():
+            if any(key in (name, f"inputs.{name}") or name.endswith(f":{key}") for name in names):
+                found[key] = code
         return found
 
     @cached_property
@@ -177,7 +215,13 @@ class Inventory:
         if not self.keys.load:
             return []
         project = self._workspace.project(self._context, self._home)
-        given = self.root, project, self.keys.values, self._context.env, False
+        given = (
+            self.root,
+            project,
+            self.keys.values,
+            self._context.env,
+            self.keys.assume_schedules_on,
+        )
         return [self._workspace.jobs.loaded(target, *given) for target in self.keys.load]
 
     @cached_property
@@ -187,7 +231,8 @@ class Inventory:
             for job in loaded.jobs:
                 named = Selection(at=job.at, job=Job(None, job.name))
                 if job.selection is None:
-                    found.append(ListedJob(job.name, job.at, named, job.schedule, job.calls))
+                    listed = ListedJob(job.name, job.at, named, job.schedule, job.calls)
+                    found.append(replace(listed, behind=self._given(job.behind)))
                     continue
                 selection = read_loaded_selection(job.selection, job.name, job.at, self.root)
                 for inner in self.listed(selection, job.schedule):
@@ -245,7 +290,9 @@ class Inventory:
             if any(one.is_scheduled for one in found):
                 return [call for one in found if one.is_scheduled for call in one.calls]
         values = self.keys.values | job.values
-        reading = self._workspace.jobs.reading(job, values, self._context.env)
+        reading = self._workspace.jobs.reading(
+            job, values, self._context.env, self.keys.assume_schedules_on
+        )
         unused = sorted(job.values.keys() - reading.asked)
         if unused and reading.calls:  # a slip in a key would check the default instead
             hint = did_you_mean(unused[0], reading.asked)
@@ -271,6 +318,15 @@ class Inventory:
 
     def _label(self, job: Job) -> str:
         return job.label(Path(shown(job.file, self.root)).as_posix() if job.file else "")
+
+
+def _as_written(declared: ListedJob, found: list[ListedJob]) -> ListedJob:
+    """A job under `scheduled` keeps the times that its own file gives, so that an edit is seen."""
+    for job in found:
+        if declared.selection.job and looks_at(declared.place, job.place):
+            schedule = replace(job.schedule, is_on=True, condition="") if job.schedule else None
+            return replace(declared, schedule=schedule or declared.schedule, behind=job.behind)
+    return declared
 
 
 def line_calls(line: Text, env: dict[str, str]) -> list[Call]:

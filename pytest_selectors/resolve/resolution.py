@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from operator import attrgetter
 
 from msgspec import Struct
@@ -12,6 +13,8 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.conditions import Conditions, one_always_holds
+from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.model.command import Command, Status
 from pytest_selectors.model.context import Context
 from pytest_selectors.model.expression import Term, combine, terms
@@ -30,6 +33,9 @@ class Part(Struct, dict=True, eq=False):
     at: Location | None
     call: Call | None = None
     is_sure: bool = True
+    is_upper_bound: bool = False  # it has the most that its state terms could match
+    job: str = ""  # the label of the job that makes the call
+    schedules: tuple[Schedule, ...] = ()  # those that are on, and run it
 
     @cached_property
     def selected(self) -> Ids:
@@ -50,9 +56,19 @@ class Part(Struct, dict=True, eq=False):
     def command(self) -> Command | None:
         return self.call.command if self.call else None
 
+    @property
+    def executes(self) -> bool:
+        """False for a call that only lists or compiles. A plain selection stands for a build."""
+        return not self.command or self.query.verb not in ("ls", "compile")
+
     @cached_property
     def terms(self) -> list[Term]:
-        return [term for term, _ in terms(self.query.expression)]
+        return [term for term, _ in self.signed_terms]
+
+    @cached_property
+    def signed_terms(self) -> list[tuple[Term, bool]]:
+        """Each with whether it takes nodes out."""
+        return list(terms(self.query.expression))
 
     def _as_planned(self, query: Query, selected: Ids) -> Ids:
         if self.call and self.call.planner:
@@ -69,7 +85,7 @@ class Resolution(Struct, dict=True, eq=False):
     entries: Sequence[Resolution] = ()
     aliases: Sequence[str] = ()  # other ways in which the spec may refer to it
     calls: Sequence[Call] = ()  # all of them, whatever their status
-    schedule: str | None = None
+    schedule: Schedule | None = None  # if it is on
     job: Job | None = None  # where it is written, if it is a job of the repository
 
     @property
@@ -96,7 +112,7 @@ class Resolution(Struct, dict=True, eq=False):
         """What it takes on every run."""
         if len(self.sure_parts) == len(self.parts):
             return self.selected
-        return union(self.sure_parts)
+        return surely_taken(self.parts)
 
     def having(self, status: Status) -> list[Call]:
         return [call for call in self.calls if call.status is status]
@@ -107,16 +123,7 @@ class Resolution(Struct, dict=True, eq=False):
 
     @cached_property
     def graph(self) -> Graph[Node]:
-        """Of several contexts, the first describes a node."""
-        graphs = list({project.fingerprint: project.graph for project in self.projects}.values())
-        if len(graphs) == 1:
-            return graphs[0]
-        nodes: list[Node] = []
-        absent: list[Node] = []
-        for graph in reversed(graphs):
-            nodes += graph.nodes.values()
-            absent += graph.absent.values()
-        return Graph(nodes, absent)
+        return graph_of(self.projects)
 
     @cached_property
     def kinds(self) -> frozenset[str]:
@@ -146,8 +153,41 @@ SelectedBy = Callable[[Part], Ids]
 as_resolved: SelectedBy = attrgetter("selected")
 
 
+def graph_of(projects: Sequence[Project]) -> Graph[Node]:
+    """Of several contexts, the first describes a node."""
+    graphs = list({project.fingerprint: project.graph for project in projects}.values())
+    if len(graphs) == 1:
+        return graphs[0]
+    nodes: list[Node] = []
+    absent: list[Node] = []
+    for graph in reversed(graphs):
+        nodes += graph.nodes.values()
+        absent += graph.absent.values()
+    return Graph(nodes, absent)
+
+
 def union(parts: Sequence[Part], selected_by: SelectedBy = as_resolved) -> Ids:
     return combine("union", list(map(selected_by, parts)))
+
+
+def surely_taken(parts: Sequence[Part], selected_by: SelectedBy = as_resolved) -> Ids:
+    """What the sure parts take, and what one job takes on each of its branches."""
+    sure = union([part for part in parts if part.is_sure], selected_by)
+    branches: dict[object, list[tuple[Call, Ids]]] = defaultdict(list)
+    for part in parts:
+        if part.call and not part.is_sure and not part.is_upper_bound:
+            taken = selected_by(part) - sure
+            branches[part.job, part.call.schedules].append((part.call, taken))
+    for of_one_run in branches.values():
+        if len(of_one_run) == 1:
+            continue
+        ways_of_node: dict[str, list[Conditions]] = defaultdict(list)
+        for call, taken in of_one_run:
+            for id in taken:
+                ways_of_node[id] += call.ways
+        always = cache(one_always_holds)
+        sure = sure.union(id for id, ways in ways_of_node.items() if always(frozenset(ways)))
+    return sure
 
 
 def united(label: str, at: Location | None, entries: Sequence[Resolution]) -> Resolution:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, ProjectError, Refusal, SelectorsError, shown
 from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.model.command import Status
 from pytest_selectors.model.context import Context
 from pytest_selectors.model.expression import terms
@@ -30,7 +31,15 @@ if TYPE_CHECKING:  # the readers of jobs are most of the package, and most check
 class Resolver:
     """For the selections of one check, whose spec lies in the folder `home`."""
 
-    def __init__(self, workspace: Workspace, home: Path, given: Sequence[Given] = ()) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        home: Path,
+        given: Sequence[Given] = (),
+        with_schedules: bool = False,
+    ) -> None:
+        """`with_schedules` looks up the schedule of each job that a check names."""
+        self._with_schedules = with_schedules
         self._workspace = workspace
         self._home = home
         self._given = given
@@ -70,30 +79,40 @@ class Resolver:
 
         return Inventory(self._workspace, self._home, context)
 
-    def listed_job(self, job: ListedJob, context: Context) -> Resolution:
+    def listed_job(self, job: ListedJob, context: Context, is_lenient: bool = False) -> Resolution:
         """A job of the inventory, as its schedule runs it."""
         if job.listing:
-            resolution = replace(self.resolve(job.listing, context), label=job.label)
+            resolution = self.resolve(job.listing, context)
+            parts = [replace(part, job=job.label) for part in resolution.parts]
+            resolution = replace(resolution, label=job.label, parts=parts)
         else:
-            resolution = self.from_calls(job.label, job.at, job.calls, context)
+            resolution = self.from_calls(job.label, job.at, job.calls, context, is_lenient)
         aliases = [job.selection.label, job.place.name or ""]
-        schedule = job.schedule.text if job.schedule else None
-        return replace(resolution, aliases=aliases, schedule=schedule, job=job.selection.job)
+        resolution = replace(resolution, aliases=aliases, job=job.selection.job)
+        return _on_schedule(resolution, job.schedule if job.is_scheduled else None)
 
     def from_calls(
-        self, label: str, at: Location | None, calls: Sequence[Call], context: Context
+        self,
+        label: str,
+        at: Location | None,
+        calls: Sequence[Call],
+        context: Context,
+        is_lenient: bool = False,
     ) -> Resolution:
-        """A call that cannot be resolved is unread, unless the job is sure to break down on it."""
+        """A call that cannot be resolved is unread, unless the job is sure to break down on it.
+
+        With `is_lenient`, it is unread even then.
+        """
         parts, settled = [], []
         for call in calls:
             if call.status in (Status.SURE, Status.POSSIBLE):
                 try:
-                    parts.append(self.part_of(call, context))
+                    parts.append(replace(self.part_of(call, context), job=label))
                 except SelectorsError as error:
                     is_fatal = call.status is Status.SURE or isinstance(
                         error, ProjectError | Refusal
                     )
-                    if is_fatal and not isinstance(error, NeedsValues):
+                    if is_fatal and not is_lenient and not isinstance(error, NeedsValues):
                         raise
                     call = call.unread(error)
             settled.append(call)
@@ -135,9 +154,12 @@ class Resolver:
                     selection.label, selection.at, [self.listed_job(one, context) for one in loaded]
                 )
                 return replace(whole, entries=(), job=job)
+        schedule = inventory.schedule_of(job) if self._with_schedules else None
         entries = []
         for one, suffix in each_of(job, selection.at):
-            calls = inventory.calls_of(one, selection.at)
+            calls = inventory.calls_of(
+                replace(one, scheduled=one.scheduled or bool(schedule)), selection.at
+            )
             resolution = self.from_calls(selection.label + suffix, selection.at, calls, context)
             # A call that only lacks a value is unread too, so `ignore` settles it.
             kept = [
@@ -146,7 +168,8 @@ class Resolver:
                 if call.status is not Status.UNREAD or not inventory.is_ignored(one, written, calls)
             ]
             aliases = [job.name or (job.file.name if job.file else ""), selection.label]
-            entries.append(replace(resolution, calls=kept, aliases=aliases, job=one))
+            resolution = replace(resolution, calls=kept, aliases=aliases, job=one)
+            entries.append(_on_schedule(resolution, schedule))
         return united(selection.label, selection.at, entries) if job.each else entries[0]
 
     def _scheduled(self, selection: Selection, context: Context) -> Resolution:
@@ -158,15 +181,15 @@ class Resolver:
                 "elsewhere, list the jobs under `inventory.scheduled`.",
                 selection.at,
             )
-        entries = [_whatever_changed(self.listed_job(job, context)) for job in jobs]
-        entries = [entry for entry in entries if not _only_looks(entry)] or entries
+        entries = [whatever_changed(self.listed_job(job, context)) for job in jobs]
+        entries = [entry for entry in entries if not only_looks(entry)] or entries
         return united(selection.label, selection.at, entries)
 
     def _selectors(self, selection: Selection, context: Context) -> Resolution:
         entries = []
         for name, at in self._workspace.project(context, self._home).selectors().items():
             named = Selection(at=at, selector=Text(name, at))
-            entries.append(_whatever_changed(self.resolve(named, context)))
+            entries.append(whatever_changed(self.resolve(named, context)))
         if not entries:
             raise SelectorsError("the project has no named selectors", selection.at)
         return united(selection.label, selection.at, entries)
@@ -179,14 +202,24 @@ class Resolver:
         return replace(query, given=given) if given else query
 
 
-def _only_looks(job: Resolution) -> bool:
+def _on_schedule(job: Resolution, schedule: Schedule | None) -> Resolution:
+    if not schedule:
+        return job
+    parts = []
+    for part in job.parts:
+        own = part.call.schedules if part.call else ()
+        parts.append(replace(part, schedules=own or (schedule,)))
+    return replace(job, parts=parts, schedule=schedule)
+
+
+def only_looks(job: Resolution) -> bool:
     """Whether a job, such as one that writes the docs, executes no node."""
     if not job.calls or job.having(Status.UNREAD):
         return False
-    return all(part.query.verb in ("ls", "compile") for part in job.parts)
+    return not any(part.executes for part in job.parts)
 
 
-def _whatever_changed(resolution: Resolution) -> Resolution:
+def whatever_changed(resolution: Resolution) -> Resolution:
     """A part with state terms is sure of the least that they could give, and may take the most."""
     parts = []
     for part in resolution.parts:
@@ -194,7 +227,11 @@ def _whatever_changed(resolution: Resolution) -> Resolution:
             parts.append(part)
             continue
         parts.append(part.pretending(extreme_states(part, most=False)))
-        parts.append(replace(part.pretending(extreme_states(part, most=True)), is_sure=False))
+        parts.append(
+            replace(
+                part.pretending(extreme_states(part, most=True)), is_sure=False, is_upper_bound=True
+            )
+        )
     return replace(resolution, parts=parts)
 
 

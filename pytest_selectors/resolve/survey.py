@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.model.command import Status
@@ -16,20 +17,26 @@ from pytest_selectors.model.context import Context
 from pytest_selectors.model.project import Project
 from pytest_selectors.model.selection import Selection, Text
 from pytest_selectors.resolve.resolution import Part, Resolution, prefetch
-from pytest_selectors.resolve.resolver import Resolver
+from pytest_selectors.resolve.resolver import Resolver, whatever_changed
 from pytest_selectors.resolve.workspace import Workspace
+from pytest_selectors.spec.model import Spec
 from pytest_selectors.support.paths import repository_of
 
 if TYPE_CHECKING:
     from pytest_selectors.resolve.inventory import Inventory, ListedJob
 
 
-class Survey(Struct, frozen=True):
+class Survey(Struct, frozen=True, dict=True):
     """The project in `folder`, in one context."""
 
     folder: Path
     context: Context
     workspace: Workspace
+
+    @classmethod
+    def of_spec(cls, spec: Spec, workspace: Workspace) -> Survey:
+        home = spec.path.parent
+        return cls(workspace.folder_of(spec.context, home) or home, spec.context, workspace)
 
     @property
     def project(self) -> Project:
@@ -43,7 +50,7 @@ class Survey(Struct, frozen=True):
     def resolver(self) -> Resolver:
         return Resolver(self.workspace, self.folder)
 
-    @property
+    @cached_property
     def inventory(self) -> Inventory:
         return self.resolver.inventory(self.context)
 
@@ -57,9 +64,16 @@ class Survey(Struct, frozen=True):
     def resolve_job(self, job: ListedJob) -> Resolution:
         return self.resolver.listed_job(job, self.context)
 
+    def known_of_jobs(self, jobs: Sequence[ListedJob]) -> list[Resolution]:
+        """Each as far as it can be resolved. A call that cannot be is unread, and fails nothing."""
+        found = [self.resolver.listed_job(job, self.context, is_lenient=True) for job in jobs]
+        found = list(map(whatever_changed, found))
+        prefetch([part for job in found for part in job.parts])
+        return list(map(_without_refused, found))
+
     def open_projects(self) -> None:
         """Opens the project in the context of each call of its jobs, side by side."""
-        steps = []
+        steps: list[Callable[[], object]] = [self.selectors]
         for job in self.inventory.own_jobs():
             for call in job.calls:
                 if call.command and call.status is not Status.IDLE:
@@ -76,3 +90,17 @@ class Survey(Struct, frozen=True):
             with suppress(SelectorsError):
                 parts += self.resolve_job(job).parts
         prefetch(parts)
+
+
+def _without_refused(job: Resolution) -> Resolution:
+    """The tool or an orchestrator may refuse a call only once it is asked for its nodes."""
+    parts, calls = [], list(job.calls)
+    for part in job.parts:
+        try:
+            _ = part.selected
+            parts.append(part)
+        except SelectorsError as error:
+            if not part.call:
+                raise
+            calls = [call.unread(error) if call is part.call else call for call in calls]
+    return replace(job, parts=parts, calls=calls)

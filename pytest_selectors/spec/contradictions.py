@@ -50,7 +50,7 @@ def _has_several_jobs(check: Fields) -> bool:
 def _can_fail(key: str, value: Any) -> bool:
     if key in ("includes", "excludes"):
         return bool(value.names)
-    return (key, value) not in (("tests", "any"), ("count", Count()), ("locked", False))
+    return (key, value) not in (("tests", "any"), ("count", Count())) and value is not False
 
 
 def _needs_nodes(key: str, value: Any, check: Fields) -> bool:

@@ -33,11 +33,13 @@ from pytest_selectors.spec.combinators import (
 )
 from pytest_selectors.spec.contradictions import refuse_senseless
 from pytest_selectors.spec.model import (
+    GUARD_RULES,
     Audit,
     Check,
     Count,
     Expect,
     Given,
+    GuardKeys,
     Ignore,
     InventoryKeys,
     JobsAudit,
@@ -81,6 +83,7 @@ def _misplaced(key: str, _: Yaml) -> str:
         "under `expect`": EXPECT,
         "on a check, beside `expect`": CHECK,
         "at the top of the file": FILE,
+        "under `guard`": GUARD,
         "under `audit`": AUDIT,
         "under `inventory`": INVENTORY,
     }
@@ -218,6 +221,9 @@ _RANGE = record(
     {"min": WHOLE.doc("At least this many."), "max": WHOLE.doc("At most this many.")},
     needs=[["min", "max"]],
 ).then(lambda fields, *_: Count(fields.get("min", 0), fields.get("max")))
+_DURATION = _located(
+    text("a duration such as 15m, 6h or 1d", r"^([1-9]\d{0,5} ?[mhdw] ?)+$", flags=False)
+)
 _WAIVABLE: Keys = {
     "within": _OPERAND.doc("Every member is in this selection."),
     "covers": _OPERAND.doc("Every member of this selection is a member."),
@@ -226,6 +232,12 @@ _WAIVABLE: Keys = {
         "Whatever the members read, but do not include, is in this selection."
     ),
     "overlap": word("none").doc("No two of `jobs` share a member."),
+    "every": _DURATION.doc("No member waits longer than this between two scheduled builds."),
+    "stale_parents": word("none").doc("No member is built more often than a table that it reads."),
+    "in_order": FLAG.doc("No step reads what only a later or a parallel step builds."),
+    "full_refresh": either(word("none"), _OPERAND).doc(
+        "Each incremental member that a call rebuilds in full is in this selection."
+    ),
 }
 EXPECT: Keys = {
     "exactly": either(_NAMES, _UNFILLED).doc(
@@ -332,19 +344,37 @@ INVENTORY: Keys = {
     "load": one_or_more(_located(_IMPORT)).doc(
         "Dagster Definitions, or functions that list jobs, to import in a subprocess."
     ),
-    "ignore": list_of(_IGNORE).doc("Jobs or steps to pass over. One that is not needed fails."),
+    "ignore": list_of(_IGNORE).doc("Jobs or steps to leave out. One that is not needed fails."),
+    "assume_schedules_on": FLAG.doc(
+        "Schedules that start off have been switched on in Dagster's or Airflow's pages."
+    ),
 }
 
 
 def _inventory(fields: Fields, value: Yaml, _: SpecScope) -> InventoryKeys:
-    keys = fields.among(["scheduled", "load", "ignore"])
+    keys = fields.among(["scheduled", "load", "ignore", "assume_schedules_on"])
     for entry in keys.get("scheduled", ()):
         if any(inner.every == "scheduled" for inner in entry.inside()):
             raise SelectorsError("`scheduled` cannot list itself.", entry.at)
     return InventoryKeys(at=value.at, values=fields.get("with", {}), **keys)
 
 
+GUARD: Keys = {
+    "leave_out": _OPERAND.doc("Nodes not to track, such as those whose names hold a date."),
+    "skip": one_or_more(word(*GUARD_RULES)).doc("Rules not to apply."),
+}
+
+
+def _guard(written: bool | Fields, value: Yaml, _: SpecScope) -> GuardKeys | None:
+    if written is False:
+        return None
+    return GuardKeys(at=value.at, **({} if written is True else written))
+
+
 FILE: Keys = {
+    "guard": either(FLAG, record(GUARD, advice=_misplaced))
+    .then(_guard)
+    .doc("Guards every named selector and every job, against the lock."),
     "checks": list_of(_CHECK, "a list of checks", each="a check").doc("One pytest item each."),
     "audit": record(AUDIT, advice=_misplaced).then(_audits).doc("Checks of the whole project."),
     "inventory": record(INVENTORY, advice=_misplaced)
@@ -352,6 +382,6 @@ FILE: Keys = {
     .doc("What the repository's files cannot say about its jobs. One for a project."),
     **CONTEXT,
 }
-SPEC = record(FILE, needs=[["checks", "audit", "inventory"]], advice=_misplaced)
+SPEC = record(FILE, needs=[["guard", "checks", "audit", "inventory"]], advice=_misplaced)
 # What the Python API's `select` takes.
 QUERY = record(SELECTION | _GIVEN | CONTEXT, needs=[_FORMS], clashes=_CLASHES)

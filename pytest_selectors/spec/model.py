@@ -12,6 +12,8 @@ from pytest_selectors.model.context import Context
 from pytest_selectors.model.selection import Selection, Text
 from pytest_selectors.support.yamlfile import Yaml
 
+GUARD_RULES = ("syntax", "built", "reads", "tested", "fresh", "apart", "in_order")
+
 
 class Names(Struct, frozen=True):
     """A list of nodes. Lists are long, so a name's line is only looked up when it is needed."""
@@ -48,6 +50,10 @@ class Expect(Struct, frozen=True, kw_only=True):
     disjoint_from: Selection | None = None
     reads: Selection | Literal["none"] | None = None
     overlap: Literal["none"] | None = None
+    every: Text | None = None  # a duration
+    stale_parents: Literal["none"] | None = None
+    in_order: bool = False
+    full_refresh: Selection | Literal["none"] | None = None
     empty: str | None = None
 
 
@@ -99,6 +105,7 @@ class InventoryKeys(Struct, frozen=True, kw_only=True):
     scheduled: tuple[Selection, ...] = ()
     load: tuple[Text, ...] = ()
     ignore: tuple[Ignore, ...] = ()
+    assume_schedules_on: bool = False
 
 
 class Audit(Struct, frozen=True):
@@ -134,6 +141,14 @@ class IgnoreAudit(Audit, frozen=True):
     name = "inventory"
 
 
+class GuardKeys(Struct, frozen=True, kw_only=True):
+    """What a spec says under `guard`."""
+
+    at: Location
+    leave_out: Selection | None = None
+    skip: tuple[str, ...] = ()
+
+
 class Spec(Struct, frozen=True):
     """One spec file."""
 
@@ -143,8 +158,9 @@ class Spec(Struct, frozen=True):
     checks: tuple[Check, ...]
     audits: tuple[Audit, ...]
     inventory: InventoryKeys | None = None
+    guard: GuardKeys | None = None
 
     @property
     def tasks(self) -> list[Check | Audit]:
-        """One pytest item each."""
+        """One pytest item each. The guard finds its own."""
         return [*self.checks, *self.audits]

@@ -33,12 +33,15 @@ def read_spec(path: Path) -> Spec:
 
 def spec_of(root: Yaml, digest: str) -> Spec:
     path = Path(root.file)
-    nothing = SelectorsError("the file checks nothing. Add `checks` or `audit`.", root.at)
+    nothing = SelectorsError(
+        "the file checks nothing. Add `guard: true`, `checks` or `audit`.", root.at
+    )
     if root.is_null:
         raise nothing
     _refuse_repeated_keys(root, set())
     fields = SPEC.read(root, SpecScope("the file", path.parent))
-    if not (fields.get("checks") or fields.get("audit") or "inventory" in fields):
+    guard = fields.get("guard")
+    if not (guard or fields.get("checks") or fields.get("audit") or "inventory" in fields):
         raise nothing
     context = context_of(fields)
     checks: dict[str, Check] = {}
@@ -50,7 +53,7 @@ def spec_of(root: Yaml, digest: str) -> Spec:
     audits, inventory = fields.get("audit", ()), fields.get("inventory")
     if inventory and inventory.ignore:
         audits = (*audits, IgnoreAudit(fields.at("inventory")))
-    return Spec(path, digest, context, tuple(checks.values()), audits, inventory)
+    return Spec(path, digest, context, tuple(checks.values()), audits, inventory, guard)
 
 
 def digest_of(data: bytes) -> str:

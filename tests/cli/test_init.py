@@ -1,215 +1,131 @@
-"""`pytest-selectors init`, and what its spec alone then catches."""
+"""`pytest-selectors init` with real dbt and Dataform, and what its guard then catches."""
 
-import shutil
-
-import yaml
+import pytest
 
 from tests import tools
-from tests.repo import SPEC
+from tests.repo import ROOT, SPEC
 
 WRITTEN = "selector_tests/project.selectors.yml"
-SCHEDULED = """\
-    on: {schedule: [{cron: "0 3 * * *"}]}
-    jobs:
-      nightly:
-        runs-on: x
-        steps:
-          - run: dbt build -s tag:daily
-          - {name: Rebuild, if: vars.FULL, run: dbt build -s base}
-    """
+LOCK = "selector_tests/project.selectors.lock"
+NIGHTLY = ".github/workflows/nightly.yml"
 
 
-def workflow(line, on='{schedule: [{cron: "0 3 * * *"}]}'):
-    return f"on: {on}\njobs:\n  build:\n    runs-on: x\n    steps:\n      - run: {line}\n"
+def workflow(line, more=""):
+    head = 'on: {schedule: [{cron: "0 3 * * *"}]}\njobs:\n  nightly:\n    runs-on: ubuntu-latest\n'
+    return f"{head}    {more}\n    steps:\n      - run: {line}\n"
 
 
-def checks_of(repo):
-    checks = yaml.safe_load(repo.read(WRITTEN))["checks"]
-    return {check.get("name", check.get("selector")): check for check in checks}
+@pytest.fixture
+def bare(tiny):
+    (tiny.folder / SPEC).unlink()
+    return tiny
 
 
-def test_it_writes_a_passing_spec_and_later_adds_only_what_is_new(example):
-    for folder in ("selector_tests", "dataform", "dags"):
-        shutil.rmtree(example.folder / folder, ignore_errors=True)
-    example.cli("init", "--target", "prod").passes(
-        "audits: 3", "1 in no job: dim_branches", "1 test in no job: unique_dim_branches"
-    )
-    first = example.read(WRITTEN)
-    example.pytest("--selectors-mutate").passes()
-    example.cli("init").passes("Nothing to add")
+def test_the_spec_is_one_line_and_the_printed_command_works(bare):
+    bare.write(NIGHTLY, workflow("dbt build -s tag:daily tag:later"))
+    bare.configure(testpaths="tests")
 
-    example.write("Makefile", "seed:\n\tdbt seed\nsome:\n\tdbt run -s $(WHAT)\n")
-    example.configure(testpaths="tests")
-    run = example.cli("init", "--target", "prod").passes(
-        "checks: 1, audits: 0", "needs WHAT", 'Add "selector_tests" to testpaths in pytest.ini'
+    bare.cli("init").passes(
+        "nightly  guarded, 3 nodes; daily at 03:00, UTC",
+        "tag:later matches no node",
+        "Added selector_tests to `testpaths`",
+        "Run `pytest selector_tests`",
     )
 
-    assert "1 call could not be read" in run.out.splitlines()[-1]
-    assert example.read(WRITTEN) == first
-    assert "#   WHAT: VALUE" in example.read("selector_tests/project_2.selectors.yml")
-    example.pytest("selector_tests").passes()
+    assert bare.read(WRITTEN) == "guard: true\n"
+    bare.pytest().passes()
+    lock = bare.read(LOCK)
+    bare.edit(NIGHTLY, "tag:daily", "mart")
+    bare.cli("init").fails("left as it is", "Something has changed")
+    assert bare.read(LOCK) == lock
 
 
-def test_it_lists_real_faults_and_leaves_them_to_fail(ferry):
-    run = ferry.cli("init").fails("These will fail", "fct_fare_rules matches no node")
+def test_it_fails_while_a_scheduled_build_is_unread_and_replaces_only_its_own_spec(bare):
+    bare.write(NIGHTLY, workflow("dbt build -s ${{ vars.WHAT }}"))
+    bare.cli("init", "--target", "prod").fails("NOT guarded", "init --with vars.WHAT=VALUE")
+    bare.pytest().passes()
 
-    failed = ferry.pytest().fails().out.count("FAILED")
+    bare.cli("init", "--with", "vars.WHAT=+mart").passes("guarded, 3 nodes")
 
-    assert f"Failing: {failed};" in run.out
-    assert "may_match_nothing" not in checks_of(ferry)["dead_member"]
-
-
-def test_a_large_selection_is_locked_with_no_guesses_and_the_profile_is_found(tiny):
-    (tiny.folder / SPEC).unlink()
-    tiny.write("deploy/profiles.yml", tiny.read("profiles.yml"))
-    (tiny.folder / "profiles.yml").unlink()
-    for number in range(30):
-        tiny.write(f"models/marts/m{number}.sql", "select * from {{ ref('base') }}")
-    tiny.write(
-        "selectors.yml", "selectors: [{name: s, definition: {intersection: [marts, base+]}}]"
-    )
-
-    tiny.cli("init").passes()
-
-    assert yaml.safe_load(tiny.read(WRITTEN))["profiles_dir"] == "../deploy"
-    assert checks_of(tiny)["s"]["expect"] == {"locked": True}
-    tiny.pytest().passes()
-    tiny.edit("selectors.yml", "intersection", "union")
-    tiny.pytest().fails("2 entered", "As an intersection")
+    expected = 'guard: true\ntarget: prod\ninventory:\n  with:\n    vars.WHAT: "+mart"\n'
+    assert bare.read(WRITTEN) == expected
+    bare.write(WRITTEN, f"# Ours.\n{expected}")
+    bare.cli("init", "--with", "vars.WHAT=base").exits(2, "add these to it", "vars.WHAT: base")
+    assert bare.read(WRITTEN) == f"# Ours.\n{expected}"
 
 
-def test_todays_violations_are_waived_and_new_ones_fail(tiny):
-    (tiny.folder / SPEC).unlink()
-    tiny.write(".github/workflows/w.yml", SCHEDULED)
+def test_it_finds_the_profile_and_writes_the_defaults_that_a_host_may_override(bare):
+    bare.write("deploy/profiles.yml", bare.read("profiles.yml"))
+    (bare.folder / "profiles.yml").unlink()
+    bare.write("models/base.sql", "{{ config(tags=[env_var('PACE', 'daily')]) }} select 1")
+    bare.write("crontab", "0 3 * * * dbt build -s tag:daily\n")
 
-    tiny.cli("init").passes("1 in no job: base")
+    bare.cli("init").passes("depends on PACE", "guarded, 4 nodes")
 
-    checks = checks_of(tiny)
-    assert [checks[name]["job"]["step"] for name in ("nightly_build", "nightly_rebuild")] == [
-        "dbt build -s tag:daily",
-        "Rebuild",
-    ]
-    assert list(checks["every_view_is_built"]["except"]["covers"]) == ["base"]
-    tiny.pytest().passes()
-    tiny.write("models/stray.sql", "{{ config(materialized='table', tags='new') }} select 1")
-    tiny.pytest().fails("- stray", "the tag new is not allowed")
+    assert "../deploy" in bare.read(WRITTEN)
+    assert "  PACE: daily\n" in bare.read(WRITTEN)
 
 
-def test_a_waived_view_fails_once_it_is_a_table(tiny):
-    (tiny.folder / SPEC).unlink()
-    tiny.write(".github/workflows/w.yml", workflow("dbt build --exclude stray"))
-    for name in ("one", "two", "stray"):
-        tiny.write(f"models/{name}.sql", "{{ config(materialized='view') }} select 1")
-    tiny.cli("init").passes("1 in no job: stray")
+def test_it_leaves_written_checks_alone(tiny):
+    (tiny.folder / SPEC).rename(tiny.folder / WRITTEN)
+    before = tiny.read(WRITTEN)
 
-    tiny.edit("models/stray.sql", "view", "table")
+    tiny.cli("init").passes("guard.selectors.yml")
 
-    tiny.pytest().fails("- stray   config.materialized is table")
+    assert tiny.read(WRITTEN) == before
 
 
-def test_a_selection_that_builds_its_inputs_must_go_on_doing_so(tiny):
-    (tiny.folder / SPEC).unlink()
-    tiny.write("models/other.sql", "select 1")
-    tiny.write(
-        "selectors.yml", "selectors: [{name: a, definition: +base+}, {name: b, definition: other+}]"
-    )
-    tiny.cli("init").passes()
-    assert "reads" not in checks_of(tiny)["b"]["expect"]
+@pytest.mark.parametrize(
+    ("flag", "is_first"),
+    [("--target $AT", "target.name == 'dev'"), ('--vars "{at: $AT}"', "var('at', 'dev') == 'dev'")],
+)
+def test_each_target_and_set_of_vars_is_guarded(bare, flag, is_first):
+    line = f"'AT=${{{{ matrix.at }}}}; dbt build {flag}'"
+    bare.write(NIGHTLY, workflow(line, "strategy: {matrix: {at: [dev, prod]}}"))
+    bare.cli("init").passes()
+    bare.write(SPEC, "checks: [{name: it, jobs: scheduled, expect: {locked: true}}]")
+    bare.pytest("--selectors-record").passes()
 
-    tiny.write("models/joined.sql", "select * from {{ ref('base') }}, {{ ref('other') }}")
-
-    tiny.pytest().fails("! other   is read by joined")
-
-
-def test_a_job_that_loses_its_schedule_fails_though_another_builds_its_nodes(tiny):
-    (tiny.folder / SPEC).unlink()
-    for name in ("early", "late"):
-        tiny.write(f".github/workflows/{name}.yml", workflow("dbt build"))
-    tiny.write(".github/workflows/pull.yml", workflow("dbt build", on="push"))
-
-    tiny.cli("init").passes()
-
-    checks = checks_of(tiny)
-    scheduled = [checks[stem]["job"].get("scheduled") for stem in ("early", "late", "pull")]
-    assert scheduled == [True, True, None]
-    assert checks["early"]["expect"] == {"locked": True}  # no list, as it takes every new model
-    tiny.pytest().passes()
-    tiny.write(".github/workflows/late.yml", workflow("dbt build", on="workflow_dispatch"))
-    tiny.pytest().fails("1 failed", "it has no schedule")
+    bare.write("models/described.sql", f"{{{{ config(enabled={is_first}) }}}} select 1")
+    bare.pytest().fails("2 failed", "1 left on the ", "- described")
+    bare.write("models/described.sql", "select 1")
+    bare.edit(NIGHTLY, "[dev, prod]", "[dev]")
+    bare.pytest().fails("2 failed", "4 left on the ")
 
 
-def test_the_env_that_a_job_needs_is_written_down(tiny):
-    (tiny.folder / SPEC).unlink()
-    tiny.write(".github/workflows/w.yml", workflow('dbt build -s "$WHAT"'))
+def test_a_model_is_itself_when_it_gains_versions_and_has_left_when_it_is_hidden(bare):
+    bare.write(NIGHTLY, workflow("dbt build -s tag:daily"))
+    bare.write("models/orders.sql", "{{ config(tags=['daily']) }} select 1")
+    bare.cli("init").passes()
+    (bare.folder / "models/orders.sql").rename(bare.folder / "models/orders_v1.sql")
+    bare.write("models/orders_v2.sql", "select 2")
+    bare.write("models/o.yml", "models: [{name: orders, versions: [{v: 1}, {v: 2}]}]")
+    bare.write(".dbtignore", "models/marts/*\n")
 
-    tiny.cli("init", "--env", "WHAT=+mart").passes("every call was read")
-
-    assert yaml.safe_load(tiny.read(WRITTEN))["env"] == {"WHAT": "+mart"}
-    assert checks_of(tiny)["build"]["expect"]["exactly"] == ["base", "inline", "mart"]
-    tiny.pytest().passes()
-
-
-def test_a_rule_that_most_of_the_project_breaks_is_a_comment(tiny):
-    (tiny.folder / SPEC).unlink()
-    tiny.write(
-        "selectors.yml", "selectors: [{name: a, definition: base+}, {name: b, definition: +mart}]"
-    )
-
-    tiny.cli("init").passes("`overlap` is left as a comment")
-
-    assert "# Left out, as most of the project breaks it" in tiny.read(WRITTEN)
-    assert "# overlap: none" in tiny.read(WRITTEN)
-    tiny.pytest().passes()
+    bare.pytest().fails("2 left", "- orders.v2", "hidden by .dbtignore, though models/marts/mart")
 
 
-def test_dataform_gets_a_check_for_each_tag(reusable):
+def test_dataform_is_guarded_by_its_known_tags(reusable):
     orchard = reusable("orchard")
     orchard.configure(selectors_dataform=tools.dataform())
-    orchard.write(
-        ".github/workflows/w.yml", SCHEDULED.partition("- run")[0] + "- run: dataform run\n"
-    )
+    table = 'config {type: "incremental", tags: ["%s"]%s}\nselect 1'
+    orchard.write("definitions/log.sqlx", table % ("daily", ", protected: true"))
+    orchard.write("rebuild.sh", "dataform run --tags daily --full-refresh\n")
+    orchard.cli("init").passes("tags and 1 job")
 
-    orchard.cli("init").passes()
+    orchard.write("definitions/log.sqlx", table % ("daily", ""))
+    orchard.write("definitions/fresh.sqlx", table % ("unheard_of", ""))
 
-    checks = checks_of(orchard)
-    assert {"tag_daily", "tag_sales", "nightly"} <= checks.keys()
-    assert "type:table" in checks["every_job_together"]["expect"]["covers"]
-    orchard.pytest().passes()
-
-
-def test_a_job_that_only_its_schedule_decides_gets_a_check(tiny):
-    workflow = """\
-        on: {schedule: [{cron: 0 3 * * *}], workflow_dispatch: {inputs: {pick: {}}}}
-        jobs:
-          weekly:
-            runs-on: x
-            steps:
-              - env: {PICK: "${{ inputs.pick }}"}
-                run: if [ -n "$PICK" ]; then dbt run -s $PICK; else dbt run -s base; fi
-        """
-    tiny.write(".github/workflows/w.yml", workflow)
-    tiny.cli("init").passes()
-    tiny.edit(".github/workflows/w.yml", "-s base", "-s mart")
-
-    tiny.pytest().fails("weekly", "- base")
+    orchard.pytest().fails("+ log", "protected: true", "1 table is in no known tag", "- fresh")
 
 
-def test_tables_are_covered_where_every_scheduled_call_has_a_condition(tiny):
-    tiny.edit("dbt_project.yml", "    marts:", "    +materialized: table\n    marts:")
-    tiny.write(
-        "crontab", '0 3 * * * if [ -n "$READY" ]; then dbt run -s +mart described; dbt test; fi\n'
-    )
-    tiny.write("tests/t.sql", "select 1 from {{ ref('base') }}")
-    tiny.cli("init").passes()
-    tiny.pytest().passes()
-    tiny.write("models/stray.sql", "select 1")
+def test_what_the_init_of_0_2_0_wrote_still_guards(example):
+    example.run("rm", "-r", "selector_tests", "dataform").passes()
+    for name, stored in ((WRITTEN, "project.yml"), (LOCK, "project.lock")):
+        example.write(name, (ROOT / "tests/stored/0.2.0" / stored).read_text())
+    example.git("init")
+    example.pytest().passes("12 passed")
 
-    tiny.pytest().fails("every_table_is_built", "- stray")
+    example.edit("models/facts/fct_holds.sql", "hourly", "nightly")
 
-
-def test_it_fails_if_it_can_guard_nothing(tiny):
-    (tiny.folder / "selector_tests/a.selectors.yml").unlink()
-    tiny.write("job.sh", "DBT_TARGET=$WHERE dbt run\n")
-
-    tiny.cli("init").fails("Nothing is guarded yet")
-    assert "WHERE: VALUE" in tiny.read("selector_tests/project.selectors.yml")
+    example.pytest().fails("- fct_holds")

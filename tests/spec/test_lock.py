@@ -11,9 +11,12 @@ from hypothesis import strategies as st
 
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.model.findings import LockUpdate
+from pytest_selectors.model.recording import RecordedGap, RecordedSubject, Recording
 from pytest_selectors.spec.lock import lock_path, read_lock, write_lock
+from pytest_selectors.spec.lock_format import Lock, format_lock, parse_lock
 
 STORED = (Path(__file__).parents[1] / "stored" / "lock-v1.lock").read_text()
+SECOND = (Path(__file__).parents[1] / "stored" / "lock-v2.lock").read_text()
 
 
 @pytest.fixture
@@ -21,21 +24,26 @@ def spec(tmp_path):
     return tmp_path / "a.selectors.yml"
 
 
-def seen(spec, check, selected, nodes, accept=False, locked=("one", "two")):
+def seen(spec, check, selected, nodes, locked=("one", "two")):
     """Each letter is a node."""
+    subject = RecordedSubject(marks={"": {"sure": frozenset(selected)} if selected else {}})
+    recording = Recording(known=frozenset(nodes), subjects={check: subject})
     return LockUpdate(
         file=str(spec),
         check=check,
-        selected=frozenset(selected),
-        nodes=frozenset(nodes),
-        accepts_changes=accept,
+        recording=recording,
         locked_checks=tuple(locked),
+        has_guard=True,
     )
+
+
+def selected_by(lock, check):
+    return lock.checks[check].subjects[check].members()
 
 
 def held(spec, check):
     lock = read_lock(spec)
-    return "".join(sorted(lock.selected_by(check))), "".join(sorted(lock.known_to(check)))
+    return "".join(sorted(selected_by(lock, check))), "".join(sorted(lock.checks[check].known))
 
 
 def node_lines(spec):
@@ -56,19 +64,31 @@ def test_the_stored_format_opens_however_it_is_saved(spec, saved):
     lock_path(spec).write_bytes(saved)
     lock = read_lock(spec)
     assert len(lock.known) == 6
-    assert lock.selected_by("month end") == {"model.library.fct_fines"}
-    assert "source.library.front desk.loans" in lock.selected_by("nightly")
-    assert lock.known - lock.known_to("month end") == {"model.library.fct_new"}
-    assert lock.known_to("nightly") == lock.known
-    assert (lock.selected_by("other"), lock.known_to("other")) == (None, set())
+    assert selected_by(lock, "month end") == {"model.library.fct_fines"}
+    assert "source.library.front desk.loans" in selected_by(lock, "nightly")
+    assert lock.known - lock.checks["month end"].known == {"model.library.fct_new"}
+    assert lock.checks["nightly"].known == lock.known
+    assert lock.guard is None
 
 
-def test_the_stored_format_is_what_is_written(spec, tmp_path):
-    lock_path(spec).write_text(STORED)
-    checks = read_lock(spec).checks
-    copy = tmp_path / "copy.selectors.yaml"
-    write_lock([seen(copy, n, c.selected, c.known, locked=checks) for n, c in checks.items()])
-    assert (tmp_path / "copy.selectors.lock").read_text() == STORED
+def test_version_1_loses_nothing_when_it_is_written_again():
+    written = format_lock(parse_lock(STORED.encode(), Path()))
+    assert written.splitlines()[1:] == ["version 2", *STORED.splitlines()[2:]]
+
+
+def test_version_2_opens_and_is_what_is_written():
+    lock = parse_lock(SECOND.replace("\n", " \r\n").encode("utf-8-sig"), Path())
+    nightly = lock.guard.subjects["job:nightly"]
+    assert (nightly.schedule, nightly.wait, len(nightly.runs)) == ("0 2 * * *", "1d", 2)
+    assert nightly.marks["us"] == {
+        "possible": {"model.library.fct_loans"},
+        "refresh": {"model.library.fct_loans"},
+    }
+    assert lock.guard.subjects["job:hourly"].marks["prod"]["tests"] == {"model.library.fct_loans"}
+    assert lock.guard.tests == {"model.library.fct_loans": "0a1b2f00ba"}
+    assert RecordedGap("reads", "model.library.dim_branches", "job:nightly") in lock.guard.gaps
+    assert lock.known - lock.guard.known == {"test.library.unique_fct_holds_id.5e1f"}
+    assert format_lock(lock) == SECOND
 
 
 @pytest.mark.parametrize(
@@ -76,30 +96,25 @@ def test_the_stored_format_is_what_is_written(spec, tmp_path):
     [
         (STORED + "<<<<<<< HEAD\n", r"lock:14: .*merge conflict"),
         ("<<<<<<< HEAD\n" + STORED, r"lock:1: .*merge conflict"),
-        (STORED.replace("version 1", "version 2"), r"lock:2: .*version 2.*Upgrade"),
+        (STORED.replace("version 1", "version 3"), r"lock:2: .*version 3.*Upgrade"),
         (STORED.replace("version 1", ""), r"lock:4: .*does not start with its `version`"),
         ("", "does not start with its `version`"),
         (STORED + "model.library.fct_holds:\n", r"lock:14: .*fct_holds has two lines"),
-        (STORED + "model.library.cut_sho", r"lock:14: .*`NODE: CHECK CHECK`"),
-        (STORED + 'a: "open', r"lock:14: .*`NODE: CHECK CHECK`"),
+        (STORED + "model.library.cut_sho", r"lock:14: .*not a line that a lock can have"),
+        (STORED + 'a: "open', r"lock:14: .*not a line that a lock can have"),
+        (SECOND + "job hourly wait 2h", r"lock:\d+: job hourly wait has two lines"),
         (STORED.encode("utf-16"), "UTF-8"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_lock_that_cannot_be_trusted_is_neither_read_nor_replaced(spec, data, message):
     data = data if isinstance(data, bytes) else data.encode()
     lock_path(spec).write_bytes(data)
     with pytest.raises(SelectorsError, match=message):
-        read_lock(spec, missing_ok=True)
-    with pytest.raises(SelectorsError, match=message):
-        write_lock([seen(spec, "one", "a", "ab", accept=True)])
-    assert lock_path(spec).read_bytes() == data
-
-
-def test_a_missing_lock(spec):
-    with pytest.raises(SelectorsError, match=r"a\.selectors\.lock: the lock is missing"):
         read_lock(spec)
-    assert read_lock(spec, missing_ok=True).selected_by("one") is None
+    with pytest.raises(SelectorsError, match=message):
+        write_lock([seen(spec, "one", "a", "ab")])
+    assert lock_path(spec).read_bytes() == data
 
 
 def test_two_specs_cannot_share_a_lock(spec):
@@ -109,19 +124,15 @@ def test_two_specs_cannot_share_a_lock(spec):
         write_lock([seen(spec, "one", "a", "a")])
 
 
-def test_recording_adds_and_drops_nodes_but_only_an_update_moves_one(spec):
-    write_lock([seen(spec, "one", "abx", "abcx")])
-    write_lock([seen(spec, "one", "acd", "abcde")])
-    assert held(spec, "one") == ("abd", "abcde")
-    lines = write_lock([seen(spec, "one", "acd", "abcde", accept=True)])
-    assert held(spec, "one") == ("acd", "abcde")
-    assert lines[1:] == ["  one: accepted 1 that entered, 1 that left", "    + c", "    - b"]
-    assert write_lock([seen(spec, "one", "acd", "abcde", accept=True)]) == []
+def test_an_unchanged_lock_is_not_written_even_in_an_older_version(spec):
+    lock_path(spec).write_text("version 1\ncheck one\na: one\n")
+    assert write_lock([seen(spec, "one", "a", "a")]) == []
+    assert lock_path(spec).read_text().startswith("version 1")
 
 
 def test_a_node_stays_new_to_a_check_that_did_not_run(spec):
     write_lock([seen(spec, "one", "a", "ab"), seen(spec, "two", "b", "ab")])
-    write_lock([seen(spec, "one", "ac", "ac", accept=True)])
+    write_lock([seen(spec, "one", "ac", "ac")])
     assert node_lines(spec) == ["a: one", "b: ?one two", "c: one ?two"]
     assert held(spec, "two") == ("b", "ab")
     write_lock([seen(spec, "two", "c", "ac")])
@@ -150,7 +161,7 @@ def test_writing_keeps_line_ends_and_a_full_disk_loses_nothing(spec, monkeypatch
 
 def test_branches_that_add_and_move_other_nodes_merge_cleanly(spec, tmp_path):
     def branch(name, selected, nodes):
-        write_lock([seen(spec, "one", selected, nodes, accept=True)])
+        write_lock([seen(spec, "one", selected, nodes)])
         return lock_path(spec).rename(tmp_path / name)
 
     sides = [branch("ours", "ab", "abceg"), branch("base", "a", "aceg"), branch("x", "ag", "acefg")]
@@ -169,11 +180,11 @@ def test_a_run_changes_nothing_for_the_checks_that_it_leaves_out(tmp_path_factor
     spec = tmp_path_factory.mktemp("lock") / "a.selectors.yml"
     checks = data.draw(st.lists(NAMES, min_size=2, max_size=3, unique=True))
     for _ in range(4):
-        before = read_lock(spec, missing_ok=True).checks
+        before = (read_lock(spec) or Lock()).checks
         check = data.draw(st.sampled_from(checks))
         selected = data.draw(st.frozensets(NAMES, max_size=3))
         nodes = selected | data.draw(st.frozensets(NAMES, max_size=3))
-        write_lock([seen(spec, check, selected, nodes, accept=True, locked=checks)])
+        write_lock([seen(spec, check, selected, nodes, locked=checks)])
         after = read_lock(spec).checks
-        assert (after[check].selected, after[check].known) == (selected, nodes)
+        assert (after[check].subjects[check].members(), after[check].known) == (selected, nodes)
         assert after == before | {check: after[check]}

@@ -139,7 +139,7 @@ def test_reader_and_schema_accept(text):
     ("text", "message"),
     [
         ("# nothing\n", "checks nothing"),
-        ("target: prod", "needs `checks`, `audit` or `inventory`"),
+        ("target: prod", "needs `guard`, `checks`, `audit` or `inventory`"),
         ("- selector: a", "the file must be a mapping, but is a list"),
         ("cheks: []", "unknown key `cheks` in the file. Did you mean checks?"),
         ("tags: true", "belongs under `audit`"),

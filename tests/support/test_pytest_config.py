@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.support.require_plugin import require_plugin
+from pytest_selectors.support.edit_config import require_plugin
 from pytest_selectors.support.settings import settings_near
 
 INI = "required_plugins = pytest-selectors\n"

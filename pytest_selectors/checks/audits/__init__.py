@@ -10,8 +10,7 @@ from pytest_selectors.spec.model import Audit, JobsAudit, SelectorsAudit, Spec, 
 
 
 def outcome(audit: Audit, spec: Spec, workspace: Workspace, is_updating: bool) -> Outcome:
-    home = spec.path.parent
-    survey = Survey(workspace.folder_of(spec.context, home) or home, spec.context, workspace)
+    survey = Survey.of_spec(spec, workspace)
     needless = []
     if isinstance(audit, TagsAudit):
         found = list(tags.findings(survey.project, audit.allowed))

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from pytest_selectors.errors import Location, did_you_mean
+from pytest_selectors.errors import did_you_mean, nearest
 from pytest_selectors.model.findings import Finding, Offender
 from pytest_selectors.model.project import Project
 
@@ -15,17 +15,18 @@ _TAGS_OF_HOOKS = ("on-run-start", "on-run-end")  # dbt gives these by itself
 
 
 def findings(project: Project, allowed: Sequence[str] | None = None) -> Iterator[Finding]:
-    graph = project.graph
-    for tag, summary, note in _faults(graph.by_tag, allowed):
-        own = own_nodes(project, tag)
-        if not own:
-            continue
-        ids = [id for id in own if id not in graph.tests] or own
-        reason = f"has the tag {tag}"
-        offenders = tuple(Offender(id, graph.name(id), "unexpected", reason) for id in ids)
-        file = Location(str(project.folder / graph.nodes[ids[0]].file))
-        at = project.origin(ids[0], "tags", tag) or file
-        yield Finding("tags", summary, at, offenders, (note,))
+    for tag, summary, note in _faults(project.graph.by_tag, allowed):
+        if own_nodes(project, tag):
+            yield _finding(project, tag, summary, note)
+
+
+def _finding(project: Project, tag: str, summary: str, note: str) -> Finding:
+    graph, own = project.graph, own_nodes(project, tag)
+    ids = [id for id in own if id not in graph.tests] or own
+    reason = f"has the tag {tag}"
+    offenders = tuple(Offender(id, graph.name(id), "unexpected", reason) for id in ids)
+    at = project.origin(ids[0], "tags", tag) or project.file_of(ids[0])
+    return Finding("tags", summary, at, offenders, (note,), about=f"the tag {tag}")
 
 
 def own_nodes(project: Project, tag: str) -> list[str]:
@@ -58,3 +59,20 @@ def _faults(
         elif not is_allowed(tag):
             hint = did_you_mean(tag, allowed or ()).strip()
             yield tag, f"the tag {tag} is not allowed", hint or "Correct it, or allow it."
+
+
+def near_misses(project: Project, old: Collection[str]) -> Iterator[Finding]:
+    """New tags that are nearly one of the `old`."""
+    for tag in sorted(project.graph.by_tag.keys() - set(old)):
+        # As biweekly is to weekly, a tag with a prefix means something else.
+        others = [other for other in old if not _has_prefix(tag, other)]
+        for usual in nearest(tag, others) if own_nodes(project, tag) else ():
+            note = (
+                f"A selector takes one and misses the other. If they mean the same, write {usual}."
+            )
+            yield _finding(project, tag, f"the new tag {tag} is nearly the tag {usual}", note)
+
+
+def _has_prefix(one: str, other: str) -> bool:
+    shorter, longer = sorted((one, other), key=len)
+    return len(longer) - len(shorter) > 1 and longer.endswith(shorter)

@@ -8,9 +8,9 @@ from itertools import islice, product
 from msgspec.structs import replace
 
 from pytest_selectors.checks import expectations
+from pytest_selectors.checks.breach import Breach
 from pytest_selectors.checks.edits.catalogue import Goal
 from pytest_selectors.checks.edits.search import Edit, Kind, edits
-from pytest_selectors.checks.expectations import Breach
 from pytest_selectors.checks.resolved_check import ResolvedCheck
 from pytest_selectors.model.expression import combine, terms
 from pytest_selectors.model.graph import NOTHING, Ids
@@ -65,16 +65,24 @@ def goal_of(check: ResolvedCheck, breaches: Sequence[Breach]) -> Goal:
     return Goal(gain, lose, check.subject.selected - tests - lose)
 
 
-def find_fix(check: ResolvedCheck, goal: Goal, kinds: Sequence[Kind]) -> Edit | None:
+def undoing_edit(check: ResolvedCheck, breaches: Sequence[Breach], edited: Sequence[Part]) -> str:
+    """For selections that are known to have been edited: the one slip that would explain it."""
+    fix = find_fix(check, goal_of(check, breaches), SLIPS, edited)
+    return fix.sentence("selects the same nodes as before") if fix else ""
+
+
+def find_fix(
+    check: ResolvedCheck, goal: Goal, kinds: Sequence[Kind], among: Sequence[Part] = ()
+) -> Edit | None:
     parts = check.subject.parts
     if not goal.gain <= check.graph.nodes.keys():
         return None
     # A loose rule may hold with fewer members, and other parts keep theirs anyway.
-    if len(parts) > 1 or not (check.expect.exactly or check.lock_entry):
+    if len(parts) > 1 or not (check.expect.exactly or check.held):
         goal = replace(goal, keep=NOTHING)
-    elif check.lock_entry and not check.expect.exactly:
-        goal = replace(goal, keep=goal.keep & check.lock_entry.known)
-    for kind, part in product(kinds, filter(is_reproduced, parts)):
+    elif not check.expect.exactly:
+        goal = replace(goal, keep=goal.keep & check.held[0].known)
+    for kind, part in product(kinds, filter(is_reproduced, among or parts)):
         for edit in islice(edits(part, [kind], goal), MAX_EDITS):
             selected = part.evaluate(edit.query)
             if not selected or not goal.gain <= selected or not goal.lose.isdisjoint(selected):

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from pytest_selectors.checks.expectations import Breach
+from msgspec.structs import replace
+
+from pytest_selectors.checks.breach import Breach
 from pytest_selectors.checks.explain.reasons import Reasons
 from pytest_selectors.checks.lineage import readers
 from pytest_selectors.checks.resolved_check import ResolvedCheck
+from pytest_selectors.model.command import Status
 from pytest_selectors.model.findings import Finding, JobReason, Mark, Offender
 from pytest_selectors.model.graph import Ids
 from pytest_selectors.resolve import doubts
@@ -17,7 +20,7 @@ from pytest_selectors.spec.model import Names
 
 # Past this many nodes with one cause, only the first few are traced to lines and paths.
 MAX_TRACED, TRACED_OF_MANY = 10, 3
-MAX_REASON = 200  # characters, past which a reason loses its lines and paths, and then its end
+MAX_REASON = 200  # characters, past which a reason loses its lines and paths
 _ATTACHED = (
     "`tests: attached` wants the members' tests, and no others. If this is intended, set `tests` "
     "to `any`, `none` or a list."
@@ -32,6 +35,7 @@ class Describer:
         self._per_job = per_job and len(check.subject.entries) > 1
         self._check = check
         self._verbose = verbose
+        self._parts = check.subject.parts  # those of the breach at hand
         self._subject = Reasons(check.subject, verbose)
         self._operands = {
             rule: Reasons(operand.whole, verbose) for rule, operand in check.operands.items()
@@ -39,14 +43,26 @@ class Describer:
 
     def finding(self, breach: Breach) -> Finding:
         rule = breach.rule
-        offenders = (
-            *self._offenders(rule, "unexpected", breach.unexpected),
-            *self._offenders(rule, "missing", breach.missing),
-            *self._offenders(rule, "unbuilt", breach.unbuilt),
-            *self._unknown(breach.unknown),
-        )
+        self._parts = self._check.subject.parts if breach.parts is None else breach.parts
+        self._subject = Reasons(replace(self._check.subject, parts=self._parts), self._verbose)
+        own = breach.reasons | {id: why for (id, _), why in reversed(breach.links.items())}
+        if breach.parts == [] and breach.place:
+            own = dict.fromkeys(breach.missing, f"nothing runs on {breach.place} any more") | own
+        elif breach.parts == []:
+            own = {id: self._why_nothing_runs(id) for id in breach.missing} | own
+        offenders: list[Offender] = []
+        sides: dict[Mark, Ids] = {
+            "unexpected": breach.unexpected,
+            "missing": breach.missing,
+            "unbuilt": breach.unbuilt,
+        }
+        for mark, ids in sides.items():
+            for id in sorted(ids & own.keys()):
+                offenders.append(Offender(id, self._check.graph.name(id), mark, own[id]))
+            offenders += self._offenders(rule, mark, ids.difference(own))
+        offenders += self._unknown(breach.unknown)
         notes = (_ATTACHED,) if rule == "tests" and self._check.tests_rule == "attached" else ()
-        return Finding(rule, _summary(breach), breach.at, offenders, notes)
+        return Finding(rule, _summary(breach), breach.at, tuple(offenders), notes)
 
     def _unknown(self, names: Sequence[str]) -> Iterator[Offender]:
         for index, name in enumerate(names):
@@ -76,7 +92,7 @@ class Describer:
         found = []
         for job, reasons in self._jobs:
             reason = reasons.of(id, brief) if job.parts else "cannot be read, or runs nothing"
-            found.append(JobReason(job.short_name, reason))
+            found.append(JobReason(job.short_name, reason, builds=id in job.selected))
         return tuple(found)
 
     @cached_property
@@ -87,24 +103,16 @@ class Describer:
         """Nodes that share a brief reason."""
         if len(ids) <= MAX_TRACED:
             return [ids]
-        dividers = list(self._subject.dividers())
-        dividers += [part.selected for part in self._check.idle_parts]
+        dividers = [part.selected for part in self._check.idle_parts]
         if rule in self._operands:
             dividers += self._operands[rule].dividers()
-        groups = [ids]
-        for divider in dividers:
-            halves = []
-            for group in groups:
-                halves += [group & divider, group - divider]
-            groups = list(filter(None, halves))
-        return sorted(groups, key=min)
+        return self._subject.alike(ids, dividers)
 
     def _short_reason(self, rule: str, mark: Mark, id: str, brief: bool) -> str:
         reason = self._reason(rule, mark, id, brief)
         if self._verbose or len(reason) <= MAX_REASON:
             return reason
-        reason = self._reason(rule, mark, id, brief=True, is_shared=brief)
-        return reason if len(reason) <= MAX_REASON else f"{reason[: MAX_REASON - 3]}..."
+        return self._reason(rule, mark, id, brief=True, is_shared=brief)
 
     def _reason(
         self, rule: str, mark: Mark, id: str, brief: bool, is_shared: bool | None = None
@@ -132,14 +140,22 @@ class Describer:
         return self._subject.of(id, brief)
 
     def _why_not_built(self, id: str, brief: bool) -> str:
-        for part in self._check.subject.parts:
+        for part in self._parts:
             if id in part.selected:
                 flaw = "builds nothing" if part.is_sure else doubts.when(part.call)
                 return f"{part.label} ({part.at}) selects it, but {flaw}"
+        return self._why_idle(id) or self._subject.of(id, brief)
+
+    def _why_nothing_runs(self, id: str) -> str:
+        if self._check.subject.having(Status.UNREAD):
+            return "may be built only by a call that cannot be read"
+        return self._why_idle(id) or "no call that could build it runs"
+
+    def _why_idle(self, id: str) -> str:
         for part in self._check.idle_parts:
             if id in part.selected and part.call and (part.call.off or part.terms):
                 return f"{part.label} ({part.at}) selects it, but {doubts.when(part.call)}"
-        return self._subject.of(id, brief)
+        return ""
 
     @cached_property
     def _readers(self) -> dict[str, str]:
@@ -151,10 +167,13 @@ class Describer:
 
 def _summary(breach: Breach) -> str:
     if breach.summary:
-        return breach.summary.replace("{count}", str(len(breach.nodes)))
+        return breach.summary.replace(
+            "{count}", str(len(breach.unexpected | breach.missing | breach.unbuilt))
+        )
     if breach.rule == "locked":
         moves = {"entered": len(breach.unexpected), "left": len(breach.missing)}
-        return ", ".join(f"{count} {word}" for word, count in moves.items() if count)
+        text = ", ".join(f"{count} {word}" for word, count in moves.items() if count)
+        return f"{text} on {breach.place}" if breach.place else text
     counts = {
         "unexpected": len(breach.unexpected),
         "missing": len(breach.missing),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from pytest_selectors.checks.explain.terms import Explainer
@@ -24,6 +24,16 @@ class Reasons:
     def dividers(self) -> Iterator[Ids]:
         for explainer in self._explainers:
             yield from explainer.dividers()
+
+    def alike(self, ids: Ids, more_dividers: Iterable[Ids] = ()) -> list[Ids]:
+        """Groups of nodes that share a brief reason."""
+        groups = [ids] if ids else []
+        for divider in dict.fromkeys([*self.dividers(), *more_dividers]):
+            halves = []
+            for group in groups:
+                halves += [group & divider, group - divider]
+            groups = list(filter(None, halves))
+        return sorted(groups, key=min)
 
     def of(self, id: str, brief: bool = False, with_misses: bool = True) -> str:
         taking = [explainer for explainer in self._explainers if id in explainer.part.selected]
@@ -46,7 +56,7 @@ class Reasons:
         labels = {part: part.label for part in self._resolution.parts}
         if len(self._resolution.entries) > 1:
             for job in self._resolution.entries:
-                labels |= dict.fromkeys(job.parts, job.label)
+                labels |= {part: job.label for part in job.parts if part in labels}
         return labels
 
     def _nearest(self, id: str) -> Explainer:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.dbt.environment.configuration import Configuration
 from pytest_selectors.dbt.releases import Release
-from pytest_selectors.dbt.syntax import flags
+from pytest_selectors.dbt.syntax import flags, state_traps
 from pytest_selectors.dbt.syntax.command_line import Invocation
 from pytest_selectors.dbt.syntax.resource_types import TypeFilter, kinds_taken, type_filter
 from pytest_selectors.dbt.syntax.selectors_file import NamedSelector, SelectorsFile
@@ -17,6 +17,7 @@ from pytest_selectors.dbt.syntax.terms import EVERYTHING, parse_list
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.model.expression import INDIRECT_MODES, Expression, Group
 from pytest_selectors.model.findings import Finding, advised
+from pytest_selectors.model.placeholder import placeholders
 from pytest_selectors.model.project import Query
 from pytest_selectors.model.selection import Selection, Text
 from pytest_selectors.support.yamlfile import Yaml
@@ -77,14 +78,19 @@ def build_query(
     if selector:
         traps += selector.traps
 
-    target_path = invocation.value("--target-path") or config.variable("TARGET_PATH")
+    written_path = invocation.value("--target-path") or config.variable("TARGET_PATH")
+    target_path = config.folder / (written_path or config.target_path)
+    blind = state_traps.compares_with_itself(invocation, expression, target_path, config)
+    traps += filter(None, [blind, state_traps.misses_macros(invocation, expression)])
     return DbtQuery(
         expression=expression,
         verb=_verb(invocation),
         kinds=kinds,
         indirect=indirect,
         state=_baseline_folder(invocation, state, config),
-        target_path=config.folder / (target_path or config.target_path),
+        target_path=target_path,
+        full_refresh=_full_refresh(invocation, config),
+        blind=blind,
         arguments=_arguments_for_ls(invocation, indirect, types, release),
         definition=yaml.serialize(definition.node) if definition else None,
         selector=name,
@@ -113,6 +119,15 @@ def _verb(invocation: Invocation) -> str:
     if invocation.has("--check-all"):
         return f"{invocation.verb} --check-all"
     return invocation.verb
+
+
+def _full_refresh(invocation: Invocation, config: Configuration) -> bool | None:
+    if invocation.has("--full-refresh"):
+        return True
+    variable = config.variable("FULL_REFRESH")
+    if placeholders(variable):
+        return None
+    return variable.strip().lower() in ("1", "true", "t", "yes", "y", "on")
 
 
 def _selected_texts(invocation: Invocation) -> list[Text]:

@@ -95,6 +95,8 @@ class _DbtLineReader:
             self._read_verb(word)
 
     def _read_verb(self, word: str) -> None:
+        if self._verb in VERBS and list(self._flags)[-1:] == ["--vars"]:  # it may be a secret
+            raise SelectorsError("dbt refuses the words after --vars. Quote its value.", self._at)
         if self._verb in VERBS:
             raise SelectorsError(_stray(word), self._at)
         verb = f"{self._verb} {word}".lstrip()

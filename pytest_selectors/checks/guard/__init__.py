@@ -1,0 +1,1 @@
+"""`guard: true`: every selector and job, held to the lock."""

@@ -1,0 +1,231 @@
+"""What the guard looks at today: each named selector, and each job that executes nodes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pytest_selectors.checks import lint
+from pytest_selectors.checks.definitions import commands_of, definition_of
+from pytest_selectors.errors import Location, ProjectError, SelectorsError, shown
+from pytest_selectors.jobs import waits
+from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.digest import digest_of_code
+from pytest_selectors.model.command import Status
+from pytest_selectors.model.findings import Finding
+from pytest_selectors.model.graph import NOTHING, Graph, Idle, Ids, Node
+from pytest_selectors.model.project import Project
+from pytest_selectors.model.recording import RecordedSubject
+from pytest_selectors.model.selection import Selection, Text
+from pytest_selectors.resolve.inventory import ListedJob
+from pytest_selectors.resolve.resolution import Resolution, graph_of, prefetch
+from pytest_selectors.resolve.resolver import whatever_changed
+from pytest_selectors.resolve.survey import Survey
+from pytest_selectors.spec.model import GuardKeys
+
+BY_DEFAULT = "by default"  # the default selector has this for a schedule
+
+
+class GuardedSubject(Struct, eq=False):
+    """A selector or a job, as far as it can be resolved."""
+
+    key: str  # as the lock names it: `job:nightly`
+    at: Location
+    resolution: Resolution
+    facts: RecordedSubject  # without its nodes
+    job: ListedJob | None = None
+
+    @property
+    def name(self) -> str:
+        return self.key.partition(":")[2]
+
+    @property
+    def is_scheduled(self) -> bool:
+        return bool(self.resolution.schedule)
+
+
+class Today:
+    """One project as its files are now."""
+
+    def __init__(self, survey: Survey, keys: GuardKeys) -> None:
+        self.survey = survey
+        self.keys = keys
+        survey.open_projects()
+        self.project = survey.project
+        jobs = survey.inventory.own_jobs()
+        #: Also those that only list nodes, and scripts, whose syntax is looked at all the same.
+        self.every_job = dict(zip(_job_keys(jobs, survey.repository), jobs, strict=True))
+        selectors = self._selectors()
+        self.subjects = [*selectors, *self._jobs(has_selectors=bool(selectors))]
+
+    def item_of(self, key: str) -> str:
+        """pytest's name for a subject."""
+        kind, _, name = key.partition(":")
+        return f"{self.noun_of(kind)}[{name}]"
+
+    def noun_of(self, key: str) -> str:
+        if key.startswith("job"):
+            return "job"
+        return "selector" if self.project.has_set_algebra else "tag"
+
+    @cached_property
+    def projects(self) -> list[Project]:
+        found = [self.project]
+        for subject in self.subjects:
+            found += subject.resolution.projects
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def graph(self) -> Graph[Node]:
+        return graph_of(self.projects)
+
+    @cached_property
+    def tracked(self) -> Ids:
+        """Not what no command can ever take, such as Dataform's declarations."""
+        absent = self.graph.absent.values()
+        unselectable = {node.id for node in absent if node.idle is Idle.UNSELECTABLE}
+        return self.graph.every_id - unselectable - self.left_out
+
+    @cached_property
+    def left_out(self) -> Ids:
+        """The nodes of `leave_out`, with their tests."""
+        if not self.keys.leave_out:
+            return NOTHING
+        ids = self._leave_out.selected
+        for subject in self.subjects:
+            for part in {part.project: part for part in subject.resolution.parts}.values():
+                if part.project.fingerprint != self.project.fingerprint:
+                    ids |= self.survey.resolver.resolve(self.keys.leave_out, part.context).selected
+        return ids | self.graph.tests_of(ids)
+
+    @cached_property
+    def _leave_out(self) -> Resolution:
+        assert self.keys.leave_out
+        return self.survey.resolve(self.keys.leave_out)
+
+    @cached_property
+    def syntax_faults(self) -> list[tuple[str, Finding]]:
+        """What `lint` finds in selections, each with the key of the selector or job that has it."""
+        survey = self.survey
+        found = [("", lint.in_selector(trap, survey)) for trap in self.project.traps()]
+        for selector in survey.selectors():
+            found += [("", finding) for finding in lint.of_listing(survey, selector)]
+        for key, job in self.every_job.items():
+            found += [(key, finding) for finding in lint.of_job(survey, job).findings]
+        for part in self._leave_out.parts if self.keys.leave_out else ():
+            found += [("", finding) for finding in lint.silent_faults(part)]
+        distinct = {}
+        for key, finding in found:
+            name = lint.selector_at(finding.at, survey)
+            key = f"selector:{name}" if name else key
+            distinct[key, finding.at, finding.summary] = key, finding
+        return list(distinct.values())
+
+    def _selectors(self) -> list[GuardedSubject]:
+        survey, project = self.survey, self.project
+        selections = {selection.label: selection for selection in survey.selectors()}
+        for tag in () if project.has_set_algebra else sorted(project.graph.by_tag):
+            selections[tag] = Selection(at=self.keys.at, select=(Text(f"tag:{tag}"),))
+        resolutions = {}
+        for name, selection in selections.items():
+            resolutions[name] = Resolution(name, selection.at, [])
+            with suppress(SelectorsError):  # the rule `syntax` reports it
+                resolutions[name] = whatever_changed(survey.resolve(selection))
+        prefetch([part for resolution in resolutions.values() for part in resolution.parts])
+
+        default = project.query(Selection(), survey.context).selector if selections else None
+        subjects = []
+        for name, resolution in resolutions.items():
+            definition = definition_of(resolution)
+            if not _can_select(resolution):
+                resolution = Resolution(name, resolution.at, [])
+            schedule = BY_DEFAULT if name == default else ""
+            facts = RecordedSubject(definition=definition, schedule=schedule)
+            at = resolution.at or self.keys.at
+            subjects.append(GuardedSubject(f"selector:{name}", at, resolution, facts))
+        return subjects
+
+    def _jobs(self, has_selectors: bool) -> list[GuardedSubject]:
+        """Scripts that no job reaches count only where there is nothing else."""
+        resolutions = self.survey.known_of_jobs(list(self.every_job.values()))
+        executing = {}
+        for key, resolution in zip(self.every_job, resolutions, strict=True):
+            parts = [part for part in resolution.parts if part.executes]
+            if parts or not resolution.parts or resolution.having(Status.UNREAD):
+                executing[key] = replace(resolution, parts=parts)
+        declared = [key for key in executing if not _is_loose_script(self.every_job[key])]
+        readable = [key for key in executing if executing[key].parts]
+        subjects = []
+        for key in declared or (readable if has_selectors else executing):
+            job, resolution = self.every_job[key], executing[key]
+            facts = _facts_of_job(job, resolution, self.survey.repository)
+            subjects.append(GuardedSubject(key, job.at, resolution, facts, job))
+        return subjects
+
+
+def _is_loose_script(job: ListedJob) -> bool:
+    return job.is_script and not job.is_scheduled
+
+
+def _can_select(resolution: Resolution) -> bool:
+    try:
+        _ = resolution.selected
+    except ProjectError:
+        raise
+    except SelectorsError:
+        return False
+    return True
+
+
+def _job_keys(jobs: list[ListedJob], root: Path) -> list[str]:
+    """For each job the shortest name that no other has."""
+    spellings = []
+    for job in jobs:
+        file, name = job.place.file, name_in_file(job)
+        if file is None:
+            spellings.append([name] * 3)
+            continue
+        path = Path(shown(file, root)).as_posix()
+        qualified = [f"{start}.{name}" if name else start for start in (file.stem, path)]
+        spellings.append([name or file.stem, *qualified])
+    counts = Counter(name for names in spellings for name in set(names))
+    keys: list[str] = []
+    for names in spellings:
+        key = "job:" + next((name for name in names if counts[name] == 1), names[-1])
+        while key in keys:  # as for one line that `scheduled` lists twice
+            key += "_"
+        keys.append(key)
+    return keys
+
+
+def name_in_file(job: ListedJob) -> str:
+    place = job.place
+    if not place.file:
+        return job.label
+    return " ".join(filter(None, [place.name, place.step, *place.values.values()]))
+
+
+def _facts_of_job(job: ListedJob, resolution: Resolution, root: Path) -> RecordedSubject:
+    schedule = resolution.schedule
+    wait = waits.longest_wait([schedule]) if schedule else None
+    given = [f"{digest_of_code(code)} {key}" for key, code in job.behind.items() if code]
+    return RecordedSubject(
+        file=Path(shown(job.place.file, root)).as_posix() if job.place.file else "",
+        name=name_in_file(job),
+        schedule=schedule.text if schedule else "",
+        wait=waits.short_duration(wait) if wait else "",
+        runs=commands_of(resolution),
+        unread=tuple(sorted(set(map(entry_of_unread, resolution.having(Status.UNREAD))))),
+        given=tuple(sorted(given)),
+    )
+
+
+def entry_of_unread(call: Call) -> str:
+    """As the lock has it: the digest of its code, and a name that people know it by."""
+    name = call.steps[-1] if call.steps else Path(call.at.file).name
+    return f"{digest_of_code([call.at, *call.via, *call.behind])} {name}"

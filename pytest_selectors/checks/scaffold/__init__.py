@@ -1,1 +1,0 @@
-"""Drafts the spec that `init` writes, from what the project selects today."""

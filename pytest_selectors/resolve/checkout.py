@@ -1,0 +1,46 @@
+"""A private copy of the repository at a git ref, ready to be parsed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from pytest_selectors.errors import SelectorsError
+from pytest_selectors.resolve.projects import tool_of
+from pytest_selectors.resolve.survey import Survey
+from pytest_selectors.resolve.workspace import Workspace
+from pytest_selectors.support import cache, commits, git
+from pytest_selectors.support.files import scratch
+
+_WHOLE_TREE = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
+
+
+@contextmanager
+def survey_at(ref: str, survey: Survey) -> Iterator[Survey]:
+    """The project as it was. Git gets an index of its own."""
+    root, settings = survey.repository, survey.workspace.settings
+    commit = commits.commit_of(root, ref)
+    if not commit:
+        raise SelectorsError(f"git has no commit {ref} here")
+    # The same commit lands at the same path, so that its jobs are cached too.
+    with scratch(cache.digest(str(root), commit)[:16]) as folder:
+        copy, index = folder / "tree" / root.name, str(folder / "index")
+        read_tree = [*_WHOLE_TREE, "read-tree", commit]
+        for step in (read_tree, ["checkout-index", "--all", f"--prefix={copy}/"]):
+            if git.ask(root, *step, GIT_INDEX_FILE=index) is None:
+                raise SelectorsError(f"git cannot check out {ref}")
+        project = copy / survey.folder.relative_to(root)
+        if not tool_of(project):
+            raise NoProjectYet(f"the project did not exist at {ref}")
+        if (copy / ".gitmodules").exists():
+            settings.notify(f"Submodules are left empty at {ref}, so their nodes may show as new.")
+        survey.workspace.loader_at(project).complete_checkout(project, survey.folder, ref)
+        (copy / ".git").mkdir()  # marks the root, where its jobs and specs are looked for
+        workspace = Workspace(replace(settings, manifest=None), survey.workspace.flags)
+        yield Survey(project, survey.context, workspace)
+
+
+class NoProjectYet(SelectorsError):
+    """The commit is older than the project."""

@@ -1,0 +1,287 @@
+"""What is red and what is green for one selector or job."""
+
+import pytest
+
+from tests.guard.kiln import LOCK, SPEC
+
+UNREAD = "{name: Pick, run: 'dbt run -s $(./pick.sh %s)'}"
+
+
+def test_there_is_an_item_for_each_selector_job_and_rule(kiln):
+    kiln.selectors(core="tag:nightly")
+    kiln.spec("guard: {skip: [apart]}").accept()
+
+    listed = kiln.pytest("--collect-only").passes().out.split()
+
+    rules = "syntax built reads tested fresh in_order".split()
+    expected = ["selector[core]", "job[hourly]", "job[nightly]", *(f"rule[{r}]" for r in rules)]
+    assert [word.partition("::")[2] for word in listed if "::" in word] == expected
+
+
+def test_a_missing_lock_fails_once(kiln):
+    kiln.pytest().fails("the lock is missing", "1 failed")
+
+
+def test_new_and_deleted_nodes_are_green(guarded):
+    guarded.model("firings", "clay", tags=["nightly"])
+    guarded.model("shelf", "clay", materialized="view", tags=["brand_new"])
+    guarded.test("has_rows", "loads")
+    guarded.delete("glaze")
+
+    guarded.pytest().passes()
+
+
+def test_a_retagged_model_fails_one_item_and_changes_one_line(guarded):
+    before = guarded.read(LOCK).splitlines()
+    guarded.model("glaze", tags=["hourly"])
+
+    run = guarded.pytest().fails("+ glaze", "- glaze", "The job is unchanged", "1 failed")
+
+    assert "\nmodels/glaze.sql:1: job[hourly]: 1 entered; also job[nightly]: 1 left" in run.out
+    guarded.pytest("--selectors-record").fails()
+    assert guarded.read(LOCK).splitlines() == before
+    guarded.pytest("--selectors-update").passes("job[nightly]: accepted: 1 left")
+    assert set(guarded.read(LOCK).splitlines()) - set(before) == {"model.kiln.glaze: job:hourly"}
+    guarded.pytest().passes()
+
+
+def test_an_item_that_runs_alone_fails_by_itself_and_accepts_no_other(guarded):
+    guarded.model("glaze", tags=["hourly"])
+    before = guarded.read(LOCK)
+
+    guarded.pytest(f"{SPEC}::job[nightly]").fails("- glaze")
+    guarded.pytest(f"{SPEC}::job[nightly]", "--selectors-update").fails(
+        "job[hourly] has changed too"
+    )
+
+    assert guarded.read(LOCK) == before
+
+
+def test_one_cause_fails_at_most_two_items(kiln):
+    kiln.selectors(a="tag:nightly", b="+tag:nightly", c="tag:nightly+")
+    kiln.model("sales", "glaze", tags=["hourly"])
+    kiln.accept().model("glaze")
+
+    kiln.pytest().fails("2 failed", "also selector[b]", "rule[built]", "also rule[reads]")
+
+
+def test_an_edit_is_suggested_only_to_what_was_edited(kiln):
+    kiln.model("both", tags=["nightly", "hourly"])
+    kiln.job("rare", "dbt run -s tag:nightly,tag:hourly")
+    kiln.accept().job("rare", "dbt run -s tag:nightly tag:hourly")
+    kiln.pytest().fails("was: dbt run -s tag:nightly,tag:hourly", "As an intersection")
+
+    kiln.job("rare", "dbt run -s tag:nightly,tag:hourly")
+    kiln.model("clay", tags=["nightly", "hourly"])
+    assert "intersection" not in kiln.pytest().fails("models/clay.sql:1").out
+
+
+@pytest.fixture
+def with_plus(kiln):
+    kiln.model("shelf", materialized="view")
+    kiln.test("shelf_has_rows", "shelf")
+    kiln.model("archive")
+    kiln.job("nightly", "dbt build -s +tag:nightly tag:spare")
+    kiln.model("spare", tags=["spare"])
+    return kiln.accept()
+
+
+def test_a_view_may_follow_a_ref_in_and_out(with_plus):
+    with_plus.model("clay", "shelf", tags=["nightly"])
+    with_plus.pytest().passes()
+    with_plus.accept().model("clay", tags=["nightly"])
+    with_plus.pytest().passes()
+
+
+def test_a_table_may_not_and_its_reader_is_named(with_plus):
+    with_plus.model("clay", "archive", tags=["nightly"])
+
+    with_plus.pytest().fails("+ archive", "models/clay.sql:2")
+
+
+def test_a_view_that_moves_by_a_tag_has_not_followed_a_ref(with_plus):
+    with_plus.model("shelf", materialized="view", tags=["nightly"])
+    with_plus.pytest().fails("+ shelf")
+
+    with_plus.model("shelf", materialized="view")
+    with_plus.model("clay", "shelf", tags=["nightly"])
+    with_plus.accept().model("clay", "shelf", tags=["spare"])
+    with_plus.pytest().fails("- shelf")
+
+
+def test_tests_are_listed_only_where_they_do_not_follow_their_parents(kiln):
+    for name in ("one", "two", "three"):
+        kiln.test(name, "clay", tags=["slow"] * (name == "three"))
+    kiln.job("nightly", "dbt build -s tag:nightly --exclude tag:slow")
+
+    lines = kiln.accept().read(LOCK).splitlines()
+
+    assert [line for line in lines if line.startswith("test.")] == ["test.kiln.three:"]
+    kiln.test("two", "clay", tags=["slow"])
+    kiln.pytest().fails("- two")
+    kiln.test("two", "clay", enabled=False)
+    kiln.pytest().fails("- two", "disabled")
+
+
+def test_nodes_keep_their_identity_through_the_projects_new_name(kiln):
+    kiln.test("has_rows", "clay")
+    kiln.model("archive")
+    kiln.accept().project = "pottery"
+    kiln.pytest().passes()
+
+    kiln.model("glaze", tags=["hourly"])
+    kiln.pytest().fails("- glaze")
+
+
+def test_a_call_that_comes_under_a_condition(guarded):
+    guarded.job("nightly", "{if: vars.READY, run: dbt build -s tag:nightly}")
+
+    guarded.pytest().fails("2 now taken only on some runs", "vars.READY")
+    guarded.accept().job("nightly", "dbt build -s tag:nightly")
+    guarded.pytest().passes()
+
+
+def test_a_node_that_every_branch_builds_is_sure(guarded):
+    branches = 'if [ -n "$X" ]; then dbt run -s clay glaze; else dbt run -s tag:nightly; fi'
+    guarded.job("nightly", f"'{branches}'")
+
+    guarded.pytest().passes()
+
+
+def test_a_renamed_job_is_itself(guarded):
+    guarded.remove_job("nightly")
+    guarded.job("overnight", "dbt build -s tag:nightly")
+    guarded.pytest().passes()
+
+    guarded.model("glaze", tags=["hourly"])
+    guarded.pytest("--selectors-record").fails("job[overnight]", "- glaze")
+
+
+def test_a_job_or_selector_that_is_gone(kiln):
+    kiln.selectors(a="clay", b="glaze", default="a")
+    kiln.accept().selectors(a="clay")
+    kiln.remove_job("hourly")
+
+    kiln.pytest().fails(
+        "the selector is gone", "the job is gone", "- loads", "no longer the default"
+    )
+    kiln.accept()
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"cron": "30 4 * * *"}, None),
+        ({"cron": "0 */6 * * *"}, None),
+        ({"cron": "0 2 * * 1-5"}, "grew from 1 day to 3 days"),
+        ({"cron": "0 2 30 2 *"}, "lost its schedule"),
+        ({"on": "workflow_dispatch"}, "lost its schedule"),
+    ],
+)
+def test_schedules(guarded, keys, message):
+    guarded.job("nightly", "dbt build -s tag:nightly", **keys)
+
+    assert guarded.pytest().exits(int(bool(message)), message or "passed")
+
+
+def test_a_step_that_moves_to_a_jobs_rarer_schedule(kiln):
+    on = '{schedule: [{cron: "0 2 * * *"}, {cron: "0 9 * * 0"}]}'
+    kiln.job("nightly", "dbt run -s clay", "dbt run -s glaze", on=on)
+    weekly = """{if: "github.event.schedule == '0 9 * * 0'", run: dbt run -s glaze}"""
+    kiln.accept().job("nightly", "dbt run -s clay", weekly, on=on)
+
+    kiln.pytest().fails("- glaze   now waits up to 7 days, and waited up to 1 day")
+    kiln.accept()
+
+
+def test_the_readers_that_stay_are_named(kiln):
+    kiln.model("window", "loads", materialized="view", tags=["hourly"])
+    kiln.model("alerts", "window", tags=["hourly"])
+    kiln.accept().model("loads", tags=["nightly"])
+
+    kiln.pytest().fails("alerts and window stay, and read loads, which now waits up to 1 day")
+
+
+def test_a_new_full_refresh(kiln):
+    kiln.model("clay", materialized="incremental", tags=["nightly"])
+    kiln.model("glaze", materialized="incremental", tags=["nightly"], full_refresh=False)
+    kiln.accept().job("nightly", "dbt build -s tag:nightly --full-refresh")
+    assert "glaze" not in kiln.pytest().fails("+ clay", "full refresh").out
+
+    kiln.accept().model("glaze", materialized="incremental", tags=["nightly"])
+    kiln.pytest().fails("+ glaze", "models/glaze.sql:1")
+
+
+def test_slim_ci_shows_what_one_change_brings_in(kiln):
+    kiln.model("glaze", "clay", tags=["nightly"])
+    kiln.job("slim", "dbt build -s state:modified+ --state old", on="pull_request")
+    kiln.accept().job("slim", "dbt build -s state:modified --state old", on="pull_request")
+
+    kiln.pytest().fails("If only clay had changed", "before: clay and glaze;", "now: clay;")
+
+
+def test_the_code_behind_an_unread_call_is_held(guarded):
+    guarded.job("extra", UNREAD % "a")
+    guarded.pytest().fails("job[extra]", "1 failed")
+
+    guarded.accept().job("extra", "echo first", UNREAD % "  a" + "  # a comment")
+    guarded.pytest().passes()
+    guarded.job("extra", UNREAD % "b")
+    guarded.pytest().fails("the code behind `Pick`, which cannot be read, has changed")
+
+
+def test_the_code_behind_a_given_value_is_held(kiln):
+    steps = [
+        "{id: pick, run: './pick.sh %s >> $GITHUB_OUTPUT'}",
+        "dbt run -s ${{ steps.pick.outputs.x }}",
+    ]
+    kiln.job("hourly", steps[0] % "a", steps[1])
+    kiln.spec("guard: true\ninventory: {with: {steps.pick.outputs.x: loads}}").accept()
+    kiln.job("hourly", steps[0] % "b", steps[1])
+
+    kiln.pytest().fails("the code that makes steps.pick.outputs.x has changed")
+
+
+def test_left_out_nodes_are_not_tracked(kiln):
+    kiln.model("day_1", tags=["dated"])
+    kiln.spec("guard: {leave_out: 'tag:dated'}").accept()
+    assert "day_1" not in kiln.read(LOCK)
+
+    kiln.model("day_2", tags=["dated"])
+    kiln.pytest().passes()
+
+
+def test_a_script_counts_only_where_there_is_nothing_else(kiln):
+    kiln.write("by_hand.sh", "dbt run -s clay\n")
+    assert "by_hand" not in kiln.accept().read(LOCK)
+
+    kiln.remove_job("nightly")
+    kiln.remove_job("hourly")
+    assert "model.kiln.clay: job:by_hand\n" in kiln.accept().read(LOCK)
+
+
+def test_an_ignore_entry_is_named_in_the_failure_that_it_causes(guarded):
+    entry = "{file: ../.github/workflows/hourly.yml, reason: old}"
+    guarded.spec(f"guard: true\ninventory:\n  ignore:\n    - {entry}")
+
+    guarded.pytest().fails("hidden by this entry of `ignore`", f"{SPEC}:5: this entry of `ignore`")
+
+
+def test_the_lock_holds_no_secret(kiln):
+    kiln.job("hourly", """'dbt build -s tag:hourly --vars "{key: invented123}"'""")
+
+    assert "invented123" not in kiln.accept().read(LOCK)
+
+
+@pytest.mark.slow
+def test_under_xdist_the_lock_is_written_once(guarded, monkeypatch):
+    guarded.model("glaze", tags=["hourly"])
+    guarded.write(
+        "conftest.py",
+        "import pytest_selectors.dbt.parse.given_manifest as given\n"
+        "given.trust_in = lambda *_: given.Trust()\n",
+    )
+
+    guarded.pytest("-n", "2").fails("1 failed")
+    assert guarded.pytest("-n", "2", "--selectors-update").passes().out.count("updated its") == 1
+    guarded.pytest().passes()
