@@ -108,6 +108,7 @@ def _nodes(lock: Lock, subjects: dict[Owner, RecordedSubject]) -> list[str]:
     guard = lock.guard or Recording()
     lines = []
     for node, words in entries.items():
+        words.sort(key=lambda word: word.lstrip(_UNSEEN + '"'))
         if node in guard.matches or node in guard.tests:
             words.append("|")
         if node in guard.matches:

@@ -102,7 +102,7 @@ def test_version_2_opens_and_is_what_is_written():
         (STORED + "model.library.fct_holds:\n", r"lock:14: .*fct_holds has two lines"),
         (STORED + "model.library.cut_sho", r"lock:14: .*not a line that a lock can have"),
         (STORED + 'a: "open', r"lock:14: .*not a line that a lock can have"),
-        (SECOND + "job hourly wait 2h", r"lock:\d+: job hourly wait has two lines"),
+        (SECOND + "job hourly wait 2h", r"lock:\d+: .*job hourly wait has two lines"),
         (STORED.encode("utf-16"), "UTF-8"),
     ],
     ids=range(10),
