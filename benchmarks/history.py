@@ -2,7 +2,7 @@
 
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 OF_DBT = ("*.sql", "*.yml", "*.yaml", "*.csv", "*models/*.md", "*models/*.py")
@@ -18,10 +18,10 @@ class Replay:
         self.root = Path(shutil.copytree(top, scratch / top.name, symlinks=True))
         self.project = self.root / project.relative_to(top)
 
-    def commits(self, count: int) -> Iterator[str]:
+    def commits(self, count: int, paths: Sequence[str] = OF_DBT) -> Iterator[str]:
         """The first commit, and then `count` more that touch dbt's files, made anew on main."""
         listing = ["rev-list", "--first-parent", "--reverse", f"-{count + 1}", "HEAD"]
-        before, *later = _git(self.project, *listing, "--", *OF_DBT).decode().split()
+        before, *later = _git(self.project, *listing, "--", *paths).decode().split()
         for remote in _git(self.root, "remote").decode().split():
             _git(self.root, "remote", "remove", remote)
         _git(self.root, "checkout", "--quiet", "--force", "--detach", before)

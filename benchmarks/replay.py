@@ -1,108 +1,60 @@
-"""python -m benchmarks.replay REPOSITORY ...: how often a real history goes red after `init`.
+"""python -m benchmarks.replay PROJECT: which commits of a real history go red after `init`.
 
-Each REPOSITORY is the folder of a dbt project in a local git checkout, with its packages installed.
-It is cloned, and so left as it is. Its commits are parsed by dbt, which runs their Jinja.
+PROJECT is a project's folder in a local git checkout, with its packages installed and, if it needs
+one, a pytest.ini that names its dbt. It is copied, and so left as it is. Its Jinja and any `--load`
+are run. Each red is accepted with `--selectors-update`, and nothing else is ever recorded.
 """
 
 import argparse
+import re
 import shlex
 import shutil
-from collections import Counter
 from pathlib import Path
 
-from benchmarks.team import SPEC_FOLDER, Run, Team, git
-from benchmarks.timing import BIN
+from benchmarks.history import Replay
+from benchmarks.team import SPEC_FOLDER, Team, git
 
-MOVED, LISTED, BROKEN, OTHER = "node moved", "list changed", "rule broken", "other"
-KINDS = {"locked": MOVED, "exactly": LISTED} | dict.fromkeys(
-    ("covers", "reads", "overlap", "tags"), BROKEN
-)
+OF_JOBS_AND_NODES = [f":/*.{kind}" for kind in ("sql", "sqlx", "yml", "yaml", "py", "js", "sh")]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("repositories", nargs="+", type=Path, metavar="REPOSITORY")
-    parser.add_argument("--commits", type=int, default=40, help="the last ones, by first parent")
-    parser.add_argument("--dbt", default=str(BIN / "dbt"), help="one that has their adapters")
+    parser.add_argument("project", type=Path)
+    parser.add_argument("--commits", type=int, default=15, help="the last ones, by first parent")
+    parser.add_argument("--until", default="HEAD", help="the last commit to replay")
     parser.add_argument("--init", default="", metavar="FLAGS", help="as in --init='--target prod'")
     parser.add_argument("--out", type=Path, default=Path("build/replay"), help="for each red's log")
     options = parser.parse_args()
-    rows = [replay(source.resolve(), options) for source in options.repositories]
-    print(f"\n| Repository | Commits | Red | {' | '.join((MOVED, LISTED, BROKEN, OTHER))} |")
-    print("|---|" + "--:|" * 6)
-    print(*rows, sep="\n")
 
+    out = options.out.resolve()
+    shutil.rmtree(out / "copy", ignore_errors=True)
+    replay = Replay(options.project.resolve(), out / "copy")
+    git(replay.root, "reset", "--quiet", "--hard", options.until)
+    commits = replay.commits(options.commits, OF_JOBS_AND_NODES)
+    first = next(commits)
+    team = Team(replay.project, out, shlex.split(options.init))
+    (out / f"00-{first}-init.txt").write_text(team.init().stdout)
+    specs = replay.project / SPEC_FOLDER
+    spec = next(specs.glob("*.yml"))
+    written = spec.read_text()
+    replay.commit(specs)
+    if team.pytest().is_red:
+        raise SystemExit(f"red straight after `init`, at {first}")
 
-def replay(source: Path, options: argparse.Namespace) -> str:
-    """Prints a line for each red commit, and returns the repository's row."""
-    top = Path(git(source, "rev-parse", "--show-toplevel"))
-    out = options.out.resolve() / top.name
-    clone = out / "clone"
-    project = clone / source.relative_to(top)
-    first, *commits = git(
-        top, "rev-list", "--first-parent", "--reverse", f"-{options.commits + 1}", "HEAD"
-    ).split()
-    for old in (clone, out / "logs", out / "earlier_spec"):
-        shutil.rmtree(old, ignore_errors=True)
-    (out / "logs").mkdir(parents=True)
-    git(out, "clone", "--quiet", "--shared", "--no-checkout", str(top), str(clone))
-
-    def check_out(commit: str) -> None:
-        git(clone, "checkout", "--quiet", "--force", commit)
-        (project / "pytest.ini").write_text(f"[pytest]\nselectors_dbt = {options.dbt}\n")
-
-    check_out(first)
-    if (source / "dbt_packages").is_dir():
-        shutil.copytree(source / "dbt_packages", project / "dbt_packages")
-    team = Team(project, out, shlex.split(options.init))
-    summary = team.init().stdout
-    (out / "logs" / "00-init.txt").write_text(summary)
-    standing = team.pytest()
-    # A history that stays green says little if its jobs were never read.
-    print(f"{top.name} at {first[:8]}: {summary.splitlines()[-1]}", flush=True)
-
-    counts: Counter[str] = Counter()
+    reds = 0
     for number, commit in enumerate(commits, 1):
-        check_out(commit)
-        run = team.pytest("--selectors-record")
-        new = faults(run) - faults(standing)
-        standing = run
-        if not new:
+        run = team.pytest(f"--selectors-report={out / f'{number:02}-{commit}.md'}")
+        if not run.is_red:
             continue
-        rules = sorted({rule for _, rule, _ in new})
-        kinds = {KINDS.get(rule, OTHER) for rule in rules}
-        counts[next(kind for kind in (MOVED, LISTED, BROKEN, OTHER) if kind in kinds)] += 1
-        (out / "logs" / f"{number:02}-{commit[:8]}.txt").write_text(run.output)
-        standing, remedy = accept(team, faults(run) - new, out / "earlier_spec")
-        print(f"  {number:2} {commit[:8]}: {', '.join(rules)}; {remedy}", flush=True)
-    cells = [len(commits), counts.total(), *(counts[k] for k in (MOVED, LISTED, BROKEN, OTHER))]
-    return f"| {top.name} | {' | '.join(map(str, cells))} |"
-
-
-def faults(run: Run) -> set[tuple[str, str, str]]:
-    """Each as its check, its rule and its node or summary, to tell new ones from old."""
-    found = set()
-    for finding in run.findings:
-        names = [offender["name"] for offender in finding["offenders"]] or [finding["summary"]]
-        found |= {(finding["check"], finding["rule"], name) for name in names}
-    return found
-
-
-def accept(team: Team, old: set[tuple[str, str, str]], aside: Path) -> tuple[Run, str]:
-    """A fresh `init` stands for the edits that `--selectors-update` leaves to people."""
-    run = team.pytest("--selectors-update")
-    if faults(run) <= old:
-        return run, "accepted by --selectors-update"
-    spec = team.project / SPEC_FOLDER
-    before = spec.rename(aside)  # outside the clone, or `init` would find its checks
-    try:
-        team.init()
-    except SystemExit:  # the commit does not parse
-        before.rename(spec)
-        return run, "stays red"
-    shutil.rmtree(before)
-    run = team.pytest()
-    return run, "accepted by a new init" if faults(run) <= old else "stays red"
+        reds += 1
+        (out / f"{number:02}-{commit}.txt").write_text(run.output)
+        rules = ", ".join(sorted({finding["rule"] for finding in run.findings}))
+        items = len(re.findall("(?m)^FAILED", run.output))
+        stays = team.pytest("--selectors-update").is_red
+        print(f"{number:2} {commit}: {items} failed ({rules}){'; STAYS RED' * stays}", flush=True)
+        replay.commit(specs)
+    assert spec.read_text() == written
+    print(f"{reds} of {options.commits} red, with a spec of {len(written.splitlines())} lines")
 
 
 if __name__ == "__main__":
