@@ -14,6 +14,7 @@ from pytest_selectors.checks.ignored import hidden_calls
 from pytest_selectors.checks.locking import SpecLock, accepted_lines, recording_of
 from pytest_selectors.checks.resolved_check import ResolvedCheck
 from pytest_selectors.model.findings import (
+    ACCEPT_COMMAND,
     Finding,
     NeedlessWaiver,
     Offender,
@@ -26,8 +27,8 @@ from pytest_selectors.resolve import doubts
 from pytest_selectors.resolve.resolution import Part
 from pytest_selectors.spec.model import Names, Spec, Waiver
 
-UPDATE_HINT = "If the change is intended: pytest --selectors-update"
-FILL_HINT = "To fill it: pytest --selectors-update"
+UPDATE_HINT = f"If the change is intended: {ACCEPT_COMMAND}"
+FILL_HINT = f"To fill it: {ACCEPT_COMMAND}"
 DISAGREEMENT = "A given `manifest` may be stale. Otherwise this is a fault in pytest-selectors."
 MAX_CALLS_SHOWN = 3
 MAX_WAIVERS_SHOWN = 5

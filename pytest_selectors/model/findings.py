@@ -11,6 +11,7 @@ from pytest_selectors.model.recording import Recording
 
 # How a node offends: selected but not expected, the reverse, or read but not built.
 Mark = Literal["unexpected", "missing", "unbuilt"]
+ACCEPT_COMMAND = "pytest --selectors-update"
 SHARED_CAUSE = "project-error"  # the rule of a finding that all checks of a project share
 
 
@@ -129,7 +130,9 @@ class News(Struct, frozen=True, kw_only=True):
     since: str  # "the base commit" or "the lock"
     moves: tuple[Move, ...] = ()
     unbuilt: tuple[str, ...] = ()  # tables that no scheduled job builds any more, or new ones
-    subjects: tuple[tuple[str, str], ...] = ()  # a job or selector, and what became of it
+    builder: str = ""  # what ought to build those: "scheduled job"
+    # A job or selector, what became of it, and the users' own text for each {} in that.
+    subjects: tuple[tuple[str, str, tuple[str, ...]], ...] = ()
 
 
 class RuleFacts(Struct, frozen=True):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import subprocess
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterable
@@ -18,6 +17,7 @@ from _pytest.mark.expression import Expression
 from pytest_selectors.errors import shown
 from pytest_selectors.plugin.configuration import RUN_APART, paths_run_apart
 from pytest_selectors.report.text import plural, printable
+from pytest_selectors.support import git
 from pytest_selectors.support.paths import SPEC_FOLDER, SPEC_SUFFIXES
 
 if TYPE_CHECKING:
@@ -199,11 +199,7 @@ def _is_a_copy(path: Path, roots: list[Path]) -> bool:
 
 
 def _git_ignores(path: Path) -> bool:
-    command = ["git", "check-ignore", "--quiet", "--", path.name]
-    try:
-        return subprocess.run(command, cwd=path.parent, capture_output=True).returncode == 0
-    except OSError:
-        return False
+    return git.ask(path.parent, "check-ignore", "--quiet", "--", path.name) is not None
 
 
 def _folders_above(path: Path, roots: list[Path]) -> list[Path]:

@@ -1,14 +1,15 @@
-"""The commit that a report vouches for."""
+"""The commit that a report is about."""
 
 from __future__ import annotations
 
-import subprocess
 from pathlib import Path
 
 from msgspec import Struct
 
+from pytest_selectors.support import commits, git
+
 # One report must not make the tree dirty for the next.
-_REPORTS = (b".json", b".md", b".html")
+_REPORTS = (".json", ".md", ".html")
 
 
 class GitState(Struct, frozen=True):
@@ -20,19 +21,12 @@ class GitState(Struct, frozen=True):
 
 def git_state(root: Path) -> GitState | None:
     """None outside a repository, before its first commit, or without git."""
-    try:
-        commit = _git(root, "rev-parse", "--verify", "HEAD").decode().strip()
-        status = _git(root, "status", "--porcelain", "-z", "--untracked-files=all")
-    except (OSError, subprocess.CalledProcessError):
+    commit = commits.commit_of(root, "HEAD")
+    status = git.ask(root, "status", "--porcelain", "-z", "--untracked-files=all")
+    if not commit or status is None:
         return None
-    changes = status.split(b"\0")[:-1]
-    return GitState(commit, dirty=not all(map(_is_untracked_report, changes)))
+    return GitState(commit, dirty=not all(map(_is_untracked_report, status.split("\0")[:-1])))
 
 
-def _is_untracked_report(change: bytes) -> bool:
-    return change.startswith(b"?? ") and change.lower().endswith(_REPORTS)
-
-
-def _git(root: Path, *arguments: str) -> bytes:
-    command = ["git", "--no-optional-locks", *arguments]
-    return subprocess.run(command, cwd=root, capture_output=True, check=True).stdout
+def _is_untracked_report(change: str) -> bool:
+    return change.startswith("?? ") and change.lower().endswith(_REPORTS)

@@ -5,8 +5,6 @@ Every key is spelled out here, so that renaming a field in `findings` cannot cha
 
 from __future__ import annotations
 
-from msgspec import Struct
-
 from pytest_selectors.errors import Location
 from pytest_selectors.model.findings import (
     Finding,
@@ -23,18 +21,13 @@ from pytest_selectors.report.text import json_text
 FORMAT_VERSION = 1
 
 
-class _SelectedNode(Struct, gc=False):
-    """A selected node's keys. A report can hold 50,000 of them, which are slow as dicts."""
-
-    id: str
-    name: str
-    type: str
-    tags: tuple[str, ...]
-    materialized: str | None
+MAX_INDENTED = 2**20  # bytes, past which nobody reads a report by eye
+MAX_PER_JOB = 20  # offenders of one finding
 
 
 def render(run: RunRecord) -> str:
     git = git_state(run.root)
+    nodes = _NodeEntries(run)
     report = {
         "format_version": FORMAT_VERSION,
         "plugin_version": plugin_version(),
@@ -44,12 +37,33 @@ def render(run: RunRecord) -> str:
         "gaps": [{"file": gap.file or None, "cause": gap.cause} for gap in run.gaps],
         "git": {"commit": git.commit, "dirty": git.dirty} if git else None,
         "graphs": [_graph(run, graph) for graph in run.graphs.values()],
-        "checks": [_check(run, outcome) for outcome in run.outcomes],
+        "checks": [_check(run, outcome, nodes) for outcome in run.outcomes],
         "tests": [_test(run, test) for test in run.tests],
         "other_failures": run.other_failures,
         "scheduled": [_job(run, job) for job in run.scheduled],
     }
-    return json_text(report, indent=2) + "\n"
+    text = json_text(report)
+    return (json_text(report, indent=2) if len(text) <= MAX_INDENTED else text) + "\n"
+
+
+class _NodeEntries:
+    """The entry of each selected node, made once for all the checks that select it."""
+
+    def __init__(self, run: RunRecord) -> None:
+        self._run = run
+        self._entries: dict[str, dict[str, dict[str, object]]] = {}
+
+    def of(self, fingerprint: str, ids: tuple[str, ...]) -> list[dict[str, object]]:
+        entries = self._entries.setdefault(fingerprint, {})
+        for id, node in self._run.facts(fingerprint, set(ids) - entries.keys()).items():
+            entries[id] = {
+                "id": id,
+                "name": node.name,
+                "type": node.kind,
+                "tags": node.tags,
+                "materialized": node.materialized,
+            }
+        return [entries[id] for id in sorted(ids)]
 
 
 def _graph(run: RunRecord, graph: GraphFacts) -> dict[str, object]:
@@ -62,10 +76,11 @@ def _graph(run: RunRecord, graph: GraphFacts) -> dict[str, object]:
         "release": graph.release,
         "target": graph.target,
         "answered_by": graph.answered_by,
+        "longest_waits": dict(sorted(graph.longest_waits.items())),
     }
 
 
-def _check(run: RunRecord, outcome: Outcome) -> dict[str, object]:
+def _check(run: RunRecord, outcome: Outcome, nodes: _NodeEntries) -> dict[str, object]:
     return {
         "name": outcome.name,
         "at": _at(run, outcome.at),
@@ -77,24 +92,23 @@ def _check(run: RunRecord, outcome: Outcome) -> dict[str, object]:
             {"rule": waiver.rule, "select": waiver.select, "reason": waiver.reason}
             for waiver in outcome.waivers
         ],
-        "verdict": "failed" if outcome.findings else "skipped" if outcome.told_under else "passed",
+        "verdict": _verdict(outcome),
         "told_under": outcome.told_under or None,
         "known_gaps": [_finding(run, finding) for finding in outcome.known_gaps],
         "findings": [_finding(run, finding) for finding in outcome.findings],
         "counts": run.counts(outcome),
         "selected": [
-            {"graph": fingerprint, "nodes": _nodes(run, fingerprint, ids)}
+            {"graph": fingerprint, "nodes": nodes.of(fingerprint, ids)}
             for fingerprint, ids in outcome.selected.items()
         ],
         "jobs": {name: sorted(ids) for name, ids in outcome.jobs.items()},
     }
 
 
-def _nodes(run: RunRecord, fingerprint: str, ids: tuple[str, ...]) -> list[_SelectedNode]:
-    return [
-        _SelectedNode(id, node.name, node.kind, node.tags, node.materialized)
-        for id, node in run.facts(fingerprint, sorted(ids)).items()
-    ]
+def _verdict(outcome: Outcome) -> str:
+    if outcome.findings:
+        return "failed"
+    return "skipped" if outcome.told_under else "passed"
 
 
 def _finding(run: RunRecord, finding: Finding) -> dict[str, object]:
@@ -102,18 +116,21 @@ def _finding(run: RunRecord, finding: Finding) -> dict[str, object]:
         "rule": finding.rule,
         "summary": finding.summary,
         "at": _at(run, finding.at),
-        "offenders": [_offender(offender) for offender in finding.offenders],
+        "offenders": [
+            _offender(node, index < MAX_PER_JOB) for index, node in enumerate(finding.offenders)
+        ],
         "notes": finding.notes,
     }
 
 
-def _offender(offender: Offender) -> dict[str, object]:
+def _offender(offender: Offender, has_jobs: bool) -> dict[str, object]:
+    per_job = offender.per_job if has_jobs else ()
     return {
         "id": offender.id or None,
         "name": offender.name,
         "mark": offender.mark,
         "reason": offender.reason,
-        "per_job": [{"job": one.job, "reason": one.reason} for one in offender.per_job],
+        "per_job": [{"job": one.job, "reason": one.reason} for one in per_job],
     }
 
 

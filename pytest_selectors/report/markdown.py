@@ -8,6 +8,7 @@ from pytest_selectors.model.findings import Outcome, PythonTest
 from pytest_selectors.report.lineage import picture
 from pytest_selectors.report.markup import MAX_BYTES, code, diff_block, fitting, joined, row
 from pytest_selectors.report.mermaid import mermaid
+from pytest_selectors.report.opening import opening
 from pytest_selectors.report.record import INCOMPLETE, RunRecord, gap_text
 from pytest_selectors.report.terminal import failure_lines, summary_of
 from pytest_selectors.report.text import plural
@@ -21,7 +22,8 @@ _ELSEWHERE = "the HTML and JSON reports list all"
 
 
 def render(run: RunRecord) -> str:
-    head = joined(f"## {_ICONS[run.verdict]} Selectors: {run.headline}", _gaps(run), _contexts(run))
+    title = f"## {_ICONS[run.verdict]} Selectors: {run.headline}"
+    head = joined(title, _gaps(run), opening(run))
     tests = _table(
         "### Python tests",
         ["Test", "Result"],
@@ -30,14 +32,14 @@ def render(run: RunRecord) -> str:
     )
     # Room is kept for the table, which names the failures that get no section.
     sections = fitting(_failures(run), MAX_BYTES * 2 // 3)
-    used = len(joined(head, *sections, tests).encode())
-    checks = _table(
-        "### Other checks" if sections else "",
-        ["Check", "Result", "Selection", "Selects"],
-        [_check_row(run, outcome) for outcome in run.outcomes[len(sections) :]],
-        room=MAX_BYTES - used,
-    )
-    return joined(head, *sections, checks, tests) + "\n"
+    contexts = _contexts(run)
+    used = len(joined(head, *sections, tests, contexts).encode())
+    rows = [_check_row(run, outcome) for outcome in run.outcomes[len(sections) :]]
+    checks = _table("", ["Check", "Result", "Selection", "Selects"], rows, room=MAX_BYTES - used)
+    if checks:
+        title = plural(len(rows), "other check" if sections else "check")
+        checks = joined(f"<details><summary>{title}</summary>", checks, "</details>")
+    return joined(head, *sections, checks, tests, contexts) + "\n"
 
 
 def _gaps(run: RunRecord) -> str:
@@ -61,7 +63,7 @@ def _contexts(run: RunRecord) -> str:
 def _failures(run: RunRecord) -> Iterator[str]:
     """A section for each failed check, made only as far as they are asked for."""
     for position, outcome in enumerate(run.failures):
-        about = filter(None, [run.place(outcome.at), outcome.selection])
+        about = filter(None, [run.place(outcome.blamed or outcome.at), outcome.selection])
         blocks = [
             f"### ❌ {code(outcome.name)}: {code(summary_of(outcome))}",
             " · ".join(map(code, about)),
@@ -71,7 +73,7 @@ def _failures(run: RunRecord) -> Iterator[str]:
         if names_a_node and position < MAX_PICTURES:
             drift = picture(run, outcome, MAX_BOXES)
             legend = "`+` unexpected, `-` missing, `!` read but not built."
-            blocks += [mermaid(drift), f"{legend} {drift.caption}".strip()]
+            blocks += [mermaid(drift), f"{legend} {drift.caption}".strip()] if drift.edges else []
         yield joined(*blocks)
 
 
@@ -87,7 +89,13 @@ def _table(title: str, columns: list[str], rows: list[str], room: int) -> str:
 
 
 def _check_row(run: RunRecord, outcome: Outcome) -> str:
-    result = f"❌ {code(summary_of(outcome), 80)}" if outcome.findings else "passed"
+    result = "passed"
+    if outcome.findings:
+        result = f"❌ {code(summary_of(outcome), 80)}"
+    elif outcome.told_under:
+        result = f"❌ shown under {code(outcome.told_under, 80)}"
+    elif outcome.known_gaps:
+        result = "passed, with gaps that the lock has"
     name, selection = code(outcome.name, 80), code(outcome.selection, 80)
     return row(name, result, selection, code(run.tally(outcome)))
 

@@ -7,6 +7,7 @@ of it goes into code spans and blocks.
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from pytest_selectors.report.text import clip, one_line
@@ -14,6 +15,8 @@ from pytest_selectors.report.text import clip, one_line
 MAX_BYTES = 60_000  # GitHub refuses a comment of more than 65,536 characters
 MAX_LINES = 120
 MAX_WIDTH = 300
+MAX_LINE = 1000
+BLOCK_WIDTH = 120  # a block does not wrap, and a reason often ends with its cause
 
 
 def code(text: str, width: int = MAX_WIDTH) -> str:
@@ -35,14 +38,23 @@ def diff_block(lines: Sequence[str], bounded: bool = True) -> str:
     """Lines of terminal text, whose signs GitHub colours."""
     shown = list(lines)
     if bounded:
-        shown = [clip(line, MAX_WIDTH) for line in lines[:MAX_LINES]]
+        shown = [clip(line, MAX_LINE) for line in lines[:MAX_LINES]]
     if len(shown) < len(lines):
         shown.append(f"... and {len(lines) - len(shown):,} more lines")
+    shown = [piece for line in shown for piece in _wrapped(line)]
     text = "\n".join(shown)
     if not text:
         return ""
     ticks = _ticks(text, 3)
     return f"{ticks}diff\n{text}\n{ticks}"
+
+
+def _wrapped(line: str) -> list[str]:
+    if len(line) <= BLOCK_WIDTH:
+        return [line]
+    return textwrap.wrap(
+        line, BLOCK_WIDTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+    )
 
 
 def joined(*blocks: str) -> str:

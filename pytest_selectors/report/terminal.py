@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 
 from pytest_selectors.errors import Location
@@ -10,6 +12,7 @@ from pytest_selectors.report.text import SIGNS, clip, lines_of, one_line, printa
 
 SUMMARY_WIDTH = 200
 NAME_WIDTH = 48  # a longer name does not push every other reason aside
+LONG_REASON = 100
 MAX_NAMES = 10  # under one cause
 MAX_ROWS = 20  # for one mark, so that a flood of one does not hide another
 VERBOSE_HINT = "-v lists all"
@@ -82,7 +85,7 @@ def detail_lines(
         if hidden:
             left_out.append(f"... and {hidden:,} more marked {sign}, for other reasons ({hint})")
     note_lines = [line for note in notes for line in lines_of(note)]
-    return paragraphs([_aligned(rows), *groups, left_out, note_lines])
+    return paragraphs([_aligned(*_without_shared_start(rows)), *groups, left_out, note_lines])
 
 
 def _by_reason(offenders: list[Offender]) -> list[tuple[str, list[str]]]:
@@ -93,12 +96,24 @@ def _by_reason(offenders: list[Offender]) -> list[tuple[str, list[str]]]:
     return sorted(names_of_reason.items(), key=lambda item: len(item[1]), reverse=True)
 
 
-def _aligned(rows: list[tuple[str, str]]) -> list[str]:
+def _without_shared_start(rows: list[tuple[str, str]]) -> tuple[list[tuple[str, str]], str]:
+    """Long reasons lose the clauses that all of them start with, which are then said once."""
+    reasons = [reason for _, reason in rows]
+    if len(rows) < 2 or max(map(len, reasons)) <= LONG_REASON:
+        return rows, ""
+    shared = re.match(r".*(?:[:;] |, but )", os.path.commonprefix(reasons))  # noqa: RUF071
+    if not shared:
+        return rows, ""
+    return [(label, reason[shared.end() :]) for label, reason in rows], shared[0].rstrip()
+
+
+def _aligned(rows: list[tuple[str, str]], shared: str) -> list[str]:
     width = 0
     for label, reason in rows:
         if reason and len(label) <= NAME_WIDTH:
             width = max(width, len(label))
-    return [f"{label:{width}}   {reason}".rstrip() for label, reason in rows]
+    heading = [f"For each of these, {shared}"] if shared else []
+    return heading + [f"{label:{width}}   {reason}".rstrip() for label, reason in rows]
 
 
 def paragraphs(blocks: Iterable[list[str]]) -> list[str]:

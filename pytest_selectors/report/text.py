@@ -57,6 +57,7 @@ def plural(count: int, noun: str) -> str:
 
 def json_text(data: object, indent: int = 0) -> str:
     try:
-        return msgspec.json.format(msgspec.json.encode(data), indent=indent or -1).decode()
+        encoded = msgspec.json.encode(data)
+        return (msgspec.json.format(encoded, indent=indent) if indent else encoded).decode()
     except UnicodeEncodeError:  # a file name that is not UTF-8, which only `json` can escape
         return json.dumps(msgspec.to_builtins(data), indent=indent or None)

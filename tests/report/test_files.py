@@ -139,6 +139,7 @@ def test_errors_name_the_file(tmp_path):
 
 
 def outside_code(markdown):
+    markdown = re.sub(r"\*\*What this change does:\*\*|</?details>|</?summary>", "", markdown)
     prose = re.sub(r"(?ms)^(`{3,})\w+\n.*?^\1`*$", "", markdown)
     return re.sub(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)", "", prose)
 

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
+from pytest_selectors.checks.guard.builders import Builders
 from pytest_selectors.checks.guard.past import Past
 from pytest_selectors.checks.guard.subjects import Today
 from pytest_selectors.jobs import waits
 from pytest_selectors.jobs.schedule import Event
 from pytest_selectors.model.findings import Move, News
 from pytest_selectors.model.recording import RecordedGap, Recording
+from pytest_selectors.report.text import plural
 
+Details = tuple[str, ...]
 _TOLD_KINDS = ("model", "seed", "snapshot", "table", "operation")
 
 
@@ -51,22 +54,31 @@ def news_of(today: Today, now: Recording, past: Past, since: str) -> News:
         since=since,
         moves=tuple(moves),
         unbuilt=tuple(graph.name(gap.about) for gap in gaps),
+        builder=Builders(today, None).noun,
         subjects=tuple(_of_subjects(today, now, past)),
     )
 
 
-def _of_subjects(today: Today, now: Recording, past: Past) -> Iterator[tuple[str, str]]:
+def _of_subjects(today: Today, now: Recording, past: Past) -> Iterator[tuple[str, str, Details]]:
     for key in past.gone:
-        yield today.item_of(key), "is gone"
+        yield today.item_of(key), "is gone", ()
     for subject in today.subjects:
         item, facts = today.item_of(subject.key), subject.facts
         before, schedule = past.subjects.get(subject.key), subject.resolution.schedule
-        runs = f"runs {waits.in_words(schedule)}" if schedule else "has no schedule"
+        when = (waits.in_words(schedule),) if schedule else ()
+        runs = "runs {}" if schedule else "has no schedule"
         if not before:
-            count = len(now.subjects[subject.key].members() - today.graph.tests)
-            yield item, f"is new, with {count:,} nodes" + (f", and {runs}" if subject.job else "")
+            count = plural(len(now.subjects[subject.key].members() - today.graph.tests), "node")
+            yield item, f"is new, with {count}" + (f", and {runs}" if subject.job else ""), when
             continue
         if subject.job and (facts.schedule, facts.wait) != (before.schedule, before.wait):
-            yield item, f"now {runs}; before, {before.schedule or 'it had no schedule'}"
-        if set(facts.runs) != set(before.runs) or facts.definition != before.definition:
-            yield item, "has other commands" if subject.job else "has another definition"
+            was = "Its schedule was {}" if before.schedule else "It had no schedule"
+            yield item, f"now {runs}. {was}", (*when, before.schedule)
+        new = [line for line in facts.runs if line not in before.runs]
+        old = [line for line in before.runs if line not in facts.runs]
+        if facts.definition != before.definition:
+            yield item, "has a new definition", ()
+        elif new and old:
+            yield item, "now runs {}, in place of {}", (new[0], old[0])
+        elif new or old:
+            yield item, "now also runs {}" if new else "no longer runs {}", ((new or old)[0],)

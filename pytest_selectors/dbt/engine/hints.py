@@ -5,23 +5,20 @@ A hint is given only where the project bears it out. No hint is better than a wr
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from difflib import SequenceMatcher
 from pathlib import Path
 
 from pytest_selectors.dbt.engine.methods import SelectionMethods
-from pytest_selectors.errors import ProjectError
 from pytest_selectors.model.expression import Expression, Group, Term, terms
 from pytest_selectors.model.findings import Finding, advised
 from pytest_selectors.model.graph import Ids
-from pytest_selectors.support import process
+from pytest_selectors.support import git
 
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _SHORTEST_WORD_WITH_A_TYPO = 3
 _TYPO_LIKENESS = 0.8  # at which two words are probably meant as one
-_GIT_SECONDS = 10
 
 
 def why_dead(
@@ -106,11 +103,7 @@ def _was_a_model(name: str, folder: Path | None) -> bool:
     if not folder:
         return False
     files = [f":(glob)**/{name}{suffix}" for suffix in (".sql", ".py")]
-    try:
-        command = ["git", "log", "-1", "--format=%h", "--", *files]
-        return bool(process.run(command, folder, os.environ, _GIT_SECONDS).stdout)
-    except ProjectError:
-        return False
+    return bool(git.ask(folder, "log", "-1", "--format=%h", "--", *files))
 
 
 def _other_form(term: Term, methods: SelectionMethods) -> str:
