@@ -1,7 +1,7 @@
 """dbt 1.x's own command, less the time that it wastes. Runs as a script under dbt's Python.
 
-With arguments it is that command. With only the path of `dbt` it imports dbt once, and runs each
-call that started.py sends in a process of its own, forked from this one.
+It takes the path of `dbt` and then its arguments. With --serve in their place it imports dbt once,
+and runs each call that started.py sends in a process of its own, forked from this one.
 """
 
 import functools
@@ -33,7 +33,7 @@ def main() -> None:
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS, _NEVER, _NEVER)
     gc.enable()
-    if arguments:
+    if arguments[0] != "--serve":
         os._exit(_status_of(cli))  # freeing the manifest would be wasted
     _serve(cli)
 
@@ -100,7 +100,7 @@ def _answer(cli: Any, call: socket.socket) -> NoReturn:
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)
-    sys.argv += arguments
+    sys.argv[1:] = arguments
     if _status_of(cli) == 0:
         call.sendall(b"\0")
     call.shutdown(socket.SHUT_WR)

@@ -53,7 +53,8 @@ class StartedDbt:
         self.calls = 0  # those that are under way
         self._socket, theirs = socket.socketpair()
         with theirs:
-            self._process = process.start(command, Path(os.sep), env, theirs.fileno())
+            line = [*command, "--serve", "parse"]  # so that a list of processes says what it is for
+            self._process = process.start(line, Path(os.sep), env, theirs.fileno())
         atexit.register(self.end_if_idle)
 
     @property
