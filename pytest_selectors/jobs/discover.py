@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs import cache, disk, own_keys
 from pytest_selectors.jobs.calls import FoundJob, Given
-from pytest_selectors.jobs.own_files import texts_under
+from pytest_selectors.jobs.own_files import Candidates, texts_under
 from pytest_selectors.support.cache import digest, filling
 
 
@@ -26,7 +27,7 @@ def find_jobs(
     root = root.absolute()
     texts = texts_under(root)
     about = "candidates", digest(texts)
-    files = cache.remembered(about, list[Path], partial(_candidates, texts))
+    files = cache.remembered(about, Candidates, partial(_candidates, texts))
     given = Given(dict(values), dict(env), schedules_on)
     jobs = _jobs_in(root, files, given)
     shared = own_keys.shared_by(jobs)
@@ -36,24 +37,31 @@ def find_jobs(
     return own_keys.spelled_out(jobs, shared)
 
 
-def _jobs_in(root: Path, files: list[Path], given: Given) -> list[FoundJob]:
+def _jobs_in(root: Path, candidates: Candidates, given: Given) -> list[FoundJob]:
     jobs: list[FoundJob] = []
-    changed = []
-    for file in files:
-        known = cache.recall(("file", file, given), list[FoundJob])
-        if known is None:
-            changed.append(file)
-        jobs += known or []
-    if changed:
-        with filling(f"the jobs of {root}"):
-            for file in changed:
-                read = partial(_read_file, file, given)
-                jobs += cache.remembered(("file", file, given), list[FoundJob], read)
+    files = list(candidates.first)
+    with ExitStack() as stack:
+        is_locked = False
+        for file in files:  # which grows
+            about = "file", file, given
+            own = cache.recall(about, list[FoundJob])
+            if own is None:
+                if not is_locked:  # so that the workers of one run do not all read it
+                    stack.enter_context(filling(f"the jobs of {root}"))
+                    is_locked = True
+                own = cache.remembered(
+                    about, list[FoundJob], partial(_read_file, Path(file), given)
+                )
+            jobs += [job for job in own if any(call.has_sign for call in job.calls)]
+            callers = candidates.callers.get(file, [])
+            if own:
+                callers = candidates.callers_if_calling.get(file, callers)
+            files += [other for other in callers if other not in files]
     jobs.sort(key=_place)
     return sorted(_without_used_fragments(jobs), key=_place)
 
 
-def _candidates(texts: Mapping[str, bytes]) -> list[Path]:
+def _candidates(texts: Mapping[str, bytes]) -> Candidates:
     from pytest_selectors.jobs.formats import FORMATS
     from pytest_selectors.jobs.signs.candidates import find_candidates
 

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec import Struct
+
 from pytest_selectors.jobs import disk
 from pytest_selectors.support.paths import PROJECT_FILES, SPEC_SUFFIXES, repository_of, walk
 from pytest_selectors.support.yamlfile import MAX_BYTES
@@ -33,6 +35,14 @@ _NOT_CODE = frozenset(
 _GENERATED = ("-lock.json", "-lock.yaml", "-lock.yml", ".min.js")
 _PROSE_NAMES = ("readme", "license", "changelog", "contributing", ".cursorrules", ".pre-commit")
 _FIRST_READ = 2**16
+
+
+class Candidates(Struct, frozen=True):
+    """The files that are worth reading as jobs, some of them only once another has been."""
+
+    first: list[str] = []
+    callers: dict[str, list[str]] = {}  # the others that name each, and so may run it
+    callers_if_calling: dict[str, list[str]] = {}  # the same, if reading it finds any call
 
 
 def texts_under(root: Path) -> dict[str, bytes]:

@@ -37,7 +37,7 @@ def read_named(file: Path, name: str | None, given: Given) -> JobCalls:
 
 
 def read_file(file: Path, given: Given) -> list[FoundJob]:
-    """The jobs that show a sign. A file that its format refuses is searched as plain text."""
+    """The jobs that have a call. A file that its format refuses is searched as plain text."""
     try:
         source = _opened(formats.open_file(file), given)
         declared = source.jobs()
@@ -52,7 +52,7 @@ def read_file(file: Path, given: Given) -> list[FoundJob]:
         jobs += _strays(source, jobs, given)
     found = []
     for job in jobs:
-        if any(call.has_sign for call in job.calls):
+        if job.calls:
             is_fragment = job.schedule is None and source.is_fragment(job.name)
             found.append(replace(job, is_fragment=is_fragment))
     return found

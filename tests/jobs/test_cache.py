@@ -92,7 +92,7 @@ def test_an_edit_has_only_the_files_that_rest_on_it_read_again(root, opened):
     assert opened == []
     write(root, {"shared.sh": "dbt build"})
     find_jobs(root)
-    assert opened == ["a.sh", "b.sh", "shared.sh"]
+    assert sorted(opened) == ["a.sh", "b.sh", "shared.sh"]
 
 
 def test_a_search_that_two_jobs_share_is_an_input_of_both(root):

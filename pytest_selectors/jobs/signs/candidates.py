@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pytest_selectors.jobs.own_files import Candidates
 from pytest_selectors.jobs.signs import prose
 from pytest_selectors.jobs.signs import text as signs
 from pytest_selectors.jobs.signs.named_files import RUNNER_FILES
@@ -19,59 +19,64 @@ _IS_TEST = re.compile(rb"(?m)^\s*(?:async )?def test_|^(?:import|from) (?:pytest
 _COMMENT_LINE = re.compile(rb"\n[ \t]*#.*")
 _PUNCTUATION = b"""!"#$%&'()*+,/:;<=>?@[\\]^`{|}~"""
 _ONLY_NAMES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
+_MODULE = re.compile(rb"(?:\.|-m\W{1,9}|import |from )(\w+)")
 _SETTINGS = (".tf", ".tfvars", ".hcl", ".yml", ".yaml", ".json")
 
 
-def find_candidates(texts: Mapping[str, bytes], formats: Sequence[type[Format]]) -> list[Path]:
+def find_candidates(texts: Mapping[str, bytes], formats: Sequence[type[Format]]) -> Candidates:
     """Files that show a call, and files that could start programs and name one of those."""
-    found: list[str] = []
+    found = Candidates()
     starters: dict[str, set[str]] = {}
     kinds = _kinds_by_ending(formats)
     for file, data in texts.items():
         name = os.path.basename(file)
         can_start, is_linked = _marks(name, data, kinds)
-        data = _COMMENT_LINE.sub(b"", data)
-        if name.endswith((".sh", ".bash", ".mk", "akefile")):  # which are slow to follow
-            data = _without_sentences(data)
+        data = _without_prose(name, data)
         names_tool = _names_tool(name, data)
         if names_tool and _is_not_job(name, data):
             continue
         if is_linked or (names_tool and (can_start or _may_show_call(name, data))):
-            found.append(file)
+            found.first.append(file)
         elif can_start:
-            starters[file] = _words_in(data)
-    reached = found
-    while reached and starters:
-        reached = _naming_any(reached, starters)
-        for file in reached:
-            del starters[file]
-        found = found + reached
-    return [Path(file) for file in sorted(found)]
+            starters[file] = _words_in(name, data)
+    reached = list(found.first)
+    for file in reached:  # which grows
+        names = _names_for(file)
+        callers = [other for other, words in starters.items() if not words.isdisjoint(names)]
+        reached += [other for other in callers if other not in reached]
+        # Most YAML and Python that names the tools runs neither, and reading it tells.
+        if callers and file.endswith((".yml", ".yaml", ".py")) and not _shows_sign(texts[file]):
+            found.callers_if_calling[file] = callers
+            callers = [other for other in callers if file.endswith(".py") and other.endswith(".py")]
+        if callers:
+            found.callers[file] = callers
+    return found
 
 
-def _without_sentences(script: bytes) -> bytes:
-    text = script.decode(errors="replace")
-    return (
-        script
-        if signs.may_show_call(script) and signs.mentions_call(text)
-        else prose.without_sentences(text).encode()
-    )
+def _without_prose(name: str, data: bytes) -> bytes:
+    data = _COMMENT_LINE.sub(b"", data)
+    if name.endswith((".sh", ".bash", ".mk", "akefile")):  # which are slow to follow
+        text = data.decode(errors="replace")
+        if not (signs.may_show_call(data) and signs.mentions_call(text)):
+            return prose.without_sentences(text).encode()
+    return data
 
 
-def _naming_any(files: list[str], starters: dict[str, set[str]]) -> list[str]:
-    """The starters that have a word for one of `files`."""
-    names: set[str] = set()
-    for file in files:
-        for name in _names_for(file):
-            names.update(os.fsdecode(os.fsencode(name).translate(_ONLY_NAMES)).split()[-1:])
-    return [starter for starter, words in starters.items() if not words.isdisjoint(names)]
+def _shows_sign(data: bytes) -> bool:
+    text = _COMMENT_LINE.sub(b"", data).decode(errors="replace")
+    return signs.shows_call(text) or signs.shows_hint(text)
 
 
-def _words_in(data: bytes) -> set[str]:
-    """The names of files, and the parts of those, as `a.b` may be a module."""
-    names = set(os.fsdecode(data.translate(_ONLY_NAMES)).split())
-    names.update([name.lstrip("-") for name in names])  # as in ${SCRIPT:-run.sh}
-    return names.union(" ".join(names).replace(".", " ").split())
+def _words_in(name: str, data: bytes) -> set[str]:
+    """The words that may name a file, with `b.py` for one that may be the module `a.b`."""
+    words = {word.lstrip("-") for word in _words(data)}  # as in ${SCRIPT:-run.sh}
+    parts = set(" ".join(words).replace(".", " ").split())
+    modules = parts if name.endswith(".py") else map(os.fsdecode, _MODULE.findall(data))
+    return words | parts | {f"{module}.py" for module in modules}
+
+
+def _words(data: bytes) -> list[str]:
+    return os.fsdecode(data.translate(_ONLY_NAMES)).split()
 
 
 def _names_tool(name: str, data: bytes) -> bool:
@@ -87,8 +92,7 @@ def _may_show_call(name: str, data: bytes) -> bool:
         return False
     if name.endswith((".yml", ".yaml")):  # whose values may be folded over several lines
         return True
-    text = data.decode(errors="replace")
-    return signs.shows_call(text) or signs.shows_hint(text)
+    return _shows_sign(data)
 
 
 def _is_not_job(name: str, data: bytes) -> bool:
@@ -126,9 +130,9 @@ def _names_for(file: str) -> list[str]:
     folder, name = os.path.split(file)
     stem = name.partition(".")[0]
     if stem in ("action", "__init__", "__main__"):
-        return [os.path.basename(folder)]
+        name = os.path.basename(folder)
     if "akefile" in name or name.endswith(".mk"):
         return ["make", "gmake", "MAKE", name]
     runners = [runner for runner, files in RUNNER_FILES.items() if name in files]
     runners += ["docker-compose"] if "compose" in runners else []
-    return [stem if name.endswith(".py") else name, *runners]
+    return [*_words(os.fsencode(name))[-1:], *runners]
