@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs import cache, disk, own_keys
 from pytest_selectors.jobs.calls import FoundJob, Given
-from pytest_selectors.jobs.own_files import Candidates, texts_under
+from pytest_selectors.jobs.own_files import Candidates, Evidence, texts_under
 from pytest_selectors.support.cache import digest, filling
 
 
@@ -52,11 +52,14 @@ def _jobs_in(root: Path, candidates: Candidates, given: Given) -> list[FoundJob]
                 own = cache.remembered(
                     about, list[FoundJob], partial(_read_file, Path(file), given)
                 )
-            jobs += [job for job in own if any(call.has_sign for call in job.calls)]
-            callers = candidates.callers.get(file, [])
-            if own:
-                callers = candidates.callers_if_calling.get(file, callers)
-            files += [other for other in callers if other not in files]
+            with_sign = [job for job in own if any(call.has_sign for call in job.calls)]
+            jobs += with_sign
+            found = Evidence.CALL if own else Evidence.NONE
+            if with_sign:
+                found = Evidence.SIGN
+            for caller, needed in candidates.callers.get(file, {}).items():
+                if found >= needed and caller not in files:
+                    files.append(caller)
     jobs.sort(key=_place)
     return sorted(_without_used_fragments(jobs), key=_place)
 

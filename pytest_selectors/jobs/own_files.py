@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from enum import IntEnum
 from pathlib import Path
 
 from msgspec import Struct
@@ -37,12 +38,19 @@ _PROSE_NAMES = ("readme", "license", "changelog", "contributing", ".cursorrules"
 _FIRST_READ = 2**16
 
 
+class Evidence(IntEnum):
+    """What reading a file must find, before another that names it is worth reading."""
+
+    NONE = 0
+    CALL = 1  # perhaps of a script that is only found from the caller's folder
+    SIGN = 2
+
+
 class Candidates(Struct, frozen=True):
     """The files that are worth reading as jobs, some of them only once another has been."""
 
     first: list[str] = []
-    callers: dict[str, list[str]] = {}  # the others that name each, and so may run it
-    callers_if_calling: dict[str, list[str]] = {}  # the same, if reading it finds any call
+    callers: dict[str, dict[str, Evidence]] = {}  # for each, the others that name it
 
 
 def texts_under(root: Path) -> dict[str, bytes]:

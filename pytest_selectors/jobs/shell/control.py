@@ -223,7 +223,10 @@ class ControlFlow(ShellRunner):
                 return self.either(endings)
             turns += 1
             is_as_before = replace(following, point=state.point) == state
-            if endings or breaks or is_as_before or turns > MAX_DECIDED_TURNS:
+            may_leave = any(
+                jump.kind == "return" or jump.ending.passed for jump in self.jumps[jumps:]
+            )
+            if endings or breaks or may_leave or is_as_before or turns > MAX_DECIDED_TURNS:
                 widened = replace(self.join(state, following) or state, variants=())
                 if replace(widened, point=state.point) == state:
                     break

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from pytest_selectors.jobs.own_files import Candidates
+from pytest_selectors.jobs.own_files import Candidates, Evidence
 from pytest_selectors.jobs.signs import prose
 from pytest_selectors.jobs.signs import text as signs
 from pytest_selectors.jobs.signs.named_files import RUNNER_FILES
@@ -20,6 +20,7 @@ _COMMENT_LINE = re.compile(rb"\n[ \t]*#.*")
 _PUNCTUATION = b"""!"#$%&'()*+,/:;<=>?@[\\]^`{|}~"""
 _ONLY_NAMES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 _MODULE = re.compile(rb"(?:\.|-m\W{1,9}|import |from )(\w+)")
+_YAML = (".yml", ".yaml")
 _SETTINGS = (".tf", ".tfvars", ".hcl", ".yml", ".yaml", ".json")
 
 
@@ -44,13 +45,22 @@ def find_candidates(texts: Mapping[str, bytes], formats: Sequence[type[Format]])
         names = _names_for(file)
         callers = [other for other, words in starters.items() if not words.isdisjoint(names)]
         reached += [other for other in callers if other not in reached]
-        # Most YAML and Python that names the tools runs neither, and reading it tells.
-        if callers and file.endswith((".yml", ".yaml", ".py")) and not _shows_sign(texts[file]):
-            found.callers_if_calling[file] = callers
-            callers = [other for other in callers if file.endswith(".py") and other.endswith(".py")]
         if callers:
-            found.callers[file] = callers
+            found.callers[file] = _with_evidence(file, callers, _shows_sign(texts[file]))
     return found
+
+
+def _with_evidence(file: str, callers: list[str], shows_sign: bool) -> dict[str, Evidence]:
+    """Most YAML and Python that names the tools runs neither, and reading it tells."""
+    needed = dict.fromkeys(callers, Evidence.NONE)
+    if shows_sign:
+        return needed
+    for caller in callers:
+        if file.endswith(_YAML):
+            needed[caller] = Evidence.CALL if caller.endswith(_YAML) else Evidence.SIGN
+        elif file.endswith(".py") and not caller.endswith(".py"):
+            needed[caller] = Evidence.CALL
+    return needed
 
 
 def _without_prose(name: str, data: bytes) -> bytes:
@@ -90,7 +100,7 @@ def _names_tool(name: str, data: bytes) -> bool:
 def _may_show_call(name: str, data: bytes) -> bool:
     if not signs.may_show_call(data):
         return False
-    if name.endswith((".yml", ".yaml")):  # whose values may be folded over several lines
+    if name.endswith(_YAML):  # whose values may be folded over several lines
         return True
     return _shows_sign(data)
 

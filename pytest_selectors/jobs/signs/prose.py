@@ -33,6 +33,7 @@ ONLY_READ = frozenset(
 ENGLISH = frozenset("the this that than is are was not you your see please".split())
 
 _WORDS = re.compile(r"(?<![\w./,-])[\w.,-]+(?: [\w.,-]+){3,}")
+_MESSAGE_LINE = re.compile(r'(?m)^[ \t@]*echo " *(?:[^\s"`(]+ +){2}[^\n"`(]*"(?: *>&2)?$')
 _SENTENCE_BEFORE = re.compile(
     r"(?i)(?:`|\b(?:the|a|an|of|for|on|to|after|before|during|your|this|with|and|in|daily|nightly"
     r"|[a-z]{3,}(?:ing|ed)|(?-i:Run|Execute|Start|Trigger)) +[`'\"]?)$"
@@ -53,12 +54,12 @@ def is_around(before: str, after: str) -> bool:
 
 
 def without_sentences(script: str) -> str:
-    """Leaves out each run of plain words that reads as English, as in a script's help."""
+    """Leaves out messages, and each run of plain words that reads as English, as in its help."""
 
     def unless_english(words: re.Match[str]) -> str:
         return words[0] if ENGLISH.isdisjoint(words[0].split()[2:]) else ""
 
-    return _WORDS.sub(unless_english, script)
+    return _WORDS.sub(unless_english, _MESSAGE_LINE.sub("", script))
 
 
 def without(tree: ast.Module, code: str) -> str:
