@@ -110,7 +110,7 @@ def _united(calls: list[Call]) -> Call:
     return replace(calls[0], via=tuple(via), behind=tuple(behind), needs=tuple(needs))
 
 
-class Given(Struct, frozen=True):
+class SpecInputs(Struct, frozen=True):
     """What a spec says of the jobs that it reads."""
 
     values: dict[str, str] = {}  # `with`

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs import cache, disk, own_keys
-from pytest_selectors.jobs.calls import FoundJob, Given
+from pytest_selectors.jobs.calls import FoundJob, SpecInputs
 from pytest_selectors.jobs.own_files import Candidates, Evidence, texts_under
 from pytest_selectors.support.cache import digest, filling
 
@@ -28,7 +28,7 @@ def find_jobs(
     texts = texts_under(root)
     about = "candidates", digest(texts)
     files = cache.remembered(about, Candidates, partial(_candidates, texts))
-    given = Given(dict(values), dict(env), schedules_on)
+    given = SpecInputs(dict(values), dict(env), schedules_on)
     jobs = _jobs_in(root, files, given)
     shared = own_keys.shared_by(jobs)
     if not shared.isdisjoint(values):  # a bare key cannot say which of the jobs it is meant for
@@ -37,7 +37,7 @@ def find_jobs(
     return own_keys.spelled_out(jobs, shared)
 
 
-def _jobs_in(root: Path, candidates: Candidates, given: Given) -> list[FoundJob]:
+def _jobs_in(root: Path, candidates: Candidates, given: SpecInputs) -> list[FoundJob]:
     jobs: list[FoundJob] = []
     files = list(candidates.first)
     with ExitStack() as stack:
@@ -71,7 +71,7 @@ def _candidates(texts: Mapping[str, bytes]) -> Candidates:
     return find_candidates(texts, FORMATS)
 
 
-def _read_file(file: Path, given: Given) -> list[FoundJob]:
+def _read_file(file: Path, given: SpecInputs) -> list[FoundJob]:
     from pytest_selectors.jobs.readers import read_file
 
     return read_file(file, given)

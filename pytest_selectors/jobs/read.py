@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs import cache
-from pytest_selectors.jobs.calls import Call, Given, JobCalls
+from pytest_selectors.jobs.calls import Call, JobCalls, SpecInputs
 
 
 def read_line(text: str, at: Location, env: Mapping[str, str] = {}) -> list[Call]:
@@ -27,7 +27,7 @@ def read_job(
 ) -> JobCalls:
     """One job in `file`, or all of them. `values` fills placeholders."""
     file = Path(os.path.abspath(file))
-    given = Given(dict(values), dict(env), schedules_on)
+    given = SpecInputs(dict(values), dict(env), schedules_on)
 
     def read() -> JobCalls:
         from pytest_selectors.jobs import readers

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError, did_you_mean
 from pytest_selectors.jobs import formats, own_keys
-from pytest_selectors.jobs.calls import Call, Declared, FoundJob, Given, JobCalls
+from pytest_selectors.jobs.calls import Call, Declared, FoundJob, JobCalls, SpecInputs
 from pytest_selectors.jobs.choose import classify
 from pytest_selectors.jobs.conditions import OF_SCHEDULE, Condition
 from pytest_selectors.jobs.context import JobContext, Reading
@@ -22,7 +22,7 @@ from pytest_selectors.model.placeholder import placeholders, readable
 MAX_NAMES_SHOWN = 20
 
 
-def read_named(file: Path, name: str | None, given: Given) -> JobCalls:
+def read_named(file: Path, name: str | None, given: SpecInputs) -> JobCalls:
     """The job that a spec names, or the whole file."""
     source = _opened(formats.open_file(file), given)
     names = source.names() if name is not None else []
@@ -36,7 +36,7 @@ def read_named(file: Path, name: str | None, given: Given) -> JobCalls:
     return JobCalls(calls, own_keys.used(asked, given.values, file, name), reading.behind)
 
 
-def read_file(file: Path, given: Given) -> list[FoundJob]:
+def read_file(file: Path, given: SpecInputs) -> list[FoundJob]:
     """The jobs that have a call. A file that its format refuses is searched as plain text."""
     try:
         source = _opened(formats.open_file(file), given)
@@ -58,7 +58,7 @@ def read_file(file: Path, given: Given) -> list[FoundJob]:
     return found
 
 
-def _strays(source: Format, jobs: list[FoundJob], given: Given) -> list[FoundJob]:
+def _strays(source: Format, jobs: list[FoundJob], given: SpecInputs) -> list[FoundJob]:
     """The calls that belong to none of a file's jobs, as on a malformed line."""
     places = {call.at for job in jobs for call in job.calls}
     whole = _read_declared(source, Declared(None), given)
@@ -66,7 +66,7 @@ def _strays(source: Format, jobs: list[FoundJob], given: Given) -> list[FoundJob
     return [replace(whole, calls=calls)] if calls else []
 
 
-def _read_declared(source: Format, job: Declared, given: Given) -> FoundJob:
+def _read_declared(source: Format, job: Declared, given: SpecInputs) -> FoundJob:
     """A job as its schedules run it, or else as its events or a person start it."""
     readings: list[Reading] = []
     calls: list[Call] = []
@@ -127,13 +127,13 @@ def _for_all(call: Call, running: list[Schedule]) -> Call:
     return replace(call, schedules=()) if set(call.schedules) == set(running) else call
 
 
-def _opened(source: Format, given: Given) -> Format:
+def _opened(source: Format, given: SpecInputs) -> Format:
     source.declaring = _reading(source, None, given)
     return source
 
 
 def _reading(
-    source: Format, name: str | None, given: Given, schedule: Schedule | None = None
+    source: Format, name: str | None, given: SpecInputs, schedule: Schedule | None = None
 ) -> Reading:
     values = own_keys.for_job(given.values, source.file, name)
     reading = Reading(values, source.file, given.env, schedule, given.schedules_on)

@@ -176,6 +176,15 @@ def test_the_readers_reach_files_only_through_disk():
     found = []
     for file in folder.rglob("*.py"):
         name = file.relative_to(folder).as_posix()
-        if name not in ("disk.py", "own_files.py") and not name.startswith(outside):
+        if name not in ("disk.py", "own_files.py", "digest.py") and not name.startswith(outside):
             found += [f"{name}: {match[0]}" for match in direct.finditer(file.read_text())]
     assert found == []
+
+
+def test_a_file_that_only_speaks_of_a_script_is_not_read(root, opened):
+    speaking = '# go.sh\necho "now run go.sh again"\ncat <<END\n./go.sh\nEND\n'
+    write(root, {"go.sh": "dbt run", "help.sh": speaking, "ci.sh": f"{speaking}./go.sh"})
+    write(root, {"piped.sh": "cat <<END | sh\n./go.sh\nEND\n"})
+    write(root, {"values.yaml": "command: dbt-docs", "deploy.sh": "helm up -f values.yaml"})
+    assert list(listing(root)) == ["ci.sh", "go.sh", "piped.sh"]
+    assert sorted(opened) == ["ci.sh", "go.sh", "piped.sh", "values.yaml"]

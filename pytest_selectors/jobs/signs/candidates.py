@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pytest_selectors.jobs.formats.base import Format
 
 _IS_TEST = re.compile(rb"(?m)^\s*(?:async )?def test_|^(?:import|from) (?:pytest|unittest)\b")
-_COMMENT_LINE = re.compile(rb"\n[ \t]*#.*")
+_COMMENT_LINE = re.compile(rb"\n[ \t]*#(?!!).*")
 _PUNCTUATION = b"""!"#$%&'()*+,/:;<=>?@[\\]^`{|}~"""
 _ONLY_NAMES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 _MODULE = re.compile(rb"(?:\.|-m\W{1,9}|import |from )(\w+)")
@@ -31,8 +31,8 @@ def find_candidates(texts: Mapping[str, bytes], formats: Sequence[type[Format]])
     kinds = _kinds_by_ending(formats)
     for file, data in texts.items():
         name = os.path.basename(file)
-        can_start, is_linked = _marks(name, data, kinds)
         data = _without_prose(name, data)
+        can_start, is_linked = _marks(name, data, kinds)
         names_tool = _names_tool(name, data)
         if names_tool and _is_not_job(name, data):
             continue
@@ -64,7 +64,7 @@ def _with_evidence(file: str, callers: list[str], shows_sign: bool) -> dict[str,
 
 
 def _without_prose(name: str, data: bytes) -> bytes:
-    data = _COMMENT_LINE.sub(b"", data)
+    data = _COMMENT_LINE.sub(b"", b"\n" + data)[1:]
     if name.endswith((".sh", ".bash", ".mk", "akefile")):  # which are slow to follow
         text = data.decode(errors="replace")
         if not (signs.may_show_call(data) and signs.mentions_call(text)):

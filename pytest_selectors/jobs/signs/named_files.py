@@ -52,7 +52,7 @@ _LEADS_ON = re.compile(
 )
 
 
-class Named(Struct, frozen=True):
+class NamedFile(Struct, frozen=True):
     """A file that a command may run."""
 
     name: str  # as written, or as a whole path once it has been found
@@ -64,7 +64,7 @@ class Leads(Struct, frozen=True):
 
     call: Location | None = None
     imported: list[str] = []
-    named: dict[str, list[Named]] = {}  # by the first part of the path
+    named: dict[str, list[NamedFile]] = {}  # by the first part of the path
     entered: list[str] = []  # the folders given to `cd`
 
 
@@ -94,7 +94,7 @@ def signs_behind(
 
 
 @disk.remembered
-def _signs_from(first: Named, starts: tuple[str, ...], root: Path | None) -> list[Location]:
+def _signs_from(first: NamedFile, starts: tuple[str, ...], root: Path | None) -> list[Location]:
     found = []
     files, seen = [first], {first}
     for file in files:  # which grows
@@ -102,7 +102,7 @@ def _signs_from(first: Named, starts: tuple[str, ...], root: Path | None) -> lis
         if leads.call:
             found.append(leads.call)
             continue
-        onward = list(map(Named, leads.imported))
+        onward = list(map(NamedFile, leads.imported))
         if leads.named:
             onward += _resolved(leads, (*starts, os.path.dirname(file.name)), root)
         files += [other for other in onward if other not in seen]
@@ -112,13 +112,13 @@ def _signs_from(first: Named, starts: tuple[str, ...], root: Path | None) -> lis
     return found
 
 
-def _resolved(leads: Leads, starts: tuple[str, ...], root: Path | None) -> list[Named]:
+def _resolved(leads: Leads, starts: tuple[str, ...], root: Path | None) -> list[NamedFile]:
     """The repository's files that are named, each from the first folder that has it."""
     folders = list(starts)
     for name in leads.entered:
         inner = [os.path.normpath(os.path.join(folder, name)) for folder in (*folders[:1], *starts)]
         folders[:0] = filter(disk.is_dir, dict.fromkeys(inner))
-    found: dict[Named, Named] = {}
+    found: dict[NamedFile, NamedFile] = {}
     for folder in dict.fromkeys(folders):
         # Most words are no file, and the folder's list tells that quickly.
         for first in sorted(leads.named.keys() & {"", ".", "..", *disk.names(folder)}):
@@ -126,12 +126,12 @@ def _resolved(leads: Leads, starts: tuple[str, ...], root: Path | None) -> list[
                 path = os.path.normpath(os.path.join(folder, named.name))
                 is_within = root is None or path.startswith(str(root))
                 if named not in found and is_within and disk.is_file(path):
-                    found[named] = Named(path, named.arguments)
+                    found[named] = NamedFile(path, named.arguments)
     return [file for file in found.values() if not disk.is_ignored(file.name, root)]
 
 
 @disk.remembered
-def _leads_of_file(named: Named, root: Path | None) -> Leads:
+def _leads_of_file(named: NamedFile, root: Path | None) -> Leads:
     file = Path(named.name)
     texts = _passages_run(file, named.arguments)
     for passage in texts:
@@ -149,16 +149,16 @@ def _leads_of_file(named: Named, root: Path | None) -> Leads:
 @lru_cache(maxsize=4096)
 def _leads_of_line(line: str) -> Leads:
     leads = Leads()
-    named: dict[Named, None] = {}
+    named: dict[NamedFile, None] = {}
     for command in re.split(r"[;&|\n]+", line):
         words = _before_reader(_WORD.findall(command))
         if words[:1] == ["cd"] and words[1:]:
             leads.entered.append(words[1])
         for index, word in enumerate(words):
             is_module = words[index - 1] == "-m"
-            named |= dict.fromkeys(map(Named, _names(word, is_module)))
+            named |= dict.fromkeys(map(NamedFile, _names(word, is_module)))
             for name in RUNNER_FILES.get(word.removeprefix("docker-"), ()):
-                named[Named(name, tuple(words[index + 1 :]))] = None
+                named[NamedFile(name, tuple(words[index + 1 :]))] = None
     for file in named:
         leads.named.setdefault(file.name.partition("/")[0], []).append(file)
     return leads

@@ -33,7 +33,10 @@ ONLY_READ = frozenset(
 ENGLISH = frozenset("the this that than is are was not you your see please".split())
 
 _WORDS = re.compile(r"(?<![\w./,-])[\w.,-]+(?: [\w.,-]+){3,}")
-_MESSAGE_LINE = re.compile(r'(?m)^[ \t@]*echo " *(?:[^\s"`(]+ +){2}[^\n"`(]*"(?: *>&2)?$')
+_PRINTED = re.compile(
+    r'(?m)^[ \t@]*echo " *(?:[^\s"`(]+ +){2}[^\n"`(]*"(?: *>&2)?$'
+    r"|^[ \t]*cat(?: *>&2)? *<<-? *['\"]?(\w+)['\"]?(?: *>&2)?\n(?:(?!.*\$\().*\n)*?\t*\1$"
+)
 _SENTENCE_BEFORE = re.compile(
     r"(?i)(?:`|\b(?:the|a|an|of|for|on|to|after|before|during|your|this|with|and|in|daily|nightly"
     r"|[a-z]{3,}(?:ing|ed)|(?-i:Run|Execute|Start|Trigger)) +[`'\"]?)$"
@@ -59,7 +62,7 @@ def without_sentences(script: str) -> str:
     def unless_english(words: re.Match[str]) -> str:
         return words[0] if ENGLISH.isdisjoint(words[0].split()[2:]) else ""
 
-    return _WORDS.sub(unless_english, _MESSAGE_LINE.sub("", script))
+    return _WORDS.sub(unless_english, _PRINTED.sub("", script))
 
 
 def without(tree: ast.Module, code: str) -> str:
