@@ -89,6 +89,11 @@ def _lineage_and_waits(
 
 
 def _check(run: RunRecord, outcome: Outcome, tables: PageTables) -> dict[str, object]:
+    verdict, summary = "passed", run.tally(outcome)
+    if outcome.findings:
+        verdict, summary = "failed", summary_of(outcome)
+    elif outcome.told_under:
+        verdict, summary = "skipped", f"Its failure is shown under {outcome.told_under}."
     selected = []
     for fingerprint, ids in outcome.selected.items():
         graph = run.graphs.get(fingerprint)
@@ -99,11 +104,11 @@ def _check(run: RunRecord, outcome: Outcome, tables: PageTables) -> dict[str, ob
         "name": outcome.name,
         "file": run.path(outcome.at.file),
         "at": run.place(outcome.at),
-        "verdict": "failed" if outcome.findings else "passed",
-        "description": outcome.description.strip(),
+        "verdict": verdict,
+        "description": summary if verdict == "skipped" else outcome.description.strip(),
         "selection": outcome.selection,
         "targets": run.targets(outcome),
-        "summary": summary_of(outcome) if outcome.findings else run.tally(outcome),
+        "summary": summary,
         "tally": run.tally(outcome),
         "findings": [_finding(run, outcome, finding, tables) for finding in outcome.findings],
         "knownGaps": [_finding(run, outcome, gap, tables) for gap in outcome.known_gaps],

@@ -65,9 +65,10 @@ class PageTables:
 
     def node(self, id: str, node: NodeFacts, built_as: str = "") -> int:
         built_as = built_as or node.materialized or node.kind
-        file = getattr(node, "file", "")
-        listed = PageNode(self.keys.position(id), node.name, node.kind, built_as, node.tags, file)
-        return self.nodes.position(listed)
+        key = self.keys.position(id)
+        return self.nodes.position(
+            PageNode(key, node.name, node.kind, built_as, node.tags, node.file)
+        )
 
     def job(self, job: JobFacts) -> int:
         ids = sorted(set[str]().union(*job.members.values()))

@@ -391,3 +391,10 @@ def test_an_incomplete_run_is_not_green(guarded):
     expect(page.locator("h1")).to_have_text("Incomplete run: only 2 checks ran")
     expect(page.locator("h1")).to_have_css("color", "rgb(154, 103, 0)")
     expect(page.get_by_role("alert")).to_contain_text("3 checks were deselected")
+
+
+@pytest.mark.slow
+def test_an_item_whose_failure_is_shown_under_another_has_not_passed(visit, tmp_path):
+    page = visit(([Outcome(name="hourly", at=Location("a.yml", 1), told_under="nightly")], []))
+    expect(page.locator("h2 .chip")).to_have_text("skipped")
+    expect(page.locator("article")).to_contain_text("shown under nightly")

@@ -152,3 +152,11 @@ def test_an_import_through_a_launcher_is_never_kept(plans):
     plans.define("'a'")
 
     assert [plans.name(), plans.name(), plans.imports] == ["a", "a", 2]
+
+
+def test_a_file_that_the_import_rewrites_as_it_was_changes_nothing(plans):
+    state = write(plans.root / "state.json", "{}")
+    os.utime(state, (0, 0))
+    plans.define("(f := pathlib.Path('state.json')).exists() and f.write_text(f.read_text())")
+
+    assert [plans.name(), plans.name(), plans.imports] == ["2", "2", 1]

@@ -58,6 +58,7 @@ class InputWatcher:
         self._ignored = (scratch, *_MACHINE)
         self._states: dict[tuple[str, str], str] = {}
         self._variables: set[str] = set()
+        self._written: set[str] = set()
         self._outside = ""
         self._is_paused = False
 
@@ -79,7 +80,12 @@ class InputWatcher:
         for folder in sys.path:
             self._note("list", folder)
         self._is_paused = True
-        paths = [(use, path, state) for (use, path), state in self._states.items()]
+        paths = []
+        for (use, path), state in self._states.items():
+            # A file that the import writes anew, as dlt does its state, has another time on each.
+            if use == "test" and state != "missing" and path in self._written:
+                use, state = "read", self._states.get(("read", path), state)
+            paths.append((use, path, state))
         return ImportInputs(paths, sorted(self._variables), self._outside or self._unwatched())
 
     def _note(self, use: str, path: Any) -> None:
@@ -99,8 +105,14 @@ class InputWatcher:
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
             path, _, flags = arguments
-            if not flags & os.O_WRONLY and not isinstance(path, int):
+            if isinstance(path, int):
+                return
+            if flags & os.O_WRONLY:
+                self._written.add(os.path.abspath(os.fsdecode(path)))
+            else:
                 self._note("read", _source_of(os.fsdecode(path)))
+        elif event == "os.rename":
+            self._written.add(os.path.abspath(os.fsdecode(arguments[1])))
         elif event in ("os.listdir", "os.scandir"):
             self._note("list", arguments[0])
         elif event in _CONNECTIONS:
