@@ -12,14 +12,14 @@ from pytest_selectors.jobs.calls import Call, Declared
 from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.formats.base import Format
-from pytest_selectors.jobs.python import started_script
-from pytest_selectors.jobs.python.evaluator.modules import ModuleFinder
-from pytest_selectors.jobs.python.relevance import Relevance
+from pytest_selectors.jobs.python.imports import ModuleFinder
+from pytest_selectors.jobs.python.relevance import FileTraits
 from pytest_selectors.jobs.signs.net import Leftover
 
 if TYPE_CHECKING:  # the evaluator is slow to import, and many repositories never need it
     from pytest_selectors.jobs.python.recorder import PythonJob
     from pytest_selectors.jobs.python.survey import PythonSurvey
+    from pytest_selectors.jobs.python.triggers import Triggers
 
 
 class PythonFile(Format):
@@ -40,69 +40,75 @@ class PythonFile(Format):
         b"__main__",
         b"handler(",
     )
-
-    def __init__(self, file: Path) -> None:
-        super().__init__(file)
-        self._surveys: dict[object, PythonSurvey] = {}
+    links = (b"TriggerDagRun",)
 
     @classmethod
     def claim(cls, file: Path) -> Format | None:
         return cls(file) if file.suffix == ".py" else None
 
     def names(self) -> list[str]:
-        survey = self._survey(Reading({}, self.file))
-        return list(dict.fromkeys(job.name for job in survey.jobs if job is not survey.main)) or [
-            survey.main.name
-        ]
+        main, *others = self._survey(self.declaring).jobs
+        return list(dict.fromkeys(job.name for job in others)) or [main.name]
 
     def has(self, name: str) -> bool:
         survey = self._survey(Reading({}, self.file))
-        return bool(_named(survey, name)) or any("<" in job.name for job in survey.jobs)
+        if _named(survey, name) or _named(self._survey(self.declaring), name):
+            return True
+        return any("<" in job.name for job in survey.jobs)
 
     def jobs(self) -> list[Declared]:
-        reading = Reading({}, self.file)
-        if not Relevance(ModuleFinder(reading, self.file)).of_file(self.file):
+        if not FileTraits(ModuleFinder(self.file)).of(self.file).may_call:
             return []
-        survey = self._survey(reading)
+        survey = self._survey(self.declaring)
         found: dict[str, Declared] = {}
         for job in survey.jobs:
-            if job.calls() or job is survey.main:
+            if job.calls() or job.starts or job is survey.main:
                 known = found.get(job.name, Declared(job.name, job.line))
-                schedules = tuple(dict.fromkeys([*known.schedules, *job.schedules]))
-                found[job.name] = replace(known, schedules=schedules)
-        if len(found) == 1:
-            return [Declared(None)]
-        return list(found.values())
+                schedules = [*known.schedules, *job.schedules]
+                if job.is_dag:
+                    schedules += self._triggers(self.declaring).schedules(job)
+                found[job.name] = replace(known, schedules=tuple(dict.fromkeys(schedules)))
+        return list(found.values()) if len(found) > 1 else [Declared(None)]
 
     def is_fragment(self, name: str | None) -> bool:
-        survey = self._survey(Reading({}, self.file))
+        survey = self._survey(self.declaring)
         if name in (None, survey.main.name):  # with no call of its own, it only holds constants
             return not any(call.has_sign for call in survey.main.calls())
         return all(job.is_fragment for job in _named(survey, name))
 
+    def is_script(self, name: str | None) -> bool:
+        return name is None or all(
+            job.is_script for job in _named(self._survey(self.declaring), name)
+        )
+
     def read(self, context: JobContext, name: str | None) -> list[Call]:
         reading = context.reading
-        calls = []
         survey = self._survey(reading)
-        reading.asked |= survey.reading.asked
+        reading.take_in(survey.main.reading)
         jobs = _named(survey, name)
         if not jobs and name is not None:
             jobs = self._renamed(survey, name)
         is_alone = len([job for job in jobs if job.calls()]) == 1
+        calls: list[Call] = []
         for job in jobs:
-            for call in job.calls(reading.schedule):
-                if name is None and job is not survey.main:
-                    call = replace(call, steps=(job.name, *call.steps))
-                if name is None and job.is_fragment and not is_alone:
-                    call = replace(
-                        call,
-                        conditions=call.conditions | {Condition(f"{job.name} is called", job.name)},
-                    )
-                calls.append(call)
-            for file, lines in job.accounted.items():
+            around = context
+            if name is None and job is not survey.main:
+                around = around.named(job.name)
+            if name is None and job.is_fragment and not is_alone:
+                around = around.when(Condition(f"{job.name} is called", job.name))
+            calls += map(around.enclose, self._calls_of(job, reading))
+            for file, lines in job.reading.accounted.items():
                 if not file.endswith(".py"):
                     reading.accounted[file] |= lines
         return calls
+
+    def _calls_of(self, job: PythonJob, reading: Reading) -> list[Call]:
+        triggers = self._triggers(reading)
+        if job.is_dag and reading.schedule and reading.schedule.started_by:
+            starts = self._triggers(self.declaring).schedules(job).get(reading.schedule, [])
+            return triggers.calls_when_started(starts)
+        reading.take_in(job.reading)
+        return job.calls(reading.schedule) + triggers.calls_through(job)
 
     def _renamed(self, survey: PythonSurvey, name: str) -> list[PythonJob]:
         """A job whose name had a placeholder before `with` gave its value."""
@@ -119,14 +125,15 @@ class PythonFile(Format):
         return [Leftover(survey.unexplained, context)]
 
     def _survey(self, reading: Reading) -> PythonSurvey:
-        from pytest_selectors.jobs.python.survey import PythonSurvey
+        from pytest_selectors.jobs.python.triggers import survey_of
 
-        key = frozenset(reading.values.items()), frozenset(reading.env.items())
-        if key not in self._surveys:
-            own = Reading(reading.values, self.file, reading.env)
-            own.beside, own.follow_python = self.file.parent, started_script.calls_of
-            self._surveys[key] = PythonSurvey(own, self.file)
-        return self._surveys[key]
+        values, env = frozenset(reading.values.items()), frozenset(reading.env.items())
+        return survey_of(self.file, values, env, None)
+
+    def _triggers(self, reading: Reading) -> Triggers:
+        from pytest_selectors.jobs.python.triggers import Triggers
+
+        return Triggers(self.file, reading)
 
 
 def _named(survey: PythonSurvey, name: str | None) -> list[PythonJob]:

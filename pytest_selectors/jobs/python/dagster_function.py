@@ -4,27 +4,28 @@ from __future__ import annotations
 
 import ast
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.python.evaluator import functions, modules
-from pytest_selectors.jobs.python.evaluator.interpreter import Interpreter
+from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
 from pytest_selectors.jobs.python.evaluator.values import (
-    REST,
+    UNSET,
     CallArguments,
+    Entries,
+    Function,
     Instance,
     Modelled,
     Namespace,
-    Unknown,
     UserClass,
+    Value,
     last_name,
 )
-from pytest_selectors.jobs.python.libraries import unseen
-from pytest_selectors.jobs.python.libraries.base import Library
 from pytest_selectors.jobs.python.libraries.dataform import DataformClient
 from pytest_selectors.jobs.python.libraries.processes import Subprocesses
+from pytest_selectors.jobs.python.libraries.unseen import UnseenCalls
 from pytest_selectors.jobs.python.recorder import Recorder, Turn
 from pytest_selectors.model.placeholder import placeholder
 
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 CONTEXT = placeholder("context")
 
 
-class DbtResources(Library):
+class DbtResources(UnseenCalls):
     """Stands for each DbtCliResource that Dagster hands to the function."""
 
     def __init__(self, recorder: Recorder, project: Path) -> None:
@@ -43,35 +44,37 @@ class DbtResources(Library):
         self._project = project
         self.settings: dict[Instance, tuple[str, LiveValue]] = {}
 
-    def attribute(self, instance: Instance, name: str) -> Any:
+    def attribute(self, instance: Instance, name: str) -> Value:
         if instance in self.settings and name == "cli":
             return Modelled(lambda given: self._cli(instance, given))
-        return NotImplemented
+        return UNSET
 
-    def lose_sight(self, name: str, given: CallArguments) -> None:
+    def handed(self, name: str, given: CallArguments) -> None:
         if name == "cli":
             self.recorder.unread("this `cli` is not that of the job's own DbtCliResource")
         elif any(isinstance(one, Instance) and one in self.settings for one in given.values()):
             self.recorder.unread(f"`{last_name(name)}` gets the dbt resource, and cannot be read")
         else:
-            unseen.lose_sight(self.recorder, name, given)
+            super().handed(name, given)
 
-    def _cli(self, resource: Instance, given: CallArguments) -> Any:
-        machine, recorder = self.machine, self.recorder
+    def _cli(self, resource: Instance, given: CallArguments) -> Value:
+        state, recorder = self.state, self.recorder
         key, settings = self.settings[resource]
 
         def read() -> None:
-            words = [machine.text(word) for word in machine.items(given.get(0, "args"))]
-            words += resource_flags(settings, key, recorder.reading)
-            has_context = machine.data(given.get(None, "context")) is not None
-            state = recorder.state(str(settings.parts["project_dir"].data or self._project))
-            if REST in given.keywords and not has_context:
+            words = [state.text(word) for word in state.items(given.get(0, "args"))]
+            words += resource_flags(settings, key, state.reading)
+            has_context = (
+                state.data(CallArguments([], given.keywords).get(None, "context")) is not None
+            )
+            context = recorder.context(str(settings.parts["project_dir"].data or self._project))
+            if given.rest and not has_context:
                 recorder.unread("it is not known whether `cli` is given the context")
                 return
-            recorder.words(["dbt", *words, CONTEXT] if has_context else ["dbt", *words], state)
+            recorder.words(["dbt", *words, CONTEXT] if has_context else ["dbt", *words], context)
 
-        recorder.in_each_case(read)
-        return machine.computed()
+        recorder.in_each_case((given.get(0, "args"), given.keywords.get("context")), read)
+        return state.result()
 
 
 def resource_flags(settings: LiveValue, key: str, reading: Reading) -> list[str]:
@@ -93,60 +96,68 @@ def resource_flags(settings: LiveValue, key: str, reading: Reading) -> list[str]
 def calls_in_function(op: DagsterOp, reading: Reading, project: Path) -> list[Call]:
     """`project` is the folder of the dbt project that was loaded."""
     file = Path(op.function.file)
-    machine = Interpreter(reading, file)
-    recorder = Recorder(machine, [], JobContext(reading))
+    evaluator = Evaluator(reading, file, f"{file}:{op.name}")
+    state = evaluator.state
+    recorder = Recorder(evaluator, [], JobContext(reading))
     dbt = DbtResources(recorder, project)
-    machine.libraries = [dbt, Subprocesses(recorder), DataformClient(recorder)]
-    machine.top.names["__name__"] = file.stem
+    evaluator.libraries = [dbt, Subprocesses(recorder), DataformClient(recorder)]
+    evaluator.top.define("__name__", file.stem)
     inside = [op.function, *op.resources.values()]
     for live in inside:  # which grows
         inside += live.parts.values()
     uses_dbt = op.assets or any(live.kind == "dbt" for live in inside)
     files = {Path(live.file) for live in inside if live.file}
-    if not uses_dbt and not any(map(recorder.relevance.of_file, files)):
+    if not uses_dbt and not any(evaluator.modules.traits.of(one).may_call for one in files):
         return []
 
-    def value_of(live: LiveValue, key: str) -> Any:
+    def value_of(live: LiveValue, key: str) -> Value:
         if live.kind == "data":
-            return live.data
+            return state.boxed(live.data)
         if live.kind == "variable":
-            return machine.setting(str(live.data))
+            return state.setting(str(live.data))
         if live.kind == "dbt":
-            resource = Instance("dagster_dbt.DbtCliResource")
+            resource = Instance("dagster_dbt.DbtCliResource", state.ways.birth())
             dbt.settings[resource] = key, live
             return resource
         prefix = "" if live.kind == "function" else f"{key}."
         parts = {name: value_of(part, prefix + name) for name, part in live.parts.items()}
         if live.kind == "list":
-            return machine.box(tuple(parts.values()))
+            return state.box(tuple(parts.values()))
         if live.kind == "dict":
-            return machine.box(parts)
+            return state.box(Entries(dict(parts.items())))
         if live.kind == "object":
-            kind = machine.attribute(machine._module(Path(live.file)), str(live.data))
-            return Instance(of=kind if isinstance(kind, UserClass) else None, attributes=parts)
+            kind = evaluator.attribute(evaluator.modules.load(Path(live.file)), str(live.data))
+            return object_with(parts, kind if isinstance(kind, UserClass) else None)
         node = _definition_at(modules.parse(Path(live.file)), live.line) if live.line else None
         if node:
-            scope = Namespace(Path(live.file), machine._module(Path(live.file)), names=parts)
-            return functions.define(machine, node, scope)
-        return machine.unknown(key)
+            scope = Namespace(
+                Path(live.file), state.ways.birth(), evaluator.modules.load(Path(live.file))
+            )
+            scope.cells = object_with(parts).cells
+            return functions.define(evaluator, node, scope)
+        return state.unknown(key)
+
+    def object_with(attributes: dict[str, Value], of: UserClass | None = None) -> Instance:
+        instance = Instance("", state.ways.birth(), of=of)
+        for name, value in attributes.items():
+            instance.define(name, value)
+        return instance
 
     with recorder.running(Turn(recorder.main), {}, []), recorder.muted():
-        machine.block(modules.parse(file).body, machine.top)
-    machine.unseen = dbt.lose_sight
-    machine.matters = recorder.relevance.of_values
+        evaluator.block(modules.parse(file).body, evaluator.top)
     with recorder.running(Turn(recorder.main), {}, []):
         function = value_of(op.function, op.name)
-        if isinstance(function, Unknown):
+        if not isinstance(function, Function):
             at = Location(op.function.file, op.function.line)
             return [Call(at=at, text="", cause="the source of this function was not found")]
         resources = {key: value_of(live, key) for key, live in op.resources.items()}
         config = value_of(op.config, "config")
-        attributes = {"resources": Instance(attributes=resources), "op_config": config}
-        context = Instance("context", attributes=attributes)
+        context = object_with({"resources": object_with(resources), "op_config": config})
         first = [context for one in function.node.args.args[:1] if "context" in one.arg]
-        keywords = {REST: Unknown(""), "context": context, "config": config, **resources}
-        if uses_dbt or recorder.relevance.of_values(function, list(resources.values()), config):
-            machine.call(function, CallArguments([*first], keywords))
+        keywords = {"context": context, "config": config, **resources}
+        if uses_dbt or evaluator.traits.may_call(function, *resources.values(), config):
+            evaluator.run(function, CallArguments([*first], keywords, functions.ANY_ARGUMENTS))
+    recorder.finish()
     return recorder.main.calls()
 
 

@@ -7,34 +7,45 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs import scripts, signs
-from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.calls import Call, merge
 from pytest_selectors.jobs.conditions import Condition
-from pytest_selectors.jobs.context import JobContext
-from pytest_selectors.jobs.python.evaluator.interpreter import Interpreter
-from pytest_selectors.jobs.python.evaluator.machine import keys_in
+from pytest_selectors.jobs.context import JobContext, Reading
+from pytest_selectors.jobs.order import Position, Step
+from pytest_selectors.jobs.python.evaluator.functions import Frame
+from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
+from pytest_selectors.jobs.python.evaluator.state import ENVIRON
 from pytest_selectors.jobs.python.evaluator.values import (
-    ENVIRON,
-    REST,
     Answers,
+    Birth,
     CallArguments,
-    Frame,
-    Instance,
+    Cell,
+    Either,
+    Entries,
+    Value,
+    WrittenText,
+    texts_in,
 )
-from pytest_selectors.jobs.python.evaluator.ways import TooManyCases
-from pytest_selectors.jobs.python.relevance import Relevance, flattened
 from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.jobs.shell import images
-from pytest_selectors.jobs.shell.state import ShellState
 
 MAX_VARIANTS = 8
-_TOO_MANY = "this command depends on too many conditions"
 _SELECTING_FLAG = re.compile(r"(-s|-m|--(select|selector|models?|exclude|tags|actions))(=|$)")
+_NAMING_KEYS = ("task_id", "name", "group_id", "dag_id", "dag", "tags")
+
+
+class DagStart(Struct, frozen=True):
+    """A place where a job starts another."""
+
+    name: str
+    given: str  # the values that it passes on, as JSON
+    waits: bool
+    call: Call  # where, and under which conditions. It stays unread if the other is not found
 
 
 @dataclass(eq=False)
@@ -43,261 +54,310 @@ class PythonJob:
 
     name: str
     line: int
+    reading: Reading
     is_fragment: bool = False
+    is_script: bool = False
+    is_dag: bool = False
+    has_failed: bool = False  # some of its code could not be read to its end
+    starts_off: bool = False  # it runs only once it is switched on, even if another starts it
     schedules: list[Schedule] = field(default_factory=list)
     # Its calls, by the schedule whose parameters they need. Those under None are for every run.
     runs: dict[Schedule | None, list[Call]] = field(default_factory=lambda: defaultdict(list))
-    accounted: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    starts: list[DagStart] = field(default_factory=list)
 
     def calls(self, schedule: Schedule | None = None) -> list[Call]:
         """With no schedule, those of all. Beside one that is on, the others only may run."""
+        if schedule:
+            return self.runs[None] + self.runs[schedule]
         has_active = any(key and key.is_on for key in self.runs)
+        by_hand = Condition("a deployment with no running schedule is started", "by hand")
         found = []
         for key, calls in self.runs.items():
-            if key in (None, schedule) or (
-                schedule is None and (not has_active or (key and key.is_on))
-            ):
-                found += calls
-            elif schedule is None:
-                guard = Condition("a deployment with no running schedule is started", "by hand")
-                found += [replace(call, conditions=call.conditions | {guard}) for call in calls]
+            if key and has_active and not key.is_on:
+                calls = [replace(call, conditions=call.conditions | {by_hand}) for call in calls]
+            found += calls
         return found
 
 
-@dataclass(frozen=True)
+@dataclass
 class Turn:
-    """What is running: the job, on which schedule, and in which of its tasks."""
+    """A process: its job and schedule, the tasks that it is in, and the programs it has started."""
 
     job: PythonJob
     schedule: Schedule | None = None
     steps: tuple[str, ...] = ()
+    position: Position = ()
+    ended: list[str] = field(default_factory=list)
+    under_way: list[str] = field(default_factory=list)
 
 
 class Recorder:
     """Hands commands to the shell's reader, under the conditions that the evaluator is in."""
 
-    def __init__(self, machine: Interpreter, argv: list[str], start: JobContext) -> None:
-        self.machine = machine
+    def __init__(self, evaluator: Evaluator, argv: Sequence[str], start: JobContext) -> None:
+        self.evaluator = evaluator
+        self.state = evaluator.state
         self.argv = argv  # empty if it is not known
-        self._start = replace(
-            ShellState.of(start).process(),
-            reading=machine.reading,
-            point=None,
-            conditions=frozenset(),
-            steps=(),
-            off=0,
-            position=(),
-        )
-        machine.environ.content = machine.environ.content | start.env
-        self.reading = machine.reading
-        self.relevance = Relevance(machine.finder, machine.imported)
-        self.main = PythonJob("__main__", 1)
+        self.main = PythonJob("__main__", 1, self.state.reading, is_script=True)
         self.jobs = [self.main]
         self.aliases: dict[str, str] = {}  # a flow's `name`, and that of its function
         self.accounted: set[int] = set()  # the lines of the file whose signs are explained
         self.turn = Turn(self.main)
-        self.folder: Any = None  # set by os.chdir
-        self.env_files: list[str] = []  # given to load_dotenv
         self.later: list[Callable[[], None]] = []  # tasks, which run once the file has loaded
+        self.folders = Cell((), Birth({}, 0))  # given to os.chdir, in turn
+        self.env_files = Cell((), Birth({}, 0))  # given to load_dotenv
+        self.is_guessing = False  # in a function that nothing in sight calls
+        self._start = start
+        self._count = 0
+        self._deciding: dict[str, tuple[str, ...]] = {}  # the keys of `with` for each condition
+        self.state.environ.value = Entries(dict(start.env.items()), ENVIRON)
 
     def add_job(self, name: str, line: int | None = None, is_fragment: bool = False) -> PythonJob:
         """One that an imported module makes as it loads is that module's, and is not kept."""
-        machine = self.machine
-        own = [one.at for one in machine.frames if one.at.file == str(machine.file)]
-        job = PythonJob(name, line or (own[0] if own else machine.at).line, is_fragment)
-        if not machine.importing:
+        first = self.main.reading
+        reading = Reading(first.values, first.file, first.env)
+        reading.beside, reading.follow_python = first.beside, first.follow_python
+        own = self._own_frames()
+        job = PythonJob(
+            name, line or (own[0].at if own else self.state.at).line, reading, is_fragment
+        )
+        if not self.evaluator.modules.loading:
             self.jobs.append(job)
         return job
 
     @contextmanager
     def running(self, turn: Turn, answers: Answers, frames: list[Frame]) -> Iterator[None]:
-        """Code that runs in a process of its own. What is past a limit is an unread call."""
-        machine = self.machine
-        before = self.turn, self.folder, machine.environ.content
-        self.turn, machine.steps = turn, 0
+        """Code that runs as a program. What is past a limit is an unread call."""
+        before = self.turn, self.state.reading
+        self.turn, self.state.reading = turn, turn.job.reading
+        at, cause = self.state.at, ""
         try:
-            with machine.afresh(answers, frames):
-                try:
-                    yield
-                except SelectorsError as error:
-                    self._give_up(error.message.splitlines()[0].removesuffix("."), error.at)
-                except (TooManyCases, RecursionError):
-                    self._give_up("this has too many branches, or nests too deeply", None)
+            with self.evaluator.afresh(answers, frames):
+                yield
+        except SelectorsError as error:
+            at, cause = error.at or at, error.headline.removesuffix(".")
+        except RecursionError:
+            cause = "this has too many branches, or nests too deeply"
         finally:
-            if turn.job is not self.main or turn.steps:
-                self.turn, self.folder, machine.environ.content = before
+            self.turn, self.state.reading = before
+        if cause:
+            behind = (Location(str(self.evaluator.top.file)), Location(at.file))
+            call = Call(at=at, text="", cause=cause, steps=turn.steps, behind=behind)
+            turn.job.runs[turn.schedule].append(call)
+            turn.job.has_failed = True
 
-    def _give_up(self, cause: str, at: Location | None) -> None:
-        call = Call(at=at or self.machine.at, text="", cause=cause, steps=self.turn.steps)
-        self.turn.job.runs[self.turn.schedule].append(call)
+    @contextmanager
+    def apart(self, turn: Turn, answers: Answers, frames: list[Frame]) -> Iterator[None]:
+        """`running`, in a process of its own, whose changes no other sees."""
+        with self.state.ways.undoing(), self.running(turn, answers, frames):
+            yield
 
     @contextmanager
     def in_step(self, *names: str) -> Iterator[None]:
-        before = self.turn
-        self.turn = Turn(before.job, before.schedule, (*before.steps, *filter(None, names)))
+        turn, before = self.turn, self.turn.steps
+        turn.steps = (*before, *filter(None, names))
         try:
             yield
         finally:
-            self.turn = before
+            turn.steps = before
 
     @contextmanager
     def muted(self) -> Iterator[None]:
         """For code that is read again when it runs."""
-        before = self.turn
-        self.turn = Turn(PythonJob("", 1))
+        before, self.turn = self.turn, Turn(PythonJob("", 1, self.state.reading))
+        count = len(self.evaluator.escaped)
         try:
             yield
         finally:
             self.turn = before
+            del self.evaluator.escaped[count:]
 
-    def in_each_case(self, read: Callable[[], Any]) -> None:
-        """`read` may ask for values, and ends with `script`, `words`, `unread` or `add`."""
-        try:
-            self.machine.cases(read)
-        except TooManyCases:
-            given = [frame.arguments.values() for frame in self.machine.frames]
-            self.unread(_TOO_MANY, self.relevance.of_values(given, self.machine.running))
+    def in_each_case(self, words: Value, read: Callable[[], None], env: Value = None) -> None:
+        """Runs `read` for each variant of `words`, and for each dict that `env` may be."""
+        ways = self.state.ways
 
-    def overflow(self, *values: Any) -> None:
-        if self.relevance.of_values(*values):
-            self.unread(_TOO_MANY)
+        def of_words() -> Value:
+            return ways.cases((words, self.folders.value), lambda: read())
 
-    def fold_variants(self) -> None:
-        """A command whose flags hang on many unknown values asks for those, as one call."""
-        for calls in (calls for job in self.jobs for calls in job.runs.values()):
-            groups = defaultdict(list)
-            for call in calls:
-                groups[call.via[:2], call.steps, call.off].append(call)
-            for group in groups.values():
-                conditions = {call.conditions for call in group}
-                if len(conditions) <= MAX_VARIANTS:
-                    continue
-                shared = frozenset.intersection(*conditions)
-                texts = sorted(
-                    {one.key for conditions in conditions for one in conditions - shared}
-                )
-                keys = [key for text in texts for key in self.machine.deciding.get(text, ())]
-                via = tuple(dict.fromkeys(at for call in group for at in (call.at, *call.via)))
-                first = replace(group[0], command=None, planner=None, cause=_TOO_MANY, via=via)
-                has_sign = any(call.has_sign for call in group)
-                folded = replace(first, conditions=shared, needs=tuple(dict.fromkeys(keys)))
-                calls[:] = [call for call in calls if not any(call is one for one in group)]
-                calls.append(replace(folded, has_sign=has_sign))
+        ways.cases((env,), of_words, is_deep=False)
 
-    def state(self, folder: Any = None, env: Any = None) -> JobContext:
-        """A process's start. `env` is added to the variables that the code has set."""
-        machine = self.machine
-        state: JobContext = self._start
-        for name in dict.fromkeys(self.env_files):
-            state = scripts.load_env(state, name or ".env")
-        for variables in machine.environ, env:
-            for name, value in machine.mapping(variables).items():
-                if name is not REST:
-                    state = state.with_env({str(name): self._variable(str(name), value)})
-                elif value is not ENVIRON:
-                    state = state.needing(*keys_in([value]))
-        for one in self.folder, folder:
-            if machine.data(one):
-                state = state.cd(machine.text(one))
-        return state
+    def context(self, folder: Value = None, env: Value = None, adds: bool = True) -> JobContext:
+        """Where a program starts. `env` adds to the process's variables, or else replaces them."""
+        state, start = self.state, self._start
+        variables = {name: None for name, value in start.variables.items() if value is None}
+        context = JobContext(
+            state.reading,
+            variables=dict(variables.items()),
+            folder=start.folder,
+            needs=start.needs,
+            profiles=start.profiles,
+            hosted_target=start.hosted_target,
+            knows_host=start.knows_host,
+            files=start.files,
+        )
+        is_replaced = not adds and state.data(env) is not None
+        if is_replaced and not state.table(env).rest:
+            absent = dict.fromkeys([*start.env, *state.reading.env])
+            context = replace(context, variables=dict(absent.items()), needs=(), knows_host=True)
+        else:
+            for name in dict.fromkeys(map(state.text, state.items(self.env_files.value))):
+                context = scripts.load_env(context, name)
+        if not is_replaced:
+            context = self.with_variables(context, state.environ)
+        context = self.with_variables(context, env)
+        for one in *state.items(self.folders.value), folder:
+            if state.data(one):
+                context = context.cd(state.text(one))
+        return context
 
-    def _variable(self, name: str, value: Any) -> str:
+    def with_variables(self, context: JobContext, env: Value) -> JobContext:
         """One that differs by branch is asked for by its name, since few decide a selection."""
-        text = self.machine.compute(lambda: self.machine.text(value))
-        if not isinstance(text, str):
-            return self.reading.value_or_placeholder(name)
-        return self.reading.settle(name, text, self.machine.at)
+        state = self.state
+        table = state.table(env)
+        variables = dict(context.variables)
+        for key, value in table.slots.items():
+            name = state.text(key)
+            if isinstance(value, Either):
+                variables[name] = state.reading.value_or_placeholder(name)
+            elif value is None and table.rest is ENVIRON:
+                variables[name] = None
+            else:
+                variables[name] = state.reading.settle(name, state.text(value), state.at)
+        context = replace(context, variables=variables)
+        return (
+            context.needing(table.rest.key) if table.rest and table.rest is not ENVIRON else context
+        )
 
-    def script(self, text: str, state: JobContext, program: str = "bash") -> None:
-        self.words([program, "-c", text], state)
+    def script(self, text: str, context: JobContext) -> None:
+        self.words(["bash", "-c", text], context)
 
-    def words(self, words: Sequence[str], state: JobContext) -> None:
-        reading, machine = self.reading, self.machine
-        if machine.importing:
-            return
-        reading.accounted = self.turn.job.accounted
-        images.find_deployed_scripts(reading, " ".join(words))
-        ran = scripts.run_words(state, list(map(str, words)), machine.at)
-        self.add(ran.calls, " ".join(words))
+    def words(self, words: Sequence[str], context: JobContext, waits: bool = True) -> None:
+        text = " ".join(words)
+        images.find_deployed_scripts(context.reading, text)
+        ran = scripts.run_words(context, list(map(str, words)), self.state.at)
+        self.add(ran.calls, text, waits)
 
     def unread(self, cause: str, has_sign: bool = True, text: str = "") -> None:
-        self.add([Call(at=self.machine.at, text=text, cause=cause, has_sign=has_sign)], text)
+        self.add([Call(at=self.state.at, text=text, cause=cause, has_sign=has_sign)], text)
 
-    def add(self, calls: list[Call], text: str = "") -> None:
+    def start_job(self, name: str, given: str, waits: bool, otherwise: Call) -> None:
+        for call in self._placed([otherwise], "", waits):
+            self.turn.job.starts.append(DagStart(name, given, waits, call))
+
+    def add(self, calls: list[Call], text: str = "", waits: bool = True) -> None:
         """Keeps calls that were found at the place in hand. `text` is what they were read from."""
-        machine, turn = self.machine, self.turn
-        if machine.importing:
-            return
-        via = self._places(text)
-        self.accounted.update(at.line for at in via if at.file == str(machine.file))
-        off = sum(machine.answers.get(question, False) for question in machine.refuted)
-        for call in calls:
-            if call.at == machine.at:
-                at = self.written_at(call)
-                call = replace(call, at=at, command=call.command and replace(call.command, at=at))
-            call = replace(call, steps=turn.steps + call.steps, via=via, off=call.off + off)
-            _keep(
-                turn.job.runs[turn.schedule],
-                replace(call, conditions=call.conditions | self._guards()),
-            )
+        self.turn.job.runs[self.turn.schedule] += self._placed(calls, text, waits)
 
-    def _guards(self) -> set[Condition]:
-        machine = self.machine
-        conditions = set()
-        for question, answer in machine.answers.items():
-            if question not in machine.refuted:
-                conditions.add(Condition(question.text, question.text, answer))
-        for end in machine.doubts:
-            if all(
-                machine.answers.get(one, answer) is answer for one, answer in end.answers.items()
-            ):
-                conditions.add(Condition(end.text, end.text))
-        return conditions
+    def _placed(self, calls: list[Call], text: str, waits: bool) -> list[Call]:
+        evaluator, state, turn = self.evaluator, self.state, self.turn
+        via = self._places(text)
+        self.accounted.update(at.line for at in via if at.file == str(evaluator.top.file))
+        if not calls:
+            return []
+        conditions = state.ways.conditions()
+        for module in evaluator.modules.loading:
+            conditions.add(Condition(f"{module.stem} is first imported here", str(module)))
+        self._deciding |= {test.condition.key: test.keys for test in state.ways.answers}
+        self._count += 1
+        name = str(self._count)
+        is_ordered = evaluator.is_in_turn and not turn.under_way
+        within = f"{evaluator.top.file}:{turn.job.name}:{[step.name for step in turn.position]}"
+        step = Step(within, name, frozenset(turn.ended) if is_ordered else None)
+        if evaluator.is_in_turn:
+            (turn.ended if waits else turn.under_way).append(name)
+        place = JobContext(
+            state.reading,
+            frozenset(conditions),
+            state.ways.off(),
+            turn.steps,
+            (*turn.position, step),
+        )
+        behind = (state.at, *(frame.at for frame in evaluator.frames), *self._bodies())
+        placed = []
+        for call in calls:
+            if call.at == state.at:
+                at = self.written_at(call.command.arguments if call.command else ())
+                call = replace(call, at=at, command=call.command and replace(call.command, at=at))
+            placed.append(replace(place.decided_by(*behind).enclose(call), via=via))
+        return placed
+
+    def _bodies(self) -> list[Location]:
+        """The functions that are under way, which work out what a call is given."""
+        running = self.evaluator.running
+        return [Location(str(function.scope.file), function.node.lineno) for function in running]
+
+    def finish(self) -> None:
+        """A command whose flags hang on many unknown values asks for those, as one call."""
+        for job in self.jobs:
+            for schedule, calls in job.runs.items():
+                groups = defaultdict(list)
+                for call in merge(calls):
+                    groups[call.via[:2], call.steps, call.off].append(call)
+                job.runs[schedule] = [one for group in groups.values() for one in self._fold(group)]
+
+    def _fold(self, group: list[Call]) -> list[Call]:
+        conditions = {call.conditions for call in group}
+        if min(len(conditions), len({call.identity for call in group})) <= MAX_VARIANTS:
+            return group
+        shared = frozenset.intersection(*conditions)
+        needs: list[str] = []
+        for condition in sorted(frozenset.union(*conditions) - shared):
+            needs += self._deciding.get(condition.key, ())
+        folded = replace(
+            group[0],
+            command=None,
+            planner=None,
+            cause="this command depends on too many conditions",
+            via=tuple(dict.fromkeys(at for call in group for at in (call.at, *call.via))),
+            conditions=shared,
+            needs=tuple(dict.fromkeys(needs)),
+            has_sign=any(call.has_sign for call in group),
+        )
+        return [folded]
+
+    def _own_frames(self) -> list[Frame]:
+        file = str(self.evaluator.top.file)
+        return [frame for frame in self.evaluator.frames if frame.at.file == file]
 
     def _places(self, text: str) -> tuple[Location, ...]:
         """The calls that are under way, their arguments, and the literals that are in `text`."""
-        machine = self.machine
-        places = [machine.at, *(frame.at for frame in machine.frames)]
-        given: set[int] = set()
-        for frame in machine.frames:
+        evaluator = self.evaluator
+        places = [self.state.at, *(frame.at for frame in evaluator.frames)]
+        literals: list[WrittenText] = []
+        for frame in evaluator.frames:
             places += [Location(frame.at.file, line) for line in frame.keyword_lines.values()]
-            given.update(map(id, texts_in(frame.arguments.values())))
-        text = " ".join(text.split())
-        for key, (literal, at, lines) in machine.literals.items() if signs.names_tool(text) else ():
-            start = " ".join(re.split("[{%]", literal)[0].split())
-            if key in given or (signs.names_tool(start) and start in text):
-                places += [Location(at.file, at.line + index) for index in range(lines)]
+        if signs.names_tool(text):
+            for frame in evaluator.frames:
+                given = texts_in(frame.arguments.values())
+                literals += [one for one in given if isinstance(one, WrittenText) and one[1:]]
+            text = " ".join(text.split())
+            for literal in evaluator.telling_texts.values():
+                start = " ".join(re.split("[{%]", literal)[0].split())
+                if signs.names_tool(start) and start in text:
+                    literals.append(literal)
+        for literal in literals:
+            places += [Location(literal.at.file, literal.at.line + n) for n in range(literal.lines)]
         return tuple(dict.fromkeys(places))
 
-    def written_at(self, call: Call) -> Location:
+    def written_at(self, arguments: Sequence[str]) -> Location:
         """Where the selection is written: its literal, or the outermost call that is given it."""
-        machine = self.machine
-        wanted = _telling_word(call.command.arguments) if call.command else ""
-        own = [frame for frame in machine.frames if frame.at.file == str(machine.file)]
-        for frame in machine.frames if wanted else ():
+        wanted = _telling_word(arguments)
+        own = self._own_frames()
+        for frame in self.evaluator.frames if wanted else ():
             for name, text in _texts_with(wanted, frame.arguments):
-                if id(text) in machine.literals:
-                    return machine.literals[id(text)][1]
+                if isinstance(text, WrittenText) and text[1:]:
+                    return text.at
                 if frame in own:
                     return Location(frame.at.file, frame.keyword_lines.get(name, frame.at.line))
-        return own[-1].at if own else machine.at
+        return own[-1].at if own else self.state.at
 
 
-def _texts_with(word: str, given: CallArguments) -> Iterator[tuple[Any, str]]:
+def _texts_with(word: str, given: CallArguments) -> Iterator[tuple[str, str]]:
     whole_word = re.compile(rf"(?<![\w.:/-]){re.escape(word)}(?![\w.:/-])")
-    for name, value in [*enumerate(given.positional), *given.keywords.items()]:
-        if name not in ("task_id", "name", "group_id", "dag_id", "dag", "tags"):
+    for name, value in [("", tuple(given.positional)), *given.keywords.items()]:
+        if name not in _NAMING_KEYS:
             for text in filter(whole_word.search, texts_in(value)):
                 yield name, text
-
-
-def texts_in(value: Any) -> list[str]:
-    """The text in a value, inside lists, dicts and a library's plain objects too."""
-    return [one for one in flattened(value, _is_plain_data) if isinstance(one, str)]
-
-
-def _is_plain_data(instance: Instance) -> bool:
-    return not instance.of and instance.attributes.keys().isdisjoint(("__xcom__", "dag_id"))
 
 
 def _telling_word(arguments: Sequence[str]) -> str:
@@ -307,15 +367,3 @@ def _telling_word(arguments: Sequence[str]) -> str:
         if _SELECTING_FLAG.match(word):
             return (word.partition("=")[2] or following).strip().partition(" ")[0]
     return next((word for word in arguments if word in signs.SELECTING["dbt"]), "")
-
-
-def _keep(calls: list[Call], call: Call) -> None:
-    """Adds a call. If it is there already under the opposite answer, the question is dropped."""
-    for other in calls:
-        differing = call.conditions ^ other.conditions
-        is_opposite = len(differing) == 2 and len({one.key for one in differing}) == 1
-        if is_opposite and replace(other, conditions=call.conditions, via=call.via) == call:
-            calls.remove(other)
-            via = tuple(dict.fromkeys(call.via + other.via))
-            return _keep(calls, replace(call, conditions=call.conditions - differing, via=via))
-    return calls.append(call)

@@ -9,21 +9,25 @@ from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import JobContext, Reading
 
 
-def calls_of(state: JobContext, file: Path, argv: list[str]) -> list[Call]:
-    """Those of its top level. None at all, unless every sign in it is explained by those."""
+def calls_of(context: JobContext, file: Path, argv: list[str]) -> list[Call]:
+    """The dbt calls that this script makes when it is run.
+
+    There are none if it shows a call that its top level is not seen to make, and the shell then
+    takes the line that starts it as unread.
+    """
     from pytest_selectors.jobs.python.survey import PythonSurvey  # slow to import
 
-    reading = state.reading
+    reading = context.reading
     own = Reading(reading.values, file, reading.env)
     own.beside, own.aliases = file.parent, reading.aliases
     try:
-        survey = PythonSurvey(own, file, argv, state)
+        survey = PythonSurvey(own, file, argv, context)
     except SelectorsError:
         return []
     finally:
-        reading.asked |= own.asked
+        reading.take_in(own)
     for job in survey.jobs:
-        if job is not survey.main and any(call.has_sign for call in job.calls()):
+        if job.starts or (job is not survey.main and any(call.has_sign for call in job.calls())):
             return []
     calls = survey.main.calls()
     is_whole = any(call.has_sign for call in calls) and not survey.unexplained.calls()

@@ -4,30 +4,28 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
-from typing import Any
 
-from pytest_selectors.jobs import signs
+from pytest_selectors.jobs import disk, signs
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import JobContext, Reading
-from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.python import dagster_sites
+from pytest_selectors.jobs.python.airflow.building import Airflow
 from pytest_selectors.jobs.python.evaluator import functions, modules
-from pytest_selectors.jobs.python.evaluator.interpreter import Interpreter
-from pytest_selectors.jobs.python.evaluator.values import Function
-from pytest_selectors.jobs.python.libraries import unseen
-from pytest_selectors.jobs.python.libraries.airflow import Airflow
+from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
+from pytest_selectors.jobs.python.evaluator.values import Function, Value
 from pytest_selectors.jobs.python.libraries.command_line import CommandLine
 from pytest_selectors.jobs.python.libraries.dataform import DataformClient
 from pytest_selectors.jobs.python.libraries.prefect import Prefect
 from pytest_selectors.jobs.python.libraries.prefect_tasks import PrefectTasks
 from pytest_selectors.jobs.python.libraries.processes import Subprocesses
+from pytest_selectors.jobs.python.libraries.unseen import UnseenCalls
 from pytest_selectors.jobs.python.recorder import PythonJob, Recorder, Turn
 from pytest_selectors.jobs.signs import passages, prose
 from pytest_selectors.jobs.signs.passages import Passage
+from pytest_selectors.support.cache import digest
 
-LIBRARIES = (CommandLine, Subprocesses, Airflow, PrefectTasks, Prefect, DataformClient)
+LIBRARIES = (CommandLine, Subprocesses, PrefectTasks, Prefect, DataformClient, UnseenCalls)
 
 
 class PythonSurvey:
@@ -39,25 +37,23 @@ class PythonSurvey:
         file: Path,
         argv: Sequence[str] = (),
         start: JobContext | None = None,
+        started: tuple[str, str] | None = None,
     ) -> None:
-        """`argv` and `start` are given where a job's shell starts the file."""
-        self.reading = reading
-        self._machine = machine = Interpreter(reading, file)
-        self._recorder = recorder = Recorder(machine, list(argv), start or JobContext(reading))
-        machine.libraries = [library(recorder) for library in LIBRARIES]
-        machine.unseen = partial(unseen.lose_sight, recorder)
+        """`argv` and `start` come from a shell that starts the file, `started` from a DAG."""
+        origin = repr((str(file), argv, started, start and [start.position, start.env]))
+        self._evaluator = evaluator = Evaluator(reading, file, digest(origin))
+        self._recorder = recorder = Recorder(evaluator, argv, start or JobContext(reading))
+        evaluator.libraries = [Airflow(recorder, started), *(one(recorder) for one in LIBRARIES)]
         self._dagster_lines: set[int] = set()
-        machine.matters = recorder.relevance.of_values
-        machine.overflow = recorder.overflow
         tree = modules.parse(file)
-        if dagster_sites.uses_dagster(read_text(file)):
+        if dagster_sites.uses_dagster(disk.read_text(file)):
             self._add_dagster(dagster_sites.calls(reading, file, tree))
             recorder.accounted |= dagster_sites.idle_lines(tree)
         with recorder.running(Turn(recorder.main), {}, []):
-            machine.block(tree.body, machine.top)
+            evaluator.block(tree.body, evaluator.top)
         self._run_tasks()
         self._call_the_rest()
-        recorder.fold_variants()
+        recorder.finish()
         self.main = recorder.main
         self.jobs = recorder.jobs
         self.aliases = recorder.aliases
@@ -89,37 +85,40 @@ class PythonSurvey:
 
     def _call_the_rest(self) -> None:
         """Code that cannot be seen may call these. One that another of them calls is not a job."""
-        machine, recorder = self._machine, self._recorder
+        evaluator, recorder = self._evaluator, self._recorder
+        recorder.is_guessing = True
         started: list[tuple[Function, int, list[PythonJob]]] = []
-        taken = set()
-        for function in machine.functions:  # which grows
-            if machine.entered[function.node] or function.node in taken:
-                continue
-            taken.add(function.node)
-            is_dagster = function.node.lineno in self._dagster_lines
-            if is_dagster or not recorder.relevance.of_values(function):
-                continue
-            count = len(recorder.jobs)
-            job = recorder.add_job(function.name, function.node.lineno, is_fragment=True)
-            with recorder.running(Turn(job), {}, []):
-                functions.call_blindly(machine, self._with_owner(function))
-            self._run_tasks()
-            started.append((function, machine.entered[function.node], recorder.jobs[count:]))
+        tried: set[ast.AST] = set()
+        while untried := [one for node, one in evaluator.functions.items() if node not in tried]:
+            for function in untried:
+                tried.add(function.node)
+                if evaluator.entered[function.node] or function.node.lineno in self._dagster_lines:
+                    continue
+                if evaluator.traits.may_call(function):
+                    count = len(recorder.jobs)
+                    self._call_blindly(function)
+                    started.append(
+                        (function, evaluator.entered[function.node], recorder.jobs[count:])
+                    )
         for function, entries, jobs in started:
             for job in jobs:
-                job.is_fragment, job.schedules = True, []
-                if machine.entered[function.node] > entries and function.name != "__init__":
+                job.is_fragment, job.is_script, job.schedules = True, True, []
+                if evaluator.entered[function.node] > entries and function.name != "__init__":
                     recorder.jobs.remove(job)
 
-    def _with_owner(self, function: Function) -> Any:
+    def _call_blindly(self, function: Function) -> None:
+        job = self._recorder.add_job(function.name, function.node.lineno)
+        with self._recorder.running(Turn(job), {}, []):
+            functions.call_blindly(self._evaluator, self._with_owner(function))
+        self._run_tasks()
+
+    def _with_owner(self, function: Function) -> Value:
         """A method, on an object that is made with any arguments."""
-        machine, owner = self._machine, function.owner
+        evaluator, owner = self._evaluator, function.owner
         if owner is None or function.binding in ("staticmethod", "property"):
             return function
         if function.name == "__init__":
             return owner
         with self._recorder.muted():
-            count = len(self._recorder.later)
-            instance = functions.call_blindly(machine, owner)
-            del self._recorder.later[count:]
-        return machine.attribute(instance, function.name)
+            instance = functions.call_blindly(evaluator, owner)
+        return evaluator.attribute(instance, function.name)

@@ -1,11 +1,30 @@
 """Cosmos task groups for tests: written out, or drawn at random from a project's own words."""
 
 import yaml
-
-from pytest_selectors.jobs.python.cosmos.values import Made
+from msgspec import Struct
 
 RUNNABLE = ("model", "seed", "snapshot")
 SELECTORS = 30  # drawn for each project
+
+
+class Made(Struct, frozen=True):
+    """A call of one of Cosmos's classes, or of a function that cannot be followed."""
+
+    name: str
+    positional: tuple = ()
+    keywords: dict = {}
+
+
+def as_source(value):
+    if isinstance(value, Made):
+        given = [*map(as_source, value.positional)]
+        given += [f"{key}={as_source(one)}" for key, one in value.keywords.items()]
+        return f"{'' if '.' in value.name else 'cosmos.'}{value.name}({', '.join(given)})"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {as_source(one)}" for key, one in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_source, value))}]"
+    return value if str(value).startswith("cosmos.constants.") else repr(value)
 
 
 def member(name):

@@ -17,14 +17,15 @@ import msgspec
 import yaml
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs.python.cosmos.calls import cosmos_calls
+from pytest_selectors.jobs.context import Reading
+from pytest_selectors.jobs.python.survey import PythonSurvey
 from pytest_selectors.model.command import Command
 from pytest_selectors.model.context import Context
 from pytest_selectors.resolve.workspace import Workspace
 from pytest_selectors.support.settings import Settings
 from tests import tools
 from tests.differential.projects import RandomProject
-from tests.jobs.python.cosmos_cases import RandomCases, member
+from tests.jobs.python.cosmos_cases import RandomCases, as_source, member
 
 AT = Location("dag.py", 1)
 QUIET = {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
@@ -39,9 +40,17 @@ def parsed(folder):
     return Workspace(Settings()).project(context, folder)
 
 
+def cosmos_calls(made):
+    """Those that are read from a file which makes this group or operator."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "dag.py")
+        file.write_text(f"import cosmos, os, other\n{as_source(made)}")
+        return PythonSurvey(Reading({}, file), file).main.calls()
+
+
 def planned(project, made):
     """The ids that we say it runs. A refusal is raised."""
-    [call] = cosmos_calls(made, AT)
+    [call] = cosmos_calls(made)
     if not call.command:
         raise SelectorsError(call.cause)
     query = project.command_query(call.command, Context())

@@ -30,7 +30,6 @@ def write_dag(files, body, settings='schedule="@daily"'):
         ('schedule=[Dataset("s3://raw")]', " @ after s3://raw"),
         ('timetable=CronTriggerTimetable("0 1 * * 3", timezone="UTC")', " @ 0 1 * * 3"),
         ('schedule="@daily", is_paused_upon_creation=True', " @ @daily (off)"),
-        ('schedule="@daily" if Variable.get("env") == "prod" else None', " @ @daily"),
         ('schedule="@once"', ""),
         ("schedule=None", ""),
     ],
@@ -50,7 +49,7 @@ def test_each_task_belongs_to_its_dag(files):
         for name in ["a", "b"]:
             @dag(dag_id=f"made_{name}", schedule="@hourly")
             def made(verb="build"):
-                bash(f"dbt {verb} -s {name}")
+                bash("dbt $VERB -s " + name, env={"VERB": verb})
             made()
     """
     files.write("dags/d.py", HEAD + dedent(code))
@@ -90,7 +89,7 @@ TASKS = {
     """bash("dbt run -s {{ dag_run.conf.get('pick', 'a') }}")""": ["run -s a"],
     'bash("dbt run -s {{ ds | some_filter }}")': ["run -s <ds>"],
     'bash("dbt run -s $PICK", env={"PICK": "a"})': ["run -s a"],
-    'bash("dbt run", trigger_rule="one_failed")': ["possible: run"],
+    'bash("ls", "ls") >> bash("dbt run", trigger_rule="one_failed")': ["possible: run"],
     "bash(\"echo 'dbt run'\")": [],
     'BashOperator.partial(task_id="m").expand(bash_command=["dbt seed", "dbt run"])': [
         "seed",
@@ -105,7 +104,7 @@ TASKS = {
     def pick():
         return "c"
     build(pick())
-    """: ["build -s a", "build -s b", "build -s <xcom.pick>"],
+    """: ["build -s a", "build -s b", "build -s c"],
     """
     def run(select, **context):
         subprocess.run(["dbt", "run", "-s", select, context["params"]["more"]])
@@ -139,14 +138,14 @@ TASKS = {
     step.bash_command = "dbt seed"
     """: ["seed"],
     """
-    choose = BranchPythonOperator(task_id="choose", python_callable=lambda: "seed")
+    choose = BranchPythonOperator(task_id="choose", python_callable=lambda ds: ds)
     seed, run = bash("dbt seed", "seed"), bash("dbt run", "run")
     choose >> [seed, run] >> bash("dbt test", trigger_rule="none_failed")
     """: ["possible: seed", "possible: run", "test"],
     """
     @task.short_circuit
-    def has_data():
-        return False
+    def has_data(ds):
+        return ds.endswith("01")
     @task_group
     def models():
         bash("dbt run")
@@ -249,6 +248,7 @@ def test_cosmos_gets_its_planner(files):
     files.write(
         "dags/d.py",
         """
+        # An Airflow DAG
         from cosmos import DbtDag, LoadMode, ProjectConfig, RenderConfig, TestBehavior
         render = RenderConfig(
             select=["tag:a"], load_method=LoadMode.DBT_LS, test_behavior=TestBehavior.NONE

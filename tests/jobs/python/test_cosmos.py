@@ -3,12 +3,17 @@
 import pytest
 
 from pytest_selectors.errors import Refusal, SelectorsError
-from pytest_selectors.jobs.python.cosmos.calls import cosmos_calls
 from pytest_selectors.jobs.python.cosmos.manifest_mode import ManifestMode
-from pytest_selectors.jobs.python.cosmos.values import Made, Unevaluated
 from tests import tools
-from tests.jobs.python.cosmos_cases import group, member
-from tests.jobs.python.cosmos_compare import AT, ask_cosmos, draw, parsed, planned, verdict
+from tests.jobs.python.cosmos_cases import Made, group, member
+from tests.jobs.python.cosmos_compare import (
+    ask_cosmos,
+    cosmos_calls,
+    draw,
+    parsed,
+    planned,
+    verdict,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -106,16 +111,16 @@ def test_a_selected_test_gets_no_task_of_its_own(project):
 @pytest.mark.parametrize(
     ("render", "cause"),
     [
-        ({"select": Unevaluated()}, "`select` of RenderConfig could not be evaluated"),
-        ({"test_behavior": "build"}, "`test_behavior` of RenderConfig could not be evaluated"),
-        ({"node_converters": {"model": Unevaluated()}}, "decide what each task runs"),
+        ({"select": ["{{ params.pick }}"]}, "fills in no template"),
+        ({"test_behavior": "build"}, "`test_behavior` could not be evaluated"),
+        ({"node_converters": {"model": Made("other.converter")}}, "decide what each task runs"),
         ({"load_method": member("LoadMode.DBT_LS_FILE")}, "runs a stored list"),
         ({"next_years_setting": True}, "not known what `next_years_setting`"),
         ({"operator_args": {"dbt_cmd_flags": ["--select", "a"]}}, "selection of every task"),
     ],
 )
 def test_a_setting_that_is_not_followed_is_unread(project, render, cause):
-    [call] = cosmos_calls(group(project.folder, **render), AT)
+    [call] = cosmos_calls(group(project.folder, **render))
 
     assert call.command is None
     assert cause in call.cause
@@ -123,4 +128,4 @@ def test_a_setting_that_is_not_followed_is_unread(project, render, cause):
 
 def test_a_value_that_is_only_known_at_run_time_is_asked_for(project):
     with pytest.raises(SelectorsError, match="TAG"):
-        planned(project, group(project.folder, select=[Unevaluated("TAG")]))
+        planned(project, group(project.folder, select=[Made("os.getenv", ("TAG",))]))

@@ -178,7 +178,7 @@ OPEN = {
         "run"
     ],
     'import lib\nfound = {"s": "a"}\nlib.fill(found)\ndbt("run", "-s", found["s"])': [
-        "run -s <job.py:9.s>"
+        "run -s <after.lib.fill(found).s>"
     ],
     'exec(input())\ndbt("run")': ["unread: 7", "run"],
     'from contextlib import suppress\nwith suppress(OSError):\n raise OSError\ndbt("run")': ["run"],
@@ -196,8 +196,10 @@ OPEN = {
     'import pool\npool.submit(dbt, "run")': ["run"],
     'print("dbt run -s a")\nraise SystemExit("dbt build -s b")': [],
     'os.system("cd x && dbt run -s a; dbt test")': ["possible: run -s a", "test"],
-    'words = ["run"]\nimport lib\nlib.add_flags(words)\ndbt(*words)': ["run <job.py:9>"],
-    'def steps():\n yield "run"\nfor verb in steps():\n dbt(verb)': ["possible: <job.py:8>"],
+    'words = ["run"]\nimport lib\nlib.add_flags(words)\ndbt(*words)': [
+        "<after.lib.add_flags(words)>"
+    ],
+    'def steps():\n yield "run"\nfor verb in steps():\n dbt(verb)': ["possible: <steps()>"],
 }
 
 

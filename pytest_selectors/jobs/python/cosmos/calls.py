@@ -1,4 +1,4 @@
-"""Turns a Cosmos DAG, task group or operator into calls."""
+"""Turns a Cosmos DAG, task group or operator into a call."""
 
 from __future__ import annotations
 
@@ -6,11 +6,14 @@ import re
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
-from pytest_selectors.jobs.python.cosmos import operators
+from pytest_selectors.jobs.python.cosmos import settings
 from pytest_selectors.jobs.python.cosmos.planner import CosmosPlanner
-from pytest_selectors.jobs.python.cosmos.rendering import read_rendering
-from pytest_selectors.jobs.python.cosmos.values import Arguments, Made, UnreadSetting
+from pytest_selectors.jobs.python.options import TaskOptions
+from pytest_selectors.jobs.python.recorder import Recorder
 
+# No other argument but those for variables changes what Cosmos runs.
+READ = "project_config execution_config render_config operator_args default_args".split()
+READ += settings.OF_OPERATORS
 _RENDERERS = ("DbtDag", "DbtTaskGroup")
 _VERBS = {
     "Build": "build",
@@ -32,30 +35,31 @@ _OPERATOR = re.compile(
 
 
 def is_cosmos_job(name: str) -> bool:
-    """Whether a class of this name is one that `cosmos_calls` reads."""
+    """Whether a class of this name is one that `read` reads."""
     return name in _RENDERERS or bool(_OPERATOR.fullmatch(name))
 
 
-def cosmos_calls(made: Made, at: Location) -> list[Call]:
-    """One call, which is unread if a setting that matters is not known. None if none selects."""
+def read(recorder: Recorder, name: str, options: TaskOptions) -> None:
+    """The call is unread if a setting that matters is not known."""
+    at = recorder.state.at
     try:
-        if made.name in _RENDERERS:
-            rendering = read_rendering(Arguments.of(made, ["id"]), at)
-            planner = CosmosPlanner(rendering)
-            return [Call(at=at, text=made.name, command=rendering.command, planner=planner)]
-        return _operator_calls(made, at)
-    except UnreadSetting as error:
-        return [Call(at=at, text=made.name, cause=error.message)]
+        call = _call(name, options, at)
+        if call and call.command:  # its planner keeps the place, for its errors
+            call = _call(name, options, recorder.written_at(call.command.arguments))
+    except settings.UnreadSetting as error:
+        call = Call(at=at, text=name, cause=f"in {name}, {error.message}")
+    recorder.add([call] if call else [], f"dbt {name}")
 
 
-def _operator_calls(made: Made, at: Location) -> list[Call]:
-    kind = _OPERATOR.fullmatch(made.name)
+def _call(name: str, options: TaskOptions, at: Location) -> Call | None:
+    """None for an operator that selects nothing."""
+    kind = _OPERATOR.fullmatch(name)
     if not kind:
-        raise UnreadSetting(f"{made.name} is not one of Cosmos's own operators")
+        rendering = settings.read_rendering(options, at)
+        return Call(at=at, text=name, command=rendering.command, planner=CosmosPlanner(rendering))
     only_watches = kind["mode"].startswith("Watcher") and kind["action"] != "Producer"
     if kind["action"] not in _VERBS or only_watches:
-        return []
-    given = Arguments.of(made)
-    operator = Arguments(made.name, given.mapping("default_args") | given.values)
-    command = operators.operator_command(_VERBS[kind["action"]], operator, at)
-    return [Call(at=at, text=made.name, command=command)]
+        return None
+    return Call(
+        at=at, text=name, command=settings.operator_command(_VERBS[kind["action"]], options, at)
+    )

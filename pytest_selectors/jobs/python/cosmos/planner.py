@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import ClassVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Refusal, SelectorsError
@@ -24,13 +26,14 @@ _OVERRIDES = """
 """.split()
 
 
-class CosmosPlanner(Planner):
+class CosmosPlanner(Planner, Struct, frozen=True):
     """Cosmos selects as the DAG loads, and then calls dbt once for each node."""
 
-    name = "Cosmos"
+    name: ClassVar[str] = "Cosmos"
+    rendering: Rendering
 
-    def __init__(self, rendering: Rendering) -> None:
-        self.rendering = rendering
+    def __hash__(self) -> int:
+        return hash(self.rendering.command.arguments)
 
     def executed(self, project: Project, query: Query, selected: Ids) -> Ids:
         rendering = self.rendering

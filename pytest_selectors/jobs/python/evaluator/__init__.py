@@ -1,1 +1,5 @@
-"""Follows the Python that builds a command, without running it. What is not listed is unknown."""
+"""Follows Python code without running it.
+
+Each construct is modelled, or known to be harmless, or it makes unknown all that it touches.
+`values` and `ways` are the vocabulary, and `interpreter` is the way in.
+"""

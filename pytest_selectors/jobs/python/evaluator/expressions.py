@@ -3,235 +3,254 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
-from typing import Any
+import operator
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_selectors.errors import Location
+from pytest_selectors.jobs import signs
 from pytest_selectors.jobs.context import bounded
 from pytest_selectors.jobs.python.evaluator import (
     functions,
+    loops,
     methods,
+    objects,
     operations,
     variables,
 )
-from pytest_selectors.jobs.python.evaluator.machine import Machine
+from pytest_selectors.jobs.python.evaluator.functions import Frame
 from pytest_selectors.jobs.python.evaluator.values import (
-    REST,
     CallArguments,
-    Frame,
+    Entries,
+    Instance,
     Namespace,
-    Several,
-    Unknown,
+    Value,
+    WrittenText,
+    replaced,
 )
-from pytest_selectors.jobs.python.evaluator.ways import TooManyCases
+from pytest_selectors.jobs.python.evaluator.wording import name_of
+
+if TYPE_CHECKING:
+    from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
+
+_Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
-def evaluate(machine: Machine, node: ast.expr, scope: Namespace) -> Any:
-    def value(inner: ast.expr) -> Any:
-        return machine.value(inner, scope)
+def evaluate(evaluator: Evaluator, node: ast.expr, scope: Namespace) -> Value:
+    state, ways = evaluator.state, evaluator.state.ways
 
+    def value(inner: ast.expr | None) -> Value:
+        found = evaluator.value(inner, scope)
+        state.node = node
+        return found
+
+    state.node = node
     match node:
-        case ast.Constant(constant) if not isinstance(constant, bytes | complex):
+        case ast.Constant(str()):
+            text, names_tool = _written(node, scope.file)
+            if names_tool:
+                evaluator.telling_texts[node] = text
+            return text
+        case ast.Constant(None | int() | float() as constant):
             return constant
         case ast.Name(name):
-            return variables.look_up(machine, name, scope)
+            return variables.look_up(evaluator, name, scope)
         case ast.Attribute(owner, name):
-            return machine.attribute(value(owner), name)
+            return evaluator.attribute(value(owner), name)
         case ast.Call():
-            return _call(machine, node, scope)
+            return _call(evaluator, node, scope)
         case ast.JoinedStr(parts):
-            return _f_string(machine, parts, scope)
+            text_so_far: Value = ""
+            for piece in map(value, parts):
+                text_so_far = operations.binary(state, ast.Add, text_so_far, piece)
+            return text_so_far
+        case ast.FormattedValue(inner, conversion, spec):
+            shown, how = value(inner), value(spec)
+            letter = chr(conversion) if conversion > 0 else None
+            state.node = inner
+            return ways.cases((shown, how), lambda: methods.shown_as(state, shown, letter, how))
         case ast.Tuple(parts):
-            return _sequence(machine, parts, scope)
-        case ast.List(parts) | ast.Set(parts):
-            return machine.box(_sequence(machine, parts, scope))
-        case ast.Dict(keys, items):
-            pairs = [
-                (key and (value(key),), value(one)) for key, one in zip(keys, items, strict=True)
-            ]
-            return machine.box(machine.compute(lambda: _dict(machine, pairs)))
+            return _sequence(evaluator, parts, scope)
+        case ast.List(parts):
+            return state.box(_sequence(evaluator, parts, scope))
+        case ast.Set(parts):
+            slots = state.slots(_sequence(evaluator, parts, scope))
+            return state.box(methods.distinct(state, slots), "set")
+        case ast.Dict(keys, values):
+            box = state.box(Entries())
+            for key, one in zip(keys, values, strict=True):
+                if key:
+                    operations.set_item(state, box, value(key), value(one))
+                else:
+                    methods.call(state, box, "update", CallArguments([value(one)]))
+            return box
+        case ast.Subscript(owner, ast.Slice(lower, upper, step)):
+            whole = value(owner)
+            ends = value(lower), value(upper), value(step)
+            return ways.cases((whole, *ends), lambda: _sliced(evaluator, whole, ends), False)
         case ast.Subscript(owner, index):
-            whole, key = value(owner), value(index)
-            return machine.compute(lambda: operations.item(machine, whole, key))
-        case ast.Slice():
-            ends = [part and value(part) for part in (node.lower, node.upper, node.step)]
-            is_plain = all(isinstance(end, int | None) for end in ends) and ends[2] != 0
-            return slice(*ends) if is_plain else machine.derived(ends)
-        case ast.BinOp(left, operator, right):
-            return binary(machine, type(operator), value(left), value(right))
+            return _item(evaluator, value(owner), value(index))
+        case ast.BinOp(left, sign, right):
+            return evaluator.binary(type(sign), value(left), value(right))
         case ast.UnaryOp(ast.Not(), operand):
-            return machine.branch(value(operand), lambda: False, lambda: True)
-        case ast.UnaryOp(ast.USub(), ast.Constant(int(number))):
-            return -number
-        case ast.BoolOp(operator, operands):
-            return _first_deciding(machine, isinstance(operator, ast.Or), operands, scope)
+            return replaced(evaluator.test(operand, scope), operator.not_)
+        case ast.UnaryOp(ast.USub(), operand):
+            return operations.binary(state, ast.Sub, 0, value(operand))
+        case ast.BoolOp(sign, operands):
+            return _first_deciding(evaluator, isinstance(sign, ast.Or), operands, scope)
         case ast.Compare(left, [comparison], [right]):
-            sides = value(left), value(right)
-            return machine.compute(lambda: operations.compare(machine, type(comparison), *sides))
+            return operations.compare(state, type(comparison), value(left), value(right))
+        case ast.Compare(left, _, [second, *others]):  # a chain may stop at any link
+            value(left), value(second)
+            holds = state.undecided(None)
+            ways.each(holds, lambda one: one and tuple(map(value, others)))
+            return state.undecided(None)
         case ast.IfExp(test, yes, no):
-            return machine.branch(value(test), lambda: value(yes), lambda: value(no))
+            return ways.each(evaluator.test(test, scope), lambda one: value(yes if one else no))
         case ast.NamedExpr(target, assigned):
-            variables.assign(machine, target, value(assigned), scope)
+            owner_scope = next(one for one in scope.outwards() if "." not in one.cells)
+            variables.assign(evaluator, target, value(assigned), owner_scope)
             return value(target)
         case ast.Lambda():
-            return functions.define(machine, node, scope)
+            return functions.define(evaluator, node, scope)
         case ast.Await(awaited):
-            return value(awaited)
-        case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
-            return _comprehension(machine, node, scope)
-    for child in ast.iter_child_nodes(node):  # for the calls in it
-        if isinstance(child, ast.expr):
-            value(child)
-    return machine.computed()
+            return functions.finished(evaluator, value(awaited))
+        case ast.Yield(given) if scope.on_yield:
+            scope.on_yield(value(given))
+            return None
+        case ast.YieldFrom(inner):
+            return state.computed(evaluator.value(inner, scope, is_used_up=True))
+        case ast.GeneratorExp():  # what uses it may stop early, or never start
+            with ways.assuming({ways.test("a generator is used up"): True}):
+                return _comprehension(evaluator, node, scope)
+        case ast.ListComp() | ast.SetComp() | ast.DictComp():
+            return _comprehension(evaluator, node, scope)
+    children = [value(one) for one in ast.iter_child_nodes(node) if isinstance(one, ast.expr)]
+    return state.computed(*children)
 
 
-def binary(machine: Machine, kind: type, left: Any, right: Any) -> Any:
-    if kind in (ast.RShift, ast.LShift):
-        machine.ask_libraries("order", *((left, right) if kind is ast.RShift else (right, left)))
-        return right
-    return machine.compute(lambda: operations.binary(machine, kind, left, right))
+@lru_cache(maxsize=65_536)
+def _written(node: ast.Constant, file: Path) -> tuple[WrittenText, bool]:
+    text = WrittenText(bounded(str(node.value), Location(str(file), node.lineno)))
+    text.at = Location(str(file), node.lineno)
+    text.lines = (node.end_lineno or node.lineno) - node.lineno + 1
+    return text, signs.names_tool(text)
 
 
-def equal(machine: Machine, left: Any, right: Any) -> Any:
-    return machine.compute(lambda: operations.equal(machine, left, right))
-
-
-def _call(machine: Machine, node: ast.Call, scope: Namespace) -> Any:
-    is_statement = node is machine.statement
-    if isinstance(node.func, ast.Name) and node.func.id == "super":
-        return functions.above(machine, scope)
-    if isinstance(node.func, ast.Name) and node.func.id == "globals":
-        while scope.parent:
-            scope = scope.parent
-        return scope
-    callee = machine.value(node.func, scope)
-    positional = _sequence(machine, node.args, scope)
-    keywords = [(one.arg, machine.value(one.value, scope)) for one in node.keywords]
+def _call(evaluator: Evaluator, node: ast.Call, scope: Namespace) -> Value:
+    state = evaluator.state
+    match node.func:
+        case ast.Name("super"):
+            return objects.above(state, scope)
+        case ast.Name("globals"):
+            return list(scope.outwards())[-1]
+        case ast.Name("locals" | "vars") if not node.args:
+            return state.box(Entries({name: cell.value for name, cell in scope.cells.items()}))
+        case ast.Name("exec" | "eval"):
+            evaluator.forget(*scope.outwards())
+    callee = evaluator.value(node.func, scope)
+    positional = _sequence(evaluator, node.args, scope)
+    keywords = [(one.arg, evaluator.value(one.value, scope)) for one in node.keywords]
     lines = {one.arg: one.lineno for one in node.keywords if one.arg}
-    at = machine.at = Location(str(scope.file), node.lineno)
+    at = Location(str(scope.file), node.lineno)
 
-    def call() -> Any:
-        arguments = CallArguments(list(machine.items(positional)))
+    def call() -> Value:
+        arguments = CallArguments(list(state.items(positional)))
         for name, given in keywords:
-            arguments.keywords.update({name: given} if name else machine.mapping(given))
-        chosen = machine.one(callee)
-        machine.frames.append(Frame(at, arguments, lines, is_statement))
+            table = Entries({name: given}) if name else state.table(given)
+            arguments.keywords |= {str(key): slot for key, slot in table.slots.items()}
+            arguments.rest = table.rest or arguments.rest
+        state.at, state.node = at, node
+        evaluator.frames.append(Frame(at, arguments, lines))
         try:
-            return machine.call(chosen, arguments)
+            return evaluator.call(callee, arguments)
         finally:
-            machine.frames.pop()
-            machine.at = at
+            evaluator.frames.pop()
+            state.at, state.node = at, node
 
-    return machine.cases(call)
+    def by_presence() -> Value:
+        return operations.by_presence(state, state.slots(positional), call)
+
+    spread = [given for name, given in keywords if not name]
+    return state.ways.cases((positional, *spread), by_presence, is_deep=False)
 
 
-def _sequence(machine: Machine, parts: list[ast.expr], scope: Namespace) -> Any:
-    stretches = []
+def _sequence(evaluator: Evaluator, parts: list[ast.expr], scope: Namespace) -> Value:
+    state = evaluator.state
+    stretches: list[Value] = []
     for part in parts:
         if isinstance(part, ast.Starred):
-            stretches.append(machine.value(part.value, scope))
+            stretches.append(evaluator.value(part.value, scope))
         else:
-            stretches.append((machine.value(part, scope),))
-    return machine.compute(lambda: tuple(one for part in stretches for one in machine.items(part)))
+            stretches.append((evaluator.value(part, scope),))
+
+    def joined() -> Value:
+        return tuple(slot for stretch in stretches for slot in state.slots(stretch))
+
+    return state.ways.cases(tuple(stretches), joined, is_deep=False)
 
 
-def _dict(machine: Machine, pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
-    """Each pair has a key in a tuple, or None for `**`."""
-    content: dict[Any, Any] = {}
-    for key, value in pairs:
-        if key:
-            content = operations.with_item(machine, content, key[0], value)
-        else:
-            content = operations.merged(machine, content, machine.mapping(value))
-    return content
+def _item(evaluator: Evaluator, owners: Value, key: Value) -> Value:
+    def of(owner: Value) -> Value:
+        if isinstance(owner, Instance) and (owner.is_task or owner.of):
+            return evaluator.call(evaluator.attribute(owner, "__getitem__"), CallArguments([key]))
+        if isinstance(owner, Namespace):  # as `globals()` gives
+            return objects.attribute_named(evaluator, owner, key)
+        return operations.item(evaluator.state, owner, key)
+
+    return evaluator.state.ways.each(owners, of)
 
 
-def _f_string(machine: Machine, parts: list[ast.expr], scope: Namespace) -> Any:
-    fields: list[tuple[Any, str | None, str | None]] = []
-    for part in parts:
-        if isinstance(part, ast.FormattedValue):
-            conversion = chr(part.conversion) if part.conversion > 0 else None
-            spec = "spec" if part.format_spec else None
-            fields.append((machine.value(part.value, scope), conversion, spec))
-        else:
-            fields.append((machine.value(part, scope), None, None))
-
-    def text() -> str:
-        return bounded("".join(methods.shown_as(machine, *field) for field in fields), machine.at)
-
-    return machine.compute(text)
+def _sliced(evaluator: Evaluator, whole: Value, ends: tuple[Value, ...]) -> Value:
+    state = evaluator.state
+    known = [state.data(end) for end in ends]
+    if all(isinstance(end, int | None) for end in known) and known[2] != 0:
+        return operations.sliced(state, whole, slice(*known))
+    return state.derived(*ends, whole)
 
 
 def _first_deciding(
-    machine: Machine, is_or: bool, operands: list[ast.expr], scope: Namespace
-) -> Any:
-    first = machine.value(operands[0], scope)
+    evaluator: Evaluator, is_or: bool, operands: list[ast.expr], scope: Namespace
+) -> Value:
+    state = evaluator.state
+    first = evaluator.value(operands[0], scope)
     if len(operands) == 1:
         return first
-    arms = [lambda: first, lambda: _first_deciding(machine, is_or, operands[1:], scope)]
-    return machine.branch(first, *(arms if is_or else reversed(arms)))
+    rest = partial(_first_deciding, evaluator, is_or, operands[1:], scope)
+    truth = state.truth(first, name_of(operands[0]))
+    return state.ways.each(
+        truth, lambda holds: state.ways.narrowed(first) if holds is is_or else rest()
+    )
 
 
-def _comprehension(
-    machine: Machine,
-    node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp,
-    outer: Namespace,
-) -> Any:
-    scope = Namespace(outer.file, outer, machine.answers)
-    result = machine.box({} if isinstance(node, ast.DictComp) else ())
+def _comprehension(evaluator: Evaluator, node: _Comprehension, outer: Namespace) -> Value:
+    state = evaluator.state
+    scope = Namespace(outer.file, state.ways.birth(), outer, method_of=outer.method_of)
+    scope.define(".", None)  # marks it as a comprehension's
+    result = state.box(Entries() if isinstance(node, ast.DictComp) else ())
 
-    def add(stretch: Several | None) -> None:
-        if isinstance(node, ast.DictComp):
-            key, value = machine.value(node.key, scope), machine.value(node.value, scope)
-            key = Unknown(stretch.key) if stretch else key
-            machine.change(result, lambda old: operations.with_item(machine, old, key, value))
-        else:
-            item = machine.value(node.elt, scope)
-            methods.call(machine, result, "append", CallArguments([item]))
+    def loop(clauses: list[ast.comprehension], tests: list[ast.expr]) -> Value:
+        if tests:
+            holds = evaluator.test(tests[0], scope)
+            return state.ways.each(holds, lambda one: loop(clauses, tests[1:]) if one else None)
+        if not clauses and isinstance(node, ast.DictComp):
+            key = evaluator.value(node.key, scope)
+            return operations.set_item(state, result, key, evaluator.value(node.value, scope))
+        if not clauses and not isinstance(node, ast.DictComp):
+            item = evaluator.value(node.elt, scope)
+            return methods.call(state, result, "append", CallArguments([item]))
 
-    def loop(index: int, stretch: Several | None) -> None:
-        if index == len(node.generators):
-            add(stretch)
-            return
-        clause = node.generators[index]
+        def one_pass(item: Value) -> Value:
+            variables.assign(evaluator, clauses[0].target, item, scope)
+            return loop(clauses[1:], clauses[0].ifs)
 
-        def go_through(items: tuple[Any, ...]) -> None:
-            for item in items:
-                if isinstance(item, Several):
-                    _append_unknown(machine, result, item)
-                    with machine.perhaps(f"{item.key} has items at {machine.place}"):
-                        one_pass(Unknown(item.key), item)
-                else:
-                    one_pass(item, stretch)
+        whole = evaluator.value(clauses[0].iter, scope)
+        if getattr(whole, "kind", "") in ("set", "unordered") and result.kind == "list":
+            result.kind = "unordered"
+        return loops.for_each(evaluator, whole, one_pass)
 
-        def one_pass(item: Any, within: Several | None) -> None:
-            variables.assign(machine, clause.target, item, scope)
-            _if_all(machine, clause.ifs, scope, lambda: loop(index + 1, within))
-
-        whole = machine.value(clause.iter, scope)
-        machine.cases(lambda: go_through(machine.items(whole)))
-
-    try:
-        loop(0, None)
-    except TooManyCases:
-        return machine.computed()
-    return result
-
-
-def _append_unknown(machine: Machine, result: Any, stretch: Several) -> None:
-    def extended(content: Any) -> Any:
-        if isinstance(content, dict):
-            return operations.merged(machine, content, {REST: Unknown(stretch.key)})
-        return (*machine.items(content), stretch)
-
-    machine.change(result, extended)
-
-
-def _if_all(
-    machine: Machine, tests: list[ast.expr], scope: Namespace, then: Callable[[], None]
-) -> None:
-    if not tests:
-        then()
-        return
-    test = machine.value(tests[0], scope)
-    machine.branch(test, lambda: _if_all(machine, tests[1:], scope, then), lambda: None)
+    loop(node.generators, [])
+    if isinstance(node, ast.SetComp):
+        return state.box(methods.distinct(state, state.slots(result)), "set")
+    return state.box(result.value, "iterator") if isinstance(node, ast.GeneratorExp) else result

@@ -3,129 +3,233 @@
 from __future__ import annotations
 
 import ast
-from functools import cache
-from typing import Any
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
-from pytest_selectors.jobs.python.evaluator import variables
-from pytest_selectors.jobs.python.evaluator.exits import replaced
-from pytest_selectors.jobs.python.evaluator.machine import Machine
+from pytest_selectors.errors import Location
+from pytest_selectors.jobs.python.evaluator import loops, variables
+from pytest_selectors.jobs.python.evaluator.state import PythonState
 from pytest_selectors.jobs.python.evaluator.values import (
-    REST,
+    ABSENT,
     UNSET,
     CallArguments,
+    Deferred,
+    Entries,
+    Exit,
     External,
     Function,
-    Instance,
+    Modelled,
     Namespace,
     Several,
     Unknown,
+    UserClass,
+    Value,
+    alternatives,
     is_callable,
     last_name,
+    replaced,
+    with_default,
 )
+from pytest_selectors.jobs.python.evaluator.wording import name_of
+
+if TYPE_CHECKING:
+    from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
 
 MAX_CALL_DEPTH = 20
-SUPER = "super"
+MAX_RECURSION = 4
+ANY_ARGUMENTS = Unknown("")  # the keywords of a call that cannot be seen
 _BINDINGS = ("staticmethod", "classmethod", "property")
+# The decorators of these libraries call a function as it is, unless they are modelled.
+_TRANSPARENT = sys.stdlib_module_names | set(
+    """airflow prefect dagster dagster_dbt click typer tenacity backoff retry retrying pydantic
+    flask fastapi functions_framework aws_lambda_powertools sentry_sdk typing_extensions""".split()
+)
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-def define(machine: Machine, node: _Definition | ast.Lambda, scope: Namespace) -> Function:
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A call that is under way."""
+
+    at: Location
+    arguments: CallArguments
+    keyword_lines: dict[str, int] = field(default_factory=dict)
+
+
+def define(evaluator: Evaluator, node: _Definition | ast.Lambda, scope: Namespace) -> Function:
     signature = node.args
     by_position = [*signature.posonlyargs, *signature.args]
     pairs = [
-        *zip(reversed(by_position), reversed(signature.defaults), strict=False),
+        *zip(by_position[::-1], signature.defaults[::-1], strict=False),
         *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
     ]
-    defaults = {name.arg: machine.value(default, scope) for name, default in pairs if default}
-    owner = scope.names.get("__class__") if "__qualname__" in scope.names else None
-    function = Function(node, scope.parent if owner and scope.parent else scope, defaults, owner)
-    if scope.file == machine.file and not isinstance(node, ast.Lambda):
-        machine.functions.append(function)
+    defaults = {name.arg: evaluator.value(default, scope) for name, default in pairs if default}
+    outer = scope.parent if scope.of_class and scope.parent else scope
+    function = Function(node, outer, defaults, scope.of_class)
+    if scope.file == evaluator.top.file and not isinstance(node, ast.Lambda):
+        evaluator.functions.setdefault(node, function)
     return function
 
 
-def decorated(machine: Machine, node: _Definition, scope: Namespace) -> Any:
-    """A library's decorator that is not modelled is taken to call the function as it is."""
-    function = define(machine, node, scope)
-    result: Any = function
+def decorated(evaluator: Evaluator, node: _Definition, scope: Namespace) -> Value:
+    function = define(evaluator, node, scope)
+    result: Value = function
     for expression in reversed(node.decorator_list):
-        decorator = machine.narrowed(machine.value(expression, scope))
-        written = ast.unparse(getattr(expression, "func", expression))
-        binding = last_name(written).removeprefix("cached_")
-        wrapped = NotImplemented
-        if binding in _BINDINGS:
-            function.binding = binding
-        elif binding in ("command", "option", "argument"):  # a command line gives the values
+        written = getattr(expression, "func", expression)
+        name = last_name(name_of(written)).removeprefix("cached_")
+        if name in _BINDINGS:
+            function.binding = name
+        elif name in ("setter", "deleter") or name.endswith("validator"):
+            if scope.of_class:
+                scope.of_class.is_opaque = True
+        elif name in ("contextmanager", "asynccontextmanager"):
+            result = Modelled(lambda given: Deferred(function, given, "manager"), wraps=function)
+        elif name in ("command", "option", "argument"):  # a command line gives the values
             function.defaults = {}
-        elif isinstance(decorator, External):
-            wrapped = machine.ask_libraries("call", decorator.name, CallArguments([result]))
-        elif is_callable(decorator):
-            wrapped = machine.call(decorator, CallArguments([result]))
-        if is_callable(wrapped):
-            result = wrapped
+        else:
+            result = _decorate(evaluator, expression, result, scope)
     return result
 
 
-def call(machine: Machine, function: Function, arguments: CallArguments) -> Any:
-    if machine.running.count(function) > 1 or len(machine.running) >= MAX_CALL_DEPTH:
-        machine.lose_sight(function.name, arguments)
-        return machine.computed()
-    scope = Namespace(function.scope.file, function.scope, machine.answers)
-    scope.names = _parameters(machine, function, arguments)
+def _decorate(evaluator: Evaluator, node: ast.expr, inner: Value, scope: Namespace) -> Value:
+    decorator = evaluator.value(node, scope)
+
+    def apply(one: Value) -> Value:
+        if isinstance(one, External):
+            wrapped = evaluator.ask(lambda library: library.call(one.name, CallArguments([inner])))
+            return wrapped if is_callable(wrapped) else _foreign(evaluator, node, inner, scope)
+        if is_callable(one) or isinstance(one, Deferred | UserClass) or getattr(one, "of", None):
+            wrapped = evaluator.call(one, CallArguments([inner]))
+            return inner if isinstance(wrapped, Unknown) else wrapped
+        return _foreign(evaluator, node, inner, scope)
+
+    return evaluator.state.ways.each(decorator, apply)
+
+
+def _foreign(evaluator: Evaluator, node: ast.expr, inner: Value, scope: Namespace) -> Value:
+    """A library's decorator that is not known may or may not call its function."""
+    root = getattr(node, "func", node)
+    while isinstance(root, ast.Attribute):
+        root = root.value
+    source = evaluator.value(root, scope) if isinstance(root, ast.Name) else None
+    library = source.name if isinstance(source, External) else getattr(source, "kind", "")
+    if library.partition(".")[0] in _TRANSPARENT:
+        return inner
+    state, name = evaluator.state, name_of(getattr(node, "func", node))
+
+    def call(given: CallArguments) -> Value:
+        test = state.ways.test(f"@{name} calls its function")
+        return state.ways.fork(test, lambda: evaluator.call(inner, given), state.computed)
+
+    return Modelled(call, wraps=inner)
+
+
+def call(evaluator: Evaluator, function: Function, arguments: CallArguments) -> Value:
+    if _is_generator(function.node):
+        return Deferred(function, arguments, "generator")
+    if isinstance(function.node, ast.AsyncFunctionDef):
+        return Deferred(function, arguments, "coroutine")
+    return run_body(evaluator, function, arguments)
+
+
+def finished(evaluator: Evaluator, value: Value) -> Value:
+    """What a call gives once it is awaited, or once a generator is used up."""
+
+    def finish(one: Value) -> Value:
+        if not isinstance(one, Deferred):
+            return one
+        if one.kind == "coroutine":
+            return run_body(evaluator, one.function, one.arguments)
+        with evaluator.state.ways.watching() as changes:
+            run_body(evaluator, one.function, one.arguments)
+        loops.Generaliser(evaluator.state, "").widen(changes)  # its user runs between the yields
+        return evaluator.state.unknown(f"{one.function.name}()", one, is_computed=True)
+
+    return evaluator.state.ways.each(value, finish)
+
+
+def left_running(evaluator: Evaluator, value: Value) -> Value:
+    """A generator that may be used at any time, to any length."""
+    if not any(getattr(one, "kind", "") == "generator" for one in alternatives(value)):
+        return value
+    state = evaluator.state
+    test = state.ways.test("a generator is used up")
+    with state.ways.assuming({test: True}):
+        return finished(evaluator, value)
+
+
+def run_body(
+    evaluator: Evaluator,
+    function: Function,
+    arguments: CallArguments,
+    on_yield: Callable[[Value], None] | None = None,
+) -> Value:
+    state, running, node = evaluator.state, evaluator.running, function.node
+    if running.count(function) >= MAX_RECURSION or len(running) >= MAX_CALL_DEPTH:
+        return evaluator.give_up(function, arguments, f"{function.name} recurs or nests too deeply")
+    scope = Namespace(function.scope.file, state.ways.birth(), function.scope, on_yield=on_yield)
+    _bind_parameters(state, function, arguments, scope)
     if function.owner and arguments.positional:
-        scope.names["__super__"] = (arguments.positional[0], function.owner)
-    node = function.node
-    machine.entered[node] += 1
-    machine.running.append(function)
+        scope.method_of = arguments.positional[0], function.owner
+    evaluator.entered[node] += 1
+    running.append(function)
+    place = state.at, state.node
     try:
         if isinstance(node, ast.Lambda):
-            return machine.value(node.body, scope)
-        ending = machine.block(node.body, scope)
+            return evaluator.value(node.body, scope)
+        ending = evaluator.block(node.body, scope)
     finally:
-        machine.running.pop()
-    result = replaced(ending, lambda left: left and left.value)
-    return machine.computed() if result is UNSET or _is_generator(node) else result
+        running.pop()
+        state.at, state.node = place
+    result = replaced(ending, lambda left: left.value if isinstance(left, Exit) else left)
+    return state.computed() if result is UNSET else result
 
 
-def call_blindly(machine: Machine, callee: Any) -> Any:
+def call_blindly(evaluator: Evaluator, callee: Value) -> Value:
     """Calls it as code that cannot be seen would: with any arguments."""
-    return machine.call(callee, CallArguments([], {REST: Unknown("")}))
+    return evaluator.run(callee, CallArguments([], {}, ANY_ARGUMENTS))
 
 
-def above(machine: Machine, scope: Namespace) -> Any:
-    """What `super()` gives."""
-    pair = variables.look_up(machine, "__super__", scope)
-    return Instance(SUPER, positional=pair) if isinstance(pair, tuple) else machine.computed()
-
-
-def _parameters(machine: Machine, function: Function, arguments: CallArguments) -> dict[str, Any]:
+def _bind_parameters(
+    state: PythonState, function: Function, arguments: CallArguments, scope: Namespace
+) -> None:
     """One that the call does not fill, though it must or may, is unknown by its own name."""
     signature = function.node.args
     by_position = [one.arg for one in (*signature.posonlyargs, *signature.args)]
     positional, keywords = list(arguments.positional), dict(arguments.keywords)
-    names = {}
     while by_position and positional and not isinstance(positional[0], Several):
-        names[by_position.pop(0)] = positional.pop(0)
-    is_open = REST in keywords or bool(by_position and positional)
+        name = by_position.pop(0)
+        scope.define(name, variables.named(state, name, positional.pop(0)))
+    is_open = bool(arguments.rest or (by_position and positional))
+    sources = (*positional, arguments.rest)
     for name in [*by_position, *(one.arg for one in signature.kwonlyargs)]:
-        if name in keywords:
-            names[name] = keywords.pop(name)
-        elif name in function.defaults and not is_open:
-            names[name] = function.defaults[name]
-        else:
-            names[name] = machine.unknown(name)
-    for name, value in names.items():
-        if isinstance(value, Unknown) and value.is_computed:
-            names[name] = machine.unknown(name)
-    if signature.vararg and REST in keywords and not keywords[REST].key:  # called blindly
-        names[signature.vararg.arg] = machine.unknown(signature.vararg.arg)
-    elif signature.vararg:
-        names[signature.vararg.arg] = tuple(positional)
+        value = keywords.pop(name, ABSENT)
+        if ABSENT in alternatives(value):
+            has_default = name in function.defaults and not is_open
+            default = function.defaults[name] if has_default else state.unknown(name, *sources)
+            value = with_default(value, default)
+        scope.define(name, variables.named(state, name, value))
+    is_blind = arguments.rest is ANY_ARGUMENTS
+    if signature.vararg:
+        name = signature.vararg.arg
+        if is_blind or (by_position and positional):
+            positional = list(state.slots(state.unknown(name, *positional)))
+        scope.define(name, tuple(positional))
     if signature.kwarg:
-        names[signature.kwarg.arg] = machine.box(keywords)
-    return names
+        name = signature.kwarg.arg
+        rest = state.table(state.unknown(name)) if is_blind else Entries({}, arguments.rest)
+        scope.define(name, state.box(Entries(rest.slots | dict(keywords.items()), rest.rest)))
 
 
-@cache
-def _is_generator(node: _Definition) -> bool:
-    return any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in ast.walk(node))
+@lru_cache(maxsize=16_384)
+def _is_generator(node: ast.AST) -> bool:
+    waiting = list(ast.iter_child_nodes(node))
+    for inner in waiting:  # which grows
+        if isinstance(inner, ast.Yield | ast.YieldFrom):
+            return True
+        if not isinstance(inner, _Definition | ast.Lambda):
+            waiting += ast.iter_child_nodes(inner)
+    return False

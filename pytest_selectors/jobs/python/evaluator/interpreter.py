@@ -1,102 +1,127 @@
-"""Joins the parts of the evaluator: calls, attributes and imports."""
+"""Joins the parts of the evaluator, which call each other through it."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from pytest_selectors.errors import Location, SelectorsError
+from pytest_selectors.errors import Location
 from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.python.evaluator import (
     expressions,
     functions,
-    methods,
-    modules,
+    handlers,
     objects,
+    operations,
     standard,
     statements,
-    variables,
+    unfollowed,
 )
-from pytest_selectors.jobs.python.evaluator.machine import Machine
+from pytest_selectors.jobs.python.evaluator.functions import Frame
+from pytest_selectors.jobs.python.evaluator.library import Library
+from pytest_selectors.jobs.python.evaluator.modules import LoadedModules, new_module
+from pytest_selectors.jobs.python.evaluator.state import PythonState
+from pytest_selectors.jobs.python.evaluator.traits import ValueTraits
 from pytest_selectors.jobs.python.evaluator.values import (
     UNSET,
+    Answers,
     CallArguments,
+    Deferred,
     Either,
     External,
     Function,
-    Imported,
     Instance,
-    Member,
     Modelled,
-    Mutable,
     Namespace,
     Unknown,
     UserClass,
+    Value,
+    WrittenText,
+    alternatives,
     last_name,
 )
-from pytest_selectors.jobs.python.evaluator.ways import TooManyCases
+from pytest_selectors.jobs.python.evaluator.wording import name_of
 
-MAX_STEPS = 200_000  # for a module, or for one task
-_STEPS_FOR_A_VALUE = 3_000
+_MAX_ARMS = 3
+_STEPS_FOR_A_VALUE = 400  # in a function that cannot lead to dbt
 
 
-class NotWorthIt(Exception):
+class _NotWorthIt(Exception):
     """A function that cannot lead to dbt takes long to follow."""
 
 
-class Interpreter(Machine):
+class Evaluator:
     """Reads one file, and those of the repository's modules whose names it uses."""
 
-    def __init__(self, reading: Reading, file: Path) -> None:
-        super().__init__(reading, file)
-        self.finder = modules.ModuleFinder(reading, file)
-        self.libraries: list[Any] = []
-        self.unseen: Callable[[str, CallArguments], None] = lambda name, arguments: None
-        self.literals: dict[int, tuple[str, Location, int]] = {}  # by id: text, place and lines
-        self.importing = 0  # how many other modules are being loaded
-        self.steps = 0
-        self.matters: Callable[..., bool] = lambda *values: True
-        self.overflow: Callable[..., None] = lambda *values: None  # told of a call that is dropped
-        self._enough: int | None = None  # the step at which the call in hand is dropped
-        self.top = Namespace(file, names={"__name__": "__main__", "__file__": str(file)})
-        self._modules = {file: self.top}
-        self._resolving: set[Imported] = set()
+    def __init__(self, reading: Reading, file: Path, origin: str) -> None:
+        """`origin` tells this run of the file from any other."""
+        self.state = PythonState(reading, Location(str(file), 1), origin)
+        self.top = new_module(file, "__main__")
+        self.modules = LoadedModules(self, self.top)
+        self.traits = ValueTraits(self.modules)
+        self.libraries: list[Library] = []
+        self.frames: list[Frame] = []
+        self.running: list[Function] = []
+        self.escaped: list[Callable[[], None]] = []  # what may still be called as the process ends
+        self.is_in_turn = True  # false in code that may run at another time than where it stands
+        # What has been met so far, which tells the unused code of `file` from the used.
+        self.functions: dict[ast.AST, Function] = {}
+        self.entered: Counter[ast.AST] = Counter()
+        self.telling_texts: dict[ast.AST, WrittenText] = {}  # those that name dbt or Dataform
+        self._allowance: int | None = None
 
     def step(self) -> None:
-        self.steps += 1
-        if self._enough is not None and self.steps > self._enough:
-            raise NotWorthIt
-        if self.steps > MAX_STEPS:
-            message = f"reading this takes over the limit of {MAX_STEPS:,} steps"
-            raise SelectorsError(message, self.at)
+        if self._allowance is None:
+            self.state.reading.step(self.state.at)
+            return
+        self._allowance -= 1
+        if self._allowance < 0:
+            raise _NotWorthIt
 
-    def value(self, node: ast.expr, scope: Namespace) -> Any:
-        self.step()
-        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value[1:]:
-            at = Location(str(scope.file), node.lineno)
-            lines = (node.end_lineno or node.lineno) - node.lineno + 1
-            self.literals[id(node.value)] = node.value, at, lines
-        return expressions.evaluate(self, node, scope)
-
-    def block(self, body: list[ast.stmt], scope: Namespace) -> Any:
+    def block(self, body: list[ast.stmt], scope: Namespace) -> Value:
+        """Reads statements, and gives the way in which they are left early, or None."""
         return statements.block(self, body, scope)
 
-    def ask_libraries(self, hook: str, *given: Any) -> Any:
-        for library in self.libraries:
-            found = getattr(library, hook)(*given)
-            if found is not NotImplemented:
-                return found
-        return NotImplemented
+    def value(self, node: ast.expr | None, scope: Namespace, is_used_up: bool = False) -> Value:
+        """What an expression gives. `is_used_up` says that a generator runs to its end here."""
+        found = expressions.evaluate(self, node, scope) if node else None
+        if not isinstance(node, ast.Call):
+            return found
+        return (
+            functions.finished(self, found) if is_used_up else functions.left_running(self, found)
+        )
 
-    def lose_sight(self, name: str, arguments: CallArguments) -> None:
-        self.unseen(name, arguments)
+    def test(self, node: ast.expr, scope: Namespace) -> Value:
+        """True, False, or an Either of those."""
+        truth = self.state.truth(self.value(node, scope), name_of(node))
+        if len(alternatives(truth)) > _MAX_ARMS:  # each would read the same code again
+            return self.state.undecided(None, truth, words=name_of(ast.BoolOp(ast.And(), [node])))
+        return truth
 
-    def call(self, callee: Any, arguments: CallArguments) -> Any:
+    def attribute(self, owner: Value, name: str) -> Value:
+        if isinstance(owner, Either):
+            return self.state.ways.each(owner, lambda one: self.attribute(one, name))
+        if isinstance(owner, External) and name == "__init__":
+            return Modelled(partial(objects.initialise_first, self))
+        if isinstance(owner, Namespace | External):
+            return self.modules.attribute(owner, name)
+        return objects.attribute(self, owner, name)
+
+    def binary(self, kind: type, left: Value, right: Value) -> Value:
+        if kind in (ast.RShift, ast.LShift) and not isinstance(left, int):
+            for library in self.libraries:
+                library.shift(*((left, right) if kind is ast.RShift else (right, left)))
+            return right
+        return operations.binary(self.state, kind, left, right)
+
+    def call(self, callee: Value, arguments: CallArguments) -> Value:
         self.step()
         if isinstance(callee, Either):
-            return self.each(callee, lambda one: self.call(one, arguments))
+            return self.state.ways.each(callee, lambda one: self.call(one, arguments))
         if isinstance(callee, Function):
             return self._call_function(callee, arguments)
         if isinstance(callee, Modelled):
@@ -107,119 +132,98 @@ class Interpreter(Machine):
             return self._call_library(callee.name, arguments)
         if isinstance(callee, Instance):
             return self.call(self.attribute(callee, "__call__"), arguments)
-        if isinstance(callee, Member):
-            return self._call_member(callee, arguments)
-        self.lose_sight(callee.key if isinstance(callee, Unknown) else "a function", arguments)
-        return self.computed()
+        if isinstance(callee, Deferred):  # a context manager, as a decorator
+            return handlers.as_decorator(self, callee, arguments.get(0))
+        return unfollowed.call_unknown(self, callee, arguments)
 
-    def _call_function(self, function: Function, arguments: CallArguments) -> Any:
+    def run(self, callee: Value, arguments: CallArguments) -> Value:
+        """Calls it as an orchestrator does, which awaits a coroutine and uses up a generator."""
+        return functions.finished(self, self.call(callee, arguments))
+
+    def _call_function(self, function: Function, arguments: CallArguments) -> Value:
         """One that cannot lead to dbt only gives a value, which is worth few steps."""
-        before = self._enough
-        if before is None and self.running and not self.matters(function, arguments.values()):
-            self._enough = self.steps + _STEPS_FOR_A_VALUE
-        try:
+        is_brief = self._allowance is None and self.running
+        if not is_brief or self.traits.may_call(function, *arguments.values()):
             return functions.call(self, function, arguments)
-        except (TooManyCases, NotWorthIt):
-            if before is not None:
-                raise
-            self._enough = None
-            self.overflow(function, arguments.values())
-            for value in arguments.values():
-                if isinstance(value, Mutable) and value is not self.environ:
-                    self.replace_content(value, self.computed())
-            return self.computed()
-        finally:
-            self._enough = before
-
-    def _call_library(self, name: str, arguments: CallArguments) -> Any:
-        found = self.ask_libraries("call", name, arguments)
-        if found is NotImplemented:
-            found = standard.call(self, name, arguments)
-        if found is not NotImplemented:
-            return found
-        if last_name(name)[:1].islower() and last_name(name) not in ("dbtRunner", "timedelta"):
-            self.lose_sight(name, arguments)
-            return self.computed()
-        keywords, positional = dict(arguments.keywords), tuple(arguments.positional)
-        instance = Instance(name, None, keywords, positional, self.answers)
-        if self.ask_libraries("made", instance) is NotImplemented:
-            self.lose_sight(name, arguments)
-        return instance
-
-    def _call_member(self, member: Member, arguments: CallArguments) -> Any:
-        owner, name = member.owner, member.name
-        if name == "xcom_pull":
-            named = [arguments.get(0, "task_ids"), arguments.get(1, "key")]
-            return self.unknown(".".join(["xcom", *(one for one in named if isinstance(one, str))]))
-        if isinstance(owner, Unknown):
-            if name == "get" and arguments.positional:
-                return self.compute(lambda: self.member(owner, self.data(arguments.get(0))))
-            if name == "copy":
-                return owner
-            if name in methods.TEXT_METHODS or name in ("items", "keys", "values"):
-                return Unknown(owner.key, owner.is_computed)
-        self.lose_sight(name, arguments)
-        return self.computed()
-
-    def attribute(self, owner: Any, name: str) -> Any:
-        if isinstance(owner, Either):
-            return self.compute(lambda: self.attribute(self.one(owner), name))
-        if isinstance(owner, Namespace):
-            return self._in_module(owner, name)
-        if isinstance(owner, External):
-            dotted = f"{owner.name}.{name}"
-            if owner.importer:
-                file = self.finder.find(Imported(dotted, owner.importer))
-                if file:
-                    return self._module(file)
-            return self._external(dotted, owner.importer)
-        return objects.attribute(self, owner, name)
-
-    def imported(self, value: Any) -> Any:
-        if isinstance(value, Either) and isinstance(value.yes, Imported | Either):
-            return self.compute(lambda: self.imported(self.one(value)))
-        if isinstance(value, Either) and isinstance(value.no, Imported):
-            return self.compute(lambda: self.imported(self.one(value)))
-        if not isinstance(value, Imported):
-            return value
-        above, _, name = value.dotted.rpartition(".")
-        package = self.finder.find(Imported(above, value.importer, value.level))
-        if package and name and value not in self._resolving:
-            self._resolving.add(value)  # a package may import its own module
+        self._allowance = _STEPS_FOR_A_VALUE
+        with self.state.ways.watching() as changes:
             try:
-                return self._in_module(self._module(package), name)
+                return functions.call(self, function, arguments)
+            except _NotWorthIt:
+                pass
             finally:
-                self._resolving.remove(value)
-        file = self.finder.find(value)
-        if file:
-            return self._module(file)
-        return self._external(value.dotted, None if value.level else value.importer)
+                self._allowance = None
+        for cell in changes.earlier:
+            self.state.ways.write(cell, Unknown(cell.name or f"after.{function.name}()"))
+        return self.give_up(function, arguments, f"{function.name} takes too long to follow")
 
-    def _external(self, name: str, importer: Path | None) -> Any:
-        if name == "sys.executable":
-            return "python"
-        return self.environ if name == "os.environ" else External(name, importer)
+    def give_up(self, function: Function, arguments: CallArguments, cause: str) -> Value:
+        """Stands for a call that is not read to its end."""
+        if self.traits.may_call(function, *arguments.values()):
+            for library in self.libraries:
+                library.gave_up(cause)
+        self.forget(*arguments.values())
+        return self.state.computed(*arguments.values())
 
-    def _in_module(self, module: Namespace, name: str) -> Any:
-        found = variables.defined(self, name, module)
+    def _call_library(self, name: str, arguments: CallArguments) -> Value:
+        found = self.ask(lambda library: library.call(name, arguments))
+        if found is UNSET:
+            found = standard.call(self, name, arguments)
         if found is not UNSET:
             return found
-        is_package = module.file.name == "__init__.py"
-        file = self.finder.find(Imported(name, module.file, 1)) if is_package else None
-        return self._module(file) if file else External(f"{module.file.stem}.{name}")
+        if not last_name(name)[:1].isupper():
+            return self.hand_over(name, arguments)
+        instance = Instance(name, self.state.ways.birth(), arguments)
+        self.made(instance)
+        return instance
 
-    def _module(self, file: Path) -> Namespace:
-        """It is loaded once, and as if at the start, so under no answers."""
-        if file not in self._modules:
-            module = Namespace(file, names={"__name__": file.stem, "__file__": str(file)})
-            self._modules[file] = module
-            body = modules.parse(file).body
-            self.importing += 1
-            enough, self._enough, steps = self._enough, None, self.steps
-            try:
-                with self.afresh({}, []):
-                    self.block(body, module)
-            finally:
-                self.importing -= 1
-                self._enough, self.steps = enough, steps
-        return self._modules[file]
+    def made(self, instance: Instance) -> bool:
+        """Whether a library knows a new object. If none does, its arguments are handed over."""
+        is_known = any(library.made(instance) for library in self.libraries)
+        if not is_known:
+            self.hand_over(instance.kind, instance.arguments)
+        return is_known
+
+    def ask(self, question: Callable[[Library], Value]) -> Value:
+        """The answer of the first library that has one, else UNSET."""
+        for library in self.libraries:
+            found = question(library)
+            if found is not UNSET:
+                return found
+        return UNSET
+
+    def hand_over(self, name: str, arguments: CallArguments) -> Value:
+        return unfollowed.hand_over(self, name, arguments)
+
+    def forget(self, *values: Value) -> None:
+        unfollowed.forget(self, *values)
+
+    def escape(self, owner: Instance | UserClass, only_special: bool = False) -> None:
+        """Notes that code which is not followed may call the methods of an object or a class."""
+        if isinstance(owner, UserClass) or owner.of:
+            self.escaped.append(partial(unfollowed.call_unused_methods, self, owner, only_special))
+
+    @contextmanager
+    def out_of_turn(self) -> Iterator[None]:
+        before, self.is_in_turn = self.is_in_turn, False
+        try:
+            yield
+        finally:
+            self.is_in_turn = before
+
+    @contextmanager
+    def afresh(
+        self, answers: Answers, frames: list[Frame], is_import: bool = False
+    ) -> Iterator[None]:
+        """For code that runs at another time than the code in hand: a module, or a task."""
+        state = self.state
+        before = self.frames, self.running, self.escaped, self._allowance, state.at, state.node
+        self.frames, self.running, self.escaped, self._allowance = list(frames), [], [], None
+        state.at = frames[-1].at if frames else state.at
+        try:
+            with state.ways.afresh(answers, is_import):
+                yield
+                for call_it in list(self.escaped):
+                    call_it()
+        finally:
+            self.frames, self.running, self.escaped, self._allowance, state.at, state.node = before

@@ -1,144 +1,205 @@
-"""The methods of text, lists and dicts that are followed."""
+"""The methods of text, lists, sets and dicts. Any other makes its container unknown."""
 
 from __future__ import annotations
 
+import ast
 import re
 import string
-from typing import Any
+from collections.abc import Callable
 
 from pytest_selectors.jobs.context import MAX_VALUE, bounded
 from pytest_selectors.jobs.python.evaluator import operations, paths
-from pytest_selectors.jobs.python.evaluator.machine import Machine, keys_in
+from pytest_selectors.jobs.python.evaluator.state import ENVIRON, MAX_ITEMS, PythonState
 from pytest_selectors.jobs.python.evaluator.values import (
-    REST,
+    ABSENT,
     UNSET,
     CallArguments,
+    Entries,
     Mutable,
     PathText,
     Several,
     Unknown,
+    Value,
+    keys_in,
+    with_default,
 )
-from pytest_selectors.model.placeholder import PLACEHOLDER_PATTERN
+from pytest_selectors.model.placeholder import PLACEHOLDER_PATTERN, placeholders
 
 # A placeholder passes through these, since they are worked out anew once it is given.
-_EDITS = frozenset(
-    "strip lstrip rstrip lower upper title capitalize replace removeprefix removesuffix split "
-    "splitlines".split()
-)
-_ON_KNOWN_TEXT = frozenset("startswith endswith rsplit partition rpartition isdigit".split())
-TEXT_METHODS = _EDITS | _ON_KNOWN_TEXT
-APPENDS = ("append", "extend", "add")
-_READS = ("get", "items", "keys", "values", "copy", "index", "count")
+_EDITS = """
+    strip lstrip rstrip lower upper title capitalize replace removeprefix removesuffix split
+    splitlines
+""".split()
+TEXT_METHODS = _EDITS + "startswith endswith rsplit partition rpartition isdigit find".split()
+_READS = ("index", "count", "union", "intersection", "difference", "issubset", "isdisjoint")
 _HIDDEN = 0xF0000  # private characters, one for each placeholder while text is edited
 
 
-def call(machine: Machine, owner: Any, name: str, arguments: CallArguments) -> Any:
+def call(state: PythonState, owner: Value, name: str, arguments: CallArguments) -> Value:
     """A method of a value that is text, a tuple or a Mutable."""
-    if isinstance(owner, Mutable) and name not in _READS:
-        result = None
-        if name in ("pop", "setdefault"):
-            result = machine.compute(lambda: _taken(machine, owner, name, arguments))
-        machine.change(owner, lambda content: _changed(machine, content, name, arguments))
-        if owner.loops < machine.open_loops and name not in APPENDS:
-            machine.replace_content(owner, machine.computed())
-        return result
-    return machine.compute(lambda: _read(machine, machine.data(owner), name, arguments))
-
-
-def _read(machine: Machine, owner: Any, name: str, arguments: CallArguments) -> Any:
-    if isinstance(owner, PathText):
-        return paths.method(machine, owner, name, arguments)
     if isinstance(owner, str):
-        return _of_text(machine, owner, name, arguments)
-    if name == "copy":
-        return machine.box(owner)
+        return state.ways.cases(arguments.values(), lambda: _of_text(state, owner, name, arguments))
     if name == "get":
-        return operations.item(machine, owner, arguments.get(0), arguments.get(1, "default"))
-    if isinstance(owner, dict) and name in ("items", "keys", "values"):
-        found = []
-        for key, value in owner.items():
-            views = {"items": (key, value), "keys": key, "values": value}
-            found.append(Several(value.key) if key is REST else views[name])
-        return tuple(found)
-    return machine.derived(owner)
+        return operations.item(state, owner, arguments.get(0), arguments.get(1, "default"))
+    if name in _READS or not isinstance(owner, Mutable):
+        operands = (owner, *arguments.positional)
+        return state.ways.cases(operands, lambda: _by_python(state, name, *operands))
+    operands = (owner,) if name == "append" else (owner, arguments.get(0))
+    return state.ways.cases(operands, lambda: _of_box(state, owner, name, arguments), False)
 
 
-def _taken(machine: Machine, box: Mutable, name: str, arguments: CallArguments) -> Any:
+def _by_python(state: PythonState, name: str, *operands: Value) -> Value:
+    if name not in (*_READS, *TEXT_METHODS):
+        return state.derived(*operands)
+
+    def method(owner: object, *given: object) -> object:
+        return getattr(owner, name)(*given)
+
+    return operations.by_python(state, method, *operands)
+
+
+def _of_box(state: PythonState, box: Mutable, name: str, arguments: CallArguments) -> Value:
+    content = state.data(box)
+    if name == "copy":
+        return state.box(content, box.kind)
+    if isinstance(content, Unknown):
+        content = state.table(content) if box.kind == "dict" else state.slots(content)
+    if isinstance(content, Entries):
+        return _of_dict(state, box, content, name, arguments)
+    assert isinstance(content, tuple)
+    if name in ("append", "extend", "add", "update"):
+        first = arguments.get(0)
+        content += (first,) if name in ("append", "add") else state.slots(first)
+        if isinstance(first, Mutable) and first.kind in ("set", "unordered") and name == "extend":
+            box.kind = "unordered"
+        if len(content) > MAX_ITEMS or len(arguments.positional) != 1:
+            content = state.slots(state.computed(content, *arguments.values()))
+        state.ways.write(box, distinct(state, content) if box.kind == "set" else content)
+        return None
+    return state.ways.cases((box,), lambda: _rearranged(state, box, name, arguments))
+
+
+def distinct(state: PythonState, slots: tuple[Value, ...]) -> Value:
+    """The content of a set."""
+    if state.is_known(slots):
+        return tuple(dict.fromkeys(state.items(slots)))
+    return slots if len(slots) == 1 else state.slots(state.derived(slots))
+
+
+def _rearranged(state: PythonState, box: Mutable, name: str, arguments: CallArguments) -> Value:
+    items = list(state.items(box))
+    index = state.data(arguments.get(0, default=-1))
+    has_places = box.kind == "list" and not any(isinstance(one, Several) for one in items)
+    result: Value = None
+    if name == "clear":
+        items = []
+    elif name == "insert" and isinstance(index, int) and (has_places or index == 0):
+        items.insert(index, arguments.get(1))
+    elif name == "pop" and isinstance(index, int) and has_places:
+        result = items.pop(index) if -len(items) <= index < len(items) else state.failed()
+    elif name in ("remove", "discard") and state.is_known((index, *items)):
+        plain = [state.plain(item) for item in items]
+        if state.plain(arguments.get(0)) in plain:
+            del items[plain.index(state.plain(arguments.get(0)))]
+        elif name == "remove":
+            state.failed()
+    elif name == "reverse":
+        items.reverse()
+    elif name == "sort" and not arguments.keywords:
+        items = list(state.slots(operations.by_python(state, sorted, tuple(items))))
+    else:
+        result = state.derived(index, tuple(items), *arguments.values())
+        items = list(state.slots(result))
+    state.ways.write(box, tuple(items))
+    return result
+
+
+def _of_dict(
+    state: PythonState, box: Mutable, table: Entries, name: str, arguments: CallArguments
+) -> Value:
+    if name in ("items", "keys", "values"):
+        return state.box(state.table_slots(table, name), "iterator")
+    if name == "update":
+        state.ways.write(box, operations.merged(state, table, table_of(state, arguments)))
+        return None
+    key = operations.as_key(state, arguments.get(0))
+    if name not in ("pop", "setdefault") or keys_in(key):
+        result = state.derived(key, table, *arguments.values())
+        is_cleared = name == "clear" and box is not state.environ
+        state.ways.write(box, Entries() if is_cleared else state.table(result))
+        return result
     default = arguments.get(1, default=None if name == "setdefault" else UNSET)
-    return operations.item(machine, box, arguments.get(0, default=-1), default)
+    result = operations.item(state, box, key, default)
+    left: Value = None if table.rest is ENVIRON else ABSENT
+    if name == "setdefault":
+        left = with_default(table.slots.get(key, ABSENT), result)
+    slots = table.slots | {key: left}
+    if left is ABSENT:
+        del slots[key]
+    state.ways.write(box, Entries(slots, table.rest))
+    return result
 
 
-def _changed(machine: Machine, content: Any, name: str, arguments: CallArguments) -> Any:
-    first = arguments.get(0)
-    if isinstance(content, Unknown) and name in APPENDS:
-        content = machine.items(content)
-    if isinstance(content, tuple):
-        if name in ("append", "add"):
-            return (*content, first)
-        if name == "extend":
-            return content + machine.items(first)
-        index = machine.data(first)
-        if name == "insert" and isinstance(index, int) and (index == 0 or not keys_in(content)):
-            return (*content[:index], arguments.get(1), *content[index:])
-        if name == "pop" and not keys_in(content) and index in (None, -1, 0):
-            return content[1:] if index == 0 else content[:-1]
-        texts = [machine.data(item) for item in content] if name == "remove" else []
-        if isinstance(index, str) and index in texts and not keys_in(texts):
-            return content[: texts.index(index)] + content[texts.index(index) + 1 :]
-    if isinstance(content, dict):
-        if name == "update":
-            content = operations.merged(machine, content, machine.mapping(first))
-            return operations.merged(machine, content, arguments.keywords)
-        key = operations.as_key(machine, first)
-        if name == "setdefault" and key is not REST:
-            return content if REST in content else {key: arguments.get(1)} | content
-        if name == "pop" and key is not REST:
-            return {other: value for other, value in content.items() if other != key}
-    return content if isinstance(content, Unknown) else machine.computed()
+def table_of(state: PythonState, arguments: CallArguments) -> Entries:
+    """What `dict` makes of its arguments."""
+    first = state.data(arguments.get(0))
+    table: Value = Entries() if isinstance(first, tuple) else state.table(first)
+    for pair in map(state.items, state.items(first) if isinstance(first, tuple) else ()):
+        if len(pair) != 2 or any(isinstance(one, Several) for one in pair):
+            pair = (state.derived(pair), first)
+        table = operations.with_item(state, table, *pair)
+    keywords = Entries(dict(arguments.keywords.items()), arguments.rest)
+    return operations.merged(state, state.table(table), keywords)
 
 
-def _of_text(machine: Machine, text: str, name: str, arguments: CallArguments) -> Any:
+def _of_text(state: PythonState, text: str, name: str, arguments: CallArguments) -> Value:
+    if isinstance(text, PathText):
+        return paths.method(state, text, name, arguments)
     if name == "join":
-        parts = [machine.text(item) for item in machine.items(arguments.get(0))]
-        return bounded(text.join(parts), machine.at)
+        return bounded(text.join(map(state.text, state.items(arguments.get(0)))), state.at)
     if name == "format":
-        return _formatted(machine, text, arguments)
-    given = [machine.data(argument) for argument in arguments.positional]
-    is_plain = all(isinstance(one, str | int | tuple | None) for one in given)
-    if name == "replace" and len(given) > 1 and isinstance(given[1], str | Unknown):
-        given[1] = new = machine.text(given[1])
-        is_plain = isinstance(given[0], str) and len(text) * len(new) < MAX_VALUE * 100
-    if name not in TEXT_METHODS or arguments.keywords or not is_plain or keys_in(given[:1]):
-        return machine.derived(text, given)
-    if name in ("startswith", "endswith") and given and isinstance(given[0], str):
+        return _formatted(state, text, arguments)
+    given = [state.data(argument) for argument in arguments.positional]
+    if arguments.keywords or arguments.rest:
+        return state.derived(text, *arguments.values())
+    if name == "replace" and len(given) == 2 and isinstance(given[1], str | Unknown):
+        old, new = given[0], state.text(given[1])
+        if isinstance(old, str) and not keys_in(old) and len(text) * len(new) < MAX_VALUE * 100:
+            return edited(state, text, lambda hidden: hidden.replace(old, new))
+        return state.derived(text, *given)
+    if name in _EDITS and name != "replace" and placeholders(text) and state.is_known(*given):
+        return edited(state, text, lambda hidden: getattr(hidden, name)(*given))
+    if name in ("startswith", "endswith") and len(given) == 1 and isinstance(given[0], str):
         edge = re.split(PLACEHOLDER_PATTERN, text)[0 if name == "startswith" else -1]
-        text = edge if len(edge) >= len(given[0]) and len(given) == 1 else text
-    if name in _ON_KNOWN_TEXT and keys_in([text]):
-        return machine.derived(text)
-    try:
-        result = edited(text, lambda hidden: getattr(hidden, name)(*given))
-    except (TypeError, ValueError):
-        return machine.computed()
-    return machine.boxed(bounded(result, machine.at) if isinstance(result, str) else result)
+        text = edge if len(edge) >= len(given[0]) else text
+    return _by_python(state, name, text, *arguments.positional)
 
 
-def edited(text: str, edit: Any) -> Any:
+def edited(state: PythonState, text: str, edit: Callable[[str], str | list[str]]) -> Value:
     """What `edit` makes of `text`, whose placeholders it cannot cut or change."""
     marks = {}
     for index, found in enumerate(dict.fromkeys(re.findall(PLACEHOLDER_PATTERN, text))):
         marks[_HIDDEN + index] = found
         text = text.replace(found, chr(_HIDDEN + index))
-    result = edit(text)
-    if isinstance(result, list):
-        return [part.translate(marks) for part in result]
-    return result.translate(marks) if isinstance(result, str) else result
+    try:
+        result = edit(text)
+    except (TypeError, ValueError):
+        return state.failed()
+    if isinstance(result, str):
+        return bounded(result.translate(marks), state.at)
+    pieces: list[Value] = []
+    for piece in result:
+        piece = piece.translate(marks)
+        keys = placeholders(piece)
+        pieces.append(Several(keys[0], text=piece) if keys else piece)
+    return state.box(tuple(pieces))
 
 
-def _formatted(machine: Machine, template: str, arguments: CallArguments) -> Any:
+def _formatted(state: PythonState, template: str, arguments: CallArguments) -> Value:
     try:
         pieces = list(string.Formatter().parse(template))
     except ValueError:
-        return machine.computed()
+        return state.failed()
     result = ""
     count = 0
     for literal, field, spec, conversion in pieces:
@@ -147,19 +208,26 @@ def _formatted(machine: Machine, template: str, arguments: CallArguments) -> Any
             continue
         if not field:
             field, count = str(count), count + 1
-        if field.isdigit():
-            value = operations.item(machine, tuple(arguments.positional), int(field))
-        else:
-            value = operations.item(machine, arguments.keywords, field)
-        result = bounded(result + shown_as(machine, value, conversion, spec), machine.at)
+        value = arguments.get(int(field) if field.isdecimal() else None, field, default=UNSET)
+        value = state.computed() if value is UNSET else value
+        result = bounded(result + shown_as(state, value, conversion, spec), state.at)
     return result
 
 
-def shown_as(machine: Machine, value: Any, conversion: str | None, spec: str | None) -> str:
-    """One field of an f-string or of `format`. Only for use inside `cases`."""
-    value = machine.data(value)
-    if spec or conversion == "a":
-        return machine.text(machine.derived(value))
-    if conversion == "r" and isinstance(value, str | Unknown):
-        return machine.text((value,))[1:-1]
-    return machine.text(value)
+def shown_as(state: PythonState, value: Value, conversion: str | None, spec: Value) -> str:
+    """One field of an f-string or of `format`."""
+    if conversion == "r" and isinstance(state.data(value), str | Unknown):
+        value = state.text(state.box((value,)))[1:-1]
+    elif conversion in ("r", "a") and not isinstance(state.data(value), int | tuple | Entries):
+        value = state.derived(value)
+    if spec and re.search(r"\d{3}|\{", state.text(spec)):
+        value = state.derived(value)
+    elif spec:
+        value = operations.by_python(state, format, value, spec)
+    return state.text(value)
+
+
+def update_in_place(state: PythonState, box: Mutable, kind: type, right: Value) -> None:
+    """`+=` and its like, which change a container for all who hold it."""
+    names: dict[type, str] = {ast.Add: "extend", ast.BitOr: "update"}
+    call(state, box, names.get(kind, "change"), CallArguments([right]))

@@ -1,22 +1,30 @@
-"""Finds and parses the repository's own modules."""
+"""Loads the repository's own modules, each only once one of its names is used."""
 
 from __future__ import annotations
 
 import ast
-import os
 import sys
 import warnings
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs import disk
-from pytest_selectors.jobs.context import Reading
-from pytest_selectors.jobs.python.evaluator.values import Imported
+from pytest_selectors.jobs.python.evaluator.values import (
+    UNSET,
+    Birth,
+    External,
+    Imported,
+    Namespace,
+    Value,
+    replaced,
+)
+from pytest_selectors.jobs.python.imports import ModuleFinder
+from pytest_selectors.jobs.python.relevance import FileTraits, Trait, traits_of_file
 
-# Repositories have folders of these names, which do not hide the libraries.
-LIBRARIES = sys.stdlib_module_names | {"airflow", "cosmos", "dagster", "dbt", "prefect", "google"}
-_ON_THE_PATH = ("dags", "plugins", "src", "include", "config")
+if TYPE_CHECKING:
+    from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
 
 
 def parse(file: Path) -> ast.Module:
@@ -38,57 +46,101 @@ def _parsed(source: bytes, file: str) -> ast.Module:
         raise SelectorsError(message, Location(file, 1)) from None
 
 
-class ModuleFinder:
-    """Stands for `sys.path`, as it likely is where a job's file runs."""
+def new_module(file: Path, name: str) -> Namespace:
+    module = Namespace(file, Birth({}, 0))
+    module.define("__name__", name)
+    module.define("__file__", str(file))
+    return module
 
-    def __init__(self, reading: Reading, file: Path) -> None:
-        self._reading = reading
-        self._file = file
-        self._found: dict[Imported, Path | None] = {}
-        self._folders: dict[Path, list[Path]] = {}
-        self._entries: dict[Path, set[str]] = {}
-        self.added: list[Path] = []  # by the code itself
 
-    def add(self, folder: Path) -> None:
-        self.added.insert(0, folder)
-        self._found.clear()
+class LoadedModules:
+    """Stands for `sys.modules`."""
 
-    def find(self, name: Imported) -> Path | None:
-        if name not in self._found:
-            self._found[name] = self._search(name)
-        return self._found[name]
+    def __init__(self, evaluator: Evaluator, top: Namespace) -> None:
+        self.finder = ModuleFinder(top.file)
+        self.traits = FileTraits(self.finder)
+        self.loading: list[Path] = []
+        self._evaluator = evaluator
+        self._scopes = {top.file: top}
+        self._resolving: set[Imported] = set()
 
-    def _search(self, name: Imported) -> Path | None:
-        parts = [part for part in name.dotted.split(".") if part]
-        if name.level:
-            folders = list(name.importer.parents)[name.level - 1 : name.level]
-        elif not parts or parts[0] in sys.stdlib_module_names or name.dotted in LIBRARIES:
-            return None
-        else:
-            folders = [*self.added, *self._around(self._file), *self._around(name.importer)]
-        for folder in folders:
-            if parts and not self._has(folder, parts[0]):
-                continue
-            path = os.path.join(folder, *parts)
-            for file in os.path.join(path, "__init__.py"), f"{path}.py":
-                if self._reading.find(Path(file)):
-                    return Path(file)
-        return None
+    def file_of(self, name: Imported) -> Path | None:
+        """The module that an import is of, or that holds it."""
+        find = self.finder.find
+        above = name.dotted.rpartition(".")[0]
+        return find(name.dotted, name.importer, name.level) or find(
+            above, name.importer, name.level
+        )
 
-    def _has(self, folder: Path, name: str) -> bool:
-        """Most imports are of libraries, and this tells quickly."""
-        if folder not in self._entries:
-            self._entries[folder] = set(disk.names(folder))
-        return name in self._entries[folder] or f"{name}.py" in self._entries[folder]
+    def at_import(self, whole: Imported, bound: Imported) -> Value:
+        """What an `import` binds. A module is loaded now only if loading it acts."""
+        file = self.file_of(whole)
+        if file and Trait.ACTS in traits_of_file(file):
+            self.load(file)
+        return self.resolved(bound) if file in self._scopes and not self.loading else bound
 
-    def _around(self, file: Path) -> list[Path]:
-        """Airflow's folder of DAGs, then the folders above `file`, then their usual neighbours."""
-        if file.parent not in self._folders:
-            root = self._reading.root
-            above = [one for one in file.parents if root is None or one.is_relative_to(root)]
-            above = above if root else above[:3]
-            dags = [folder for folder in reversed(above) if folder.name == "dags"][:1]
-            above.sort(key=lambda folder: disk.is_file(folder / "__init__.py"))
-            beside = [folder / name for folder in above for name in _ON_THE_PATH]
-            self._folders[file.parent] = [*dags, *above, *filter(disk.is_dir, beside)]
-        return self._folders[file.parent]
+    def defined(self, name: str, scope: Namespace) -> Value:
+        """The value of one of a scope's own names, or UNSET."""
+        if name in scope.cells:
+            value = scope.cells[name].value
+            return replaced(self._evaluator.state.ways.narrowed(value), self.resolved)
+        stars, scope.stars = scope.stars, []  # two modules may import each other so
+        try:
+            for star in reversed(stars):
+                module = self.resolved(star)
+                value = self.defined(name, module) if isinstance(module, Namespace) else UNSET
+                if value is not UNSET:
+                    return value
+        finally:
+            scope.stars = stars
+        return UNSET
+
+    def resolved(self, value: Value) -> Value:
+        """What an import stands for. Any other value stands for itself."""
+        if not isinstance(value, Imported):
+            return value
+        above, _, name = value.dotted.rpartition(".")
+        package = self.finder.find(above, value.importer, value.level)
+        if package and name and value not in self._resolving:
+            self._resolving.add(value)  # a package may import its own module
+            try:
+                return self.attribute(self.load(package), name)
+            finally:
+                self._resolving.remove(value)
+        file = self.finder.find(value.dotted, value.importer, value.level)
+        if file:
+            return self.load(file)
+        return self._external(value.dotted, None if value.level else value.importer)
+
+    def attribute(self, owner: Namespace | External, name: str) -> Value:
+        if isinstance(owner, External):
+            dotted = f"{owner.name}.{name}"
+            file = self.finder.find(dotted, owner.importer) if owner.importer else None
+            return self.load(file) if file else self._external(dotted, owner.importer)
+        found = self.defined(name, owner)
+        if found is not UNSET:
+            return found
+        file = self.finder.find(name, owner.file, 1) if owner.file.name == "__init__.py" else None
+        return self.load(file) if file else External(f"{owner.file.stem}.{name}")
+
+    def _external(self, name: str, importer: Path | None) -> Value:
+        evaluator = self._evaluator
+        if name == "os.environ":
+            return evaluator.state.environ
+        if name == "sys.executable":
+            return "python"
+        found = evaluator.ask(lambda library: library.constant(name))
+        return External(name, importer) if found is UNSET else found
+
+    def load(self, file: Path) -> Namespace:
+        """It is loaded once, and as if at the start, so under no answers."""
+        if file not in self._scopes:
+            module = self._scopes[file] = new_module(file, file.stem)
+            body = parse(file).body
+            self.loading.append(file)
+            try:
+                with self._evaluator.afresh({}, [], is_import=True):
+                    self._evaluator.block(body, module)
+            finally:
+                self.loading.pop()
+        return self._scopes[file]

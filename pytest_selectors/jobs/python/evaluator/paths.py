@@ -1,100 +1,104 @@
-"""pathlib and os.path, on text. Each function is for use inside `cases`."""
+"""pathlib and os.path, on text, and the files of settings that code opens."""
 
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from pytest_selectors.jobs import disk
-from pytest_selectors.jobs.context import MAX_VALUE
-from pytest_selectors.jobs.disk import read_text
-from pytest_selectors.jobs.python.evaluator.machine import Machine, keys_in
-from pytest_selectors.jobs.python.evaluator.values import CallArguments, Instance, PathText
+from pytest_selectors.jobs.context import MAX_VALUE, Reading
+from pytest_selectors.jobs.python.evaluator.state import PythonState
+from pytest_selectors.jobs.python.evaluator.values import CallArguments, Instance, PathText, Value
+from pytest_selectors.model.placeholder import placeholders
 
 OPEN_FILE = "file"
 PROPERTIES = ("parent", "parents", "name", "stem", "suffix")
 _KEPT = ("resolve", "absolute", "expanduser", "abspath", "realpath", "normpath")
 
 
-def joined(machine: Machine, parts: list[Any]) -> PathText:
-    return PathText(PurePosixPath(*map(machine.text, parts)))
+def joined(state: PythonState, parts: Sequence[Value]) -> PathText:
+    return PathText(PurePosixPath(*map(state.text, parts)))
 
 
-def attribute(machine: Machine, path: str, name: str) -> Any:
-    if keys_in([PurePosixPath(path).name]) or (name == "parents" and keys_in([path])):
-        return machine.derived(path)
-    found = getattr(PurePosixPath(path), name)
+def attribute(state: PythonState, text: str, name: str) -> Value:
+    path = PurePosixPath(text)
+    if placeholders(path.name) or (name == "parents" and placeholders(text)):
+        return state.derived(text)
     if name == "parents":
-        return tuple(map(PathText, found))
-    return PathText(found) if name == "parent" else found
+        return tuple(map(PathText, path.parents))
+    return PathText(path.parent) if name == "parent" else str(getattr(path, name))
 
 
-def method(machine: Machine, path: PathText, name: str, arguments: CallArguments) -> Any:
+def method(state: PythonState, path: PathText, name: str, arguments: CallArguments) -> Value:
     if name in _KEPT:
         return PathText(_normal(path))
     if name == "as_posix":
         return str(path)
     if name == "open":
-        return opened(path)
+        return opened(state, path)
     if name == "read_text":
-        return content(machine, path)
+        return content(state, path)
     if name == "joinpath":
-        return joined(machine, [path, *arguments.positional])
+        return joined(state, [path, *arguments.positional])
     if name == "with_name":
-        return joined(machine, [attribute(machine, path, "parent"), arguments.get(0)])
+        return joined(state, [attribute(state, path, "parent"), arguments.get(0)])
     if name == "relative_to":
-        base = machine.text(arguments.get(0))
+        base = state.text(arguments.get(0))
         if PurePosixPath(path).is_relative_to(base):
             return PathText(PurePosixPath(path).relative_to(base))
-    return machine.unknown(f"{name}()", is_computed=True)
+    return state.computed()
 
 
-def function(machine: Machine, name: str, arguments: CallArguments) -> Any:
+def function(state: PythonState, name: str, arguments: CallArguments) -> Value:
     """One of os.path."""
-    texts = [machine.text(argument) for argument in arguments.positional]
+    texts = [state.text(argument) for argument in arguments.positional]
     if name == "join" and texts:
         return posixpath.join(*texts)
     if name in _KEPT and texts:
         return _normal(texts[0])
     if name in ("dirname", "basename") and texts:
-        if keys_in([posixpath.basename(texts[0])]):
-            return machine.derived(texts[0])
-        return getattr(posixpath, name)(texts[0])
-    return machine.unknown(f"{name}()", is_computed=True)
+        folder, file = posixpath.split(texts[0])
+        if placeholders(file):
+            return state.derived(texts[0])
+        return folder if name == "dirname" else file
+    return state.computed()
 
 
-def opened(path: str) -> Instance:
-    return Instance(OPEN_FILE, positional=(path,))
+def opened(state: PythonState, path: str) -> Instance:
+    if not in_repository(state.reading, path):
+        state.ways.may_raise()
+    return Instance(OPEN_FILE, state.ways.birth(), CallArguments([path]))
 
 
-def content(machine: Machine, path: str) -> Any:
+def content(state: PythonState, path: Value) -> Value:
     """The text of one of the repository's files of settings."""
-    file = in_repository(machine, path) if path.endswith((".yml", ".yaml", ".json")) else None
+    name = state.text(path)
+    file = in_repository(state.reading, name) if name.endswith((".yml", ".yaml", ".json")) else None
     if file is None or disk.size(file) > MAX_VALUE:
-        return machine.computed()
-    return read_text(file)
+        return state.computed()
+    return disk.read_text(file)
 
 
-def in_repository(machine: Machine, path: str) -> Path | None:
+def in_repository(reading: Reading, path: str) -> Path | None:
     """The file that a path names, which may be where the repository is deployed."""
     parts = PurePosixPath(path).parts
-    known = [part for part in parts if not keys_in([part])]
-    if not known or parts[len(parts) - len(known) :] != tuple(known):
+    known = [part for part in parts if not placeholders(part)]
+    if not reading.file or not known or parts[len(parts) - len(known) :] != tuple(known):
         return None
-    found = machine.reading.find(Path(path))
-    if found or Path(path).is_relative_to(machine.reading.root or machine.file.parent):
+    found = reading.find(Path(path))
+    if found or Path(path).is_relative_to(reading.root or reading.file.parent):
         return found
     for start in range(len(known)):
-        for folder in machine.file.parents:
-            found = machine.reading.find(folder.joinpath(*known[start:]))
+        for folder in reading.file.parents:
+            found = reading.find(folder.joinpath(*known[start:]))
             if found:
                 return found
-            if folder == (machine.reading.root or folder):
+            if folder == (reading.root or folder):
                 break
     return None
 
 
 def _normal(path: str) -> str:
     """`..` must not cancel an unknown folder."""
-    return path if keys_in([path]) else posixpath.normpath(path)
+    return path if placeholders(path) else posixpath.normpath(path)

@@ -2,281 +2,314 @@
 
 from __future__ import annotations
 
-import json
-import re
 import shlex
 import textwrap
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING
 
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.jobs.python.evaluator import methods, operations, paths, variables
-from pytest_selectors.jobs.python.evaluator.machine import MAX_ITEMS, Machine, keys_in, restored
+from pytest_selectors.jobs.python.evaluator import (
+    functions,
+    handlers,
+    loops,
+    methods,
+    objects,
+    operations,
+    paths,
+    variables,
+)
+from pytest_selectors.jobs.python.evaluator.state import PythonState
 from pytest_selectors.jobs.python.evaluator.values import (
+    UNSET,
     CallArguments,
+    Entries,
     External,
+    Function,
     GivenText,
     Instance,
     Modelled,
     Mutable,
     PathText,
     Several,
-    Unknown,
     UserClass,
+    Value,
+    keys_in,
     last_name,
+    replaced,
 )
 from pytest_selectors.support import yamlfile
 
+if TYPE_CHECKING:
+    from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
+
 _PATHS = ("pathlib.Path", "pathlib.PurePath", "pathlib.PurePosixPath", "pathlib.PosixPath")
 _LOADERS = "json.load json.loads yaml.safe_load yaml.load yaml.full_load".split()
-_STATUS = re.compile(r"(return_?code|exit_?code|\brc|status)$")  # of a program that has failed
-_TYPES: dict[str, type] = {"str": str, "int": int, "bool": bool, "float": float, "dict": dict}
+_HOLDERS = """
+    contextlib.suppress types.SimpleNamespace SystemExit datetime.datetime
+    pendulum.datetime pendulum.duration pendulum.timezone pytz.timezone
+""".split()
+_TYPES: dict[str, type] = {"str": str, "int": int, "bool": bool, "float": float, "dict": Entries}
+_ON_KNOWN_DATA: dict[str, Callable[..., object]] = {"int": int, "min": min, "max": max, "sum": sum}
+_MAX_RANGE = 20
 
 
-def call(machine: Machine, name: str, given: CallArguments) -> Any:
-    """NotImplemented for a function that is not listed."""
-    if name in _PURE:
-        return machine.compute(lambda: _PURE[name](machine, given))
+def call(evaluator: Evaluator, name: str, given: CallArguments) -> Value:
+    """UNSET for a function that is not listed, or that is given a keyword which is not."""
+    state, ways = evaluator.state, evaluator.state.ways
+    first = given.get(0)
+    if name in _PURE and given.keywords.keys().isdisjoint(_NOT_FOLLOWED.get(name, ())):
+        is_deep = name not in _SHALLOW
+        return ways.cases(given.values(), lambda: _PURE[name](state, given), is_deep)
+    if name in _ON_KNOWN_DATA and not given.keywords:
+        compute = partial(operations.by_python, state, _ON_KNOWN_DATA[name], *given.positional)
+        return ways.cases(given.values(), compute)
     if name.startswith("os.path."):
-        return machine.compute(lambda: paths.function(machine, last_name(name), given))
+        return ways.cases(given.values(), lambda: paths.function(state, last_name(name), given))
     if name in _PATHS:
-        return machine.compute(lambda: paths.joined(machine, given.positional))
+        return ways.cases(given.values(), lambda: paths.joined(state, given.positional))
     if name in _LOADERS:
-        return machine.compute(lambda: _loaded(machine, given.get(0, "stream", "fp")))
-    if name == "functools.partial" and given.positional:
-        return _partial(machine, given)
-    if name == "functools.wraps":
-        return Modelled(lambda inner: _wrapper(inner.get(0), given.get(0)))
-    if name == "getattr" and len(given.positional) == 2 and not keys_in([given.get(1)]):
-        wanted = given.get(1)
-        return machine.attribute(given.get(0), wanted) if type(wanted) is str else NotImplemented
-    if name == "setattr" and isinstance(given.get(1), str):
-        return variables.set_attribute(machine, given.get(0), given.get(1), given.get(2))
-    if name == "dataclasses.field":
-        factory = given.get(None, "default_factory")
-        return machine.call(factory, CallArguments()) if factory else given.get(None, "default")
-    if name == "pydantic.Field":
-        return given.get(0, "default", default=machine.computed())
-    if name in ("sys.exit", "exit", "quit", "os._exit"):
-        status = given.get(0)
-        is_passed_on = (
-            isinstance(status, Unknown) and _STATUS.search(status.key) and machine.answers
-        )
-        if not is_passed_on and (not isinstance(status, int | str) or status == 0):
-            machine.doubt(f"the program does not exit at {machine.place}")
-        return None
-    return NotImplemented
+        return ways.each(given.get(0, "stream", "fp"), partial(_loaded, state))
+    if name in _HOLDERS or last_name(name) in ("timedelta", "relativedelta"):
+        return Instance(name, ways.birth(), given)
+    match name:
+        case "dataclasses.field" | "pydantic.Field":
+            return Instance(objects.FIELD, ways.birth(), given)
+        case "functools.partial" if given.positional:
+            return _partial(evaluator, given)
+        case "functools.wraps":
+            return Modelled(lambda inner: _wrapper(inner.get(0), first))
+        case "asyncio.run":
+            return functions.finished(evaluator, first)
+        case "getattr" if len(given.positional) == 2:
+            return objects.attribute_named(evaluator, first, given.get(1))
+        case "setattr" if state.is_known(given.get(1)):
+            attribute, value = state.text(given.get(1)), given.get(2)
+            return ways.each(
+                first, lambda one: variables.set_attribute(evaluator, one, attribute, value)
+            )
+        case "map" | "filter" if len(given.positional) == 2:
+            return _mapped(evaluator, name, first, given.get(1))
+        case "sys.exit" | "exit" | "quit" | "os._exit":
+            return handlers.leave(state, first)
+    return UNSET
 
 
-def _wrapper(wrapper: Any, wrapped: Any) -> Any:
-    if hasattr(wrapper, "wraps"):
+def _wrapper(wrapper: Value, wrapped: Value) -> Value:
+    if isinstance(wrapper, Function):
         wrapper.wraps = wrapped
     return wrapper
 
 
-def _partial(machine: Machine, given: CallArguments) -> Modelled:
+def _partial(evaluator: Evaluator, given: CallArguments) -> Modelled:
     function, *first = given.positional
+    fixed = CallArguments(first, given.keywords, given.rest)
 
-    def call_it(more: CallArguments) -> Any:
-        arguments = CallArguments([*first, *more.positional], given.keywords | more.keywords)
-        return machine.call(function, arguments)
+    def call_it(more: CallArguments) -> Value:
+        return evaluator.call(function, fixed.updated(more))
 
-    return Modelled(call_it, {"__func__": function, "args": tuple(given.values())})
-
-
-def _sequence(machine: Machine, given: CallArguments) -> Any:
-    return machine.box(machine.items(given.get(0, default=())))
+    held: dict[str, Value] = {"keywords": tuple(given.keywords.values())}
+    return Modelled(call_it, held, wraps=function, bound=tuple(first))
 
 
-def _sorted(machine: Machine, given: CallArguments) -> Any:
-    """Of texts, or of pairs that begin with distinct texts."""
-    items = machine.items(given.get(0))
-    by_text: dict[Any, Any] = {}
-    for item in items:
-        text = machine.data(item)
-        if isinstance(text, tuple) and text:
-            text = machine.data(text[0])
-        by_text[text if isinstance(text, str) else None] = item
-    is_plain = all(isinstance(text, str) for text in by_text) and len(by_text) == len(items)
-    if not is_plain or keys_in(by_text) or given.keywords.keys() - {"reverse"}:
-        return machine.derived(items)
-    is_reversed = machine.is_true(given.get(None, "reverse"))
-    return machine.box(tuple(by_text[text] for text in sorted(by_text, reverse=is_reversed)))
+def _mapped(evaluator: Evaluator, name: str, function: Value, whole: Value) -> Value:
+    state, ways = evaluator.state, evaluator.state.ways
+    with ways.assuming({ways.test(f"the result of {name} is used up"): True}):
+        result = state.box(())
+
+        def one_pass(item: Value) -> Value:
+            found = item if function is None else evaluator.call(function, CallArguments([item]))
+            add = partial(methods.call, state, result, "append")
+            if name == "map":
+                return add(CallArguments([found]))
+            return ways.each(
+                state.truth(found), lambda one: add(CallArguments([item])) if one else None
+            )
+
+        loops.for_each(evaluator, whole, one_pass)
+    return state.box(result.value, "iterator")
 
 
-def _dict(machine: Machine, given: CallArguments) -> Any:
-    first = machine.data(given.get(0, default={}))
-    content: dict[Any, Any] = {}
-    if isinstance(first, tuple):
-        for pair in map(machine.items, first):
-            if len(pair) != 2:
-                return machine.derived(pair)
-            content = operations.with_item(machine, content, *pair)
-    else:
-        content = machine.mapping(first)
-    return machine.box(operations.merged(machine, content, given.keywords))
+def _list(state: PythonState, given: CallArguments) -> Value:
+    is_unordered = getattr(state.ways.narrowed(given.get(0)), "kind", "") in ("set", "unordered")
+    return state.box(state.slots(given.get(0, default=())), "unordered" if is_unordered else "list")
 
 
-def _copy(machine: Machine, given: CallArguments) -> Any:
-    value = machine.one(given.get(0))
-    if isinstance(value, Instance):
-        return Instance(value.kind, value.of, dict(value.attributes), value.positional, value.born)
-    return machine.box(machine.data(value)) if isinstance(value, Mutable) else value
+def _tuple(state: PythonState, given: CallArguments) -> Value:
+    box = _list(state, given)
+    return box.value if isinstance(box, Mutable) and box.kind == "list" else box
 
 
-def _deep_copy(machine: Machine, given: CallArguments) -> Any:
-    if not isinstance(machine.one(given.get(0)), Mutable):
-        return _copy(machine, given)
-    content = machine.data(given.get(0))
-    if isinstance(content, dict):
-        content = {key: _deep_copy(machine, CallArguments([one])) for key, one in content.items()}
-    elif isinstance(content, tuple):
-        content = tuple(_deep_copy(machine, CallArguments([one])) for one in content)
-    return machine.box(content)
+def _set(state: PythonState, given: CallArguments) -> Value:
+    return state.box(methods.distinct(state, state.items(given.get(0, default=()))), "set")
 
 
-def _of_known_items(use: Callable[..., Any]) -> Callable[[Machine, CallArguments], Any]:
-    def function(machine: Machine, given: CallArguments) -> Any:
-        lists = [machine.items(one) for one in given.positional]
-        unknown = [item for items in lists for item in items if isinstance(item, Several)]
-        return machine.derived(unknown) if unknown or not lists else use(*lists)
+def _sorted(state: PythonState, given: CallArguments) -> Value:
+    """Of plain data, or of pairs that begin with distinct texts."""
+    items = state.items(given.get(0))
+    keys = [item[0] if isinstance(item, tuple) and item else item for item in items]
+    if len(set(map(state.text, keys))) < len(items):
+        keys = list(items)
+
+    def order(plain: list[str], is_reversed: bool) -> list[int]:
+        return sorted(range(len(plain)), key=plain.__getitem__, reverse=bool(is_reversed))
+
+    places = state.items(
+        operations.by_python(state, order, tuple(keys), given.get(None, "reverse"))
+    )
+    if any(not isinstance(place, int) for place in places):
+        return state.derived(items)
+    return state.box(tuple(items[place] for place in places if isinstance(place, int)))
+
+
+def copied(state: PythonState, value: Value, is_deep: bool = False) -> Value:
+    def inner(part: Value) -> Value:
+        return replaced(part, partial(copied, state, is_deep=True)) if is_deep else part
+
+    value = state.ways.narrowed(value)
+    if isinstance(value, Mutable):
+        return state.box(inner(value.value), value.kind)
+    if isinstance(value, tuple):
+        return tuple(map(inner, value))
+    if isinstance(value, Entries):
+        return Entries({key: inner(slot) for key, slot in value.slots.items()}, value.rest)
+    if isinstance(value, Instance) and not value.is_task and value.kind != "enum":
+        copy = Instance(value.kind, state.ways.birth(), value.arguments, value.of)
+        for name, cell in value.cells.items():
+            copy.define(name, inner(cell.value))
+        return copy
+    return value
+
+
+def _of_items(use: Callable[..., Value]) -> Callable[[PythonState, CallArguments], Value]:
+    """For a function that needs to know how many items there are, but not what they are."""
+
+    def function(state: PythonState, given: CallArguments) -> Value:
+        lists = [state.items(one) for one in given.positional]
+        if not lists or any(isinstance(item, Several) for items in lists for item in items):
+            return state.derived(*lists)
+        result = use(*lists)
+        return state.box(result, "iterator") if isinstance(result, tuple) else result
 
     return function
 
 
-def _length(machine: Machine, given: CallArguments) -> Any:
-    value = machine.data(given.get(0))
-    if isinstance(value, str) and not isinstance(value, GivenText) and not keys_in([value]):
-        return len(value)
-    return _of_known_items(len)(machine, given)
+def _enumerate(state: PythonState, given: CallArguments) -> Value:
+    start = state.data(given.get(1, "start", default=0))
+    if not isinstance(start, int):
+        return state.derived(*given.values())
+    return _of_items(lambda items, *_: tuple(enumerate(items, start)))(
+        state, CallArguments([given.get(0)])
+    )
 
 
-def _enumerate(machine: Machine, given: CallArguments) -> Any:
-    items, start = machine.items(given.get(0)), machine.data(given.get(1, "start", default=0))
-    if any(isinstance(item, Several) for item in items) or not isinstance(start, int):
-        return machine.derived(items)
-    return tuple(enumerate(items, start))
+def _range(state: PythonState, given: CallArguments) -> Value:
+    def short(*ends: int) -> tuple[int, ...]:
+        return tuple(range(*ends)[: _MAX_RANGE + 1])
+
+    found = operations.by_python(state, short, *given.positional)
+    return state.computed() if isinstance(found, tuple) and len(found) > _MAX_RANGE else found
 
 
-def _range(machine: Machine, given: CallArguments) -> Any:
-    ends = [machine.data(one) for one in given.positional]
-    is_plain = all(isinstance(end, int) and abs(end) <= MAX_ITEMS for end in ends)
-    if is_plain and 0 < len(ends) < 3 and len(range(*ends)) <= 20:
-        return tuple(range(*ends))
-    return machine.derived(ends)
+def _any(state: PythonState, given: CallArguments, wanted: bool = True) -> Value:
+    """`any`, or with `wanted` false the opposite of `all`."""
+    truths = [state.truth(item) for item in state.items(given.get(0))]
+    if any(truth is wanted for truth in truths):
+        return wanted
+    if all(isinstance(truth, bool) for truth in truths):
+        return not wanted
+    return state.undecided(None, *given.values())
 
 
-def _mapped(machine: Machine, given: CallArguments) -> Any:
-    """`map`, with `str` or `shlex.quote`."""
-    function = given.get(0)
-    if not isinstance(function, External) or function.name not in ("str", "shlex.quote"):
-        machine.lose_sight("map", given)
-        return machine.computed()
-    items = machine.items(given.get(1))
-    return tuple(_PURE[function.name](machine, CallArguments([item])) for item in items)
-
-
-def _filtered(machine: Machine, given: CallArguments) -> Any:
-    if given.get(0) is not None:
-        return machine.computed()
-    items = machine.items(given.get(1))
-    return tuple(item for item in items if isinstance(item, Several) or machine.is_true(item))
-
-
-def _is_instance(machine: Machine, given: CallArguments) -> Any:
-    value, kinds = machine.data(given.get(0)), machine.data(given.get(1))
-    for kind in kinds if isinstance(kinds, tuple) else [given.get(1)]:
-        name = getattr(kind, "name", "")
+def _is_instance(state: PythonState, given: CallArguments) -> Value:
+    value, kinds = state.data(given.get(0)), given.get(1)
+    box = getattr(state.ways.narrowed(given.get(0)), "kind", "tuple")
+    for kind in kinds if isinstance(kinds, tuple) else [kinds]:
+        name = kind.name if isinstance(kind, External) else ""
         if isinstance(value, Instance) and value.of and isinstance(kind, UserClass):
             holds = kind in value.of.lineage()
-        elif not isinstance(value, str | int | float | tuple | dict | None):
-            return machine.undecided((name, value), value)
+        elif not isinstance(value, str | int | float | tuple | Entries | None):
+            return state.undecided(("isinstance", kinds), value)
         elif name in ("list", "tuple", "set"):
-            is_list = isinstance(machine.one(given.get(0)), Mutable)
-            holds = isinstance(value, tuple) and is_list == (name != "tuple")
+            holds = isinstance(value, tuple) and box.replace("unordered", "list") == name
         elif name in _TYPES:
             holds = isinstance(value, _TYPES[name]) and not isinstance(value, PathText)
         else:
-            return machine.undecided(object())
+            return state.undecided(None)
         if holds:
             return True
     return False
 
 
-def _integer(machine: Machine, given: CallArguments) -> Any:
-    value = machine.data(given.get(0))
-    is_number = isinstance(value, int) or (isinstance(value, str) and value.isdecimal())
-    return int(value) if is_number and len(str(value)) < 12 else machine.derived(value)
+def _variable(state: PythonState, given: CallArguments) -> Value:
+    return operations.item(state, state.environ, given.get(0, "key"), given.get(1, "default"))
 
 
-def _split(machine: Machine, given: CallArguments) -> Any:
-    text = machine.text(given.get(0))
-    try:
-        return machine.boxed(methods.edited(text, shlex.split))
-    except ValueError:
-        return machine.derived(text)
-
-
-def _quoted(machine: Machine, given: CallArguments) -> str:
-    return shlex.quote(machine.text(given.get(0)))
-
-
-def _joined(machine: Machine, given: CallArguments) -> str:
-    return shlex.join(map(machine.text, machine.items(given.get(0))))
-
-
-def _dumped(machine: Machine, given: CallArguments) -> Any:
-    return restored(json.dumps(machine.plain(given.get(0)), skipkeys=True))
-
-
-def _variable(machine: Machine, given: CallArguments) -> Any:
-    return operations.item(machine, machine.environ, given.get(0, "key"), given.get(1, "default"))
-
-
-def _loaded(machine: Machine, source: Any) -> Any:
+def _loaded(state: PythonState, source: Value) -> Value:
     """JSON or YAML, from text or from a file of the repository."""
-    source = machine.data(source)
     if isinstance(source, Instance) and source.kind == paths.OPEN_FILE:
-        source = paths.content(machine, source.positional[0])
-    if not isinstance(source, str) or keys_in([source]):
-        return machine.derived(source)
+        source = paths.content(state, source.arguments.get(0))
+    if not isinstance(source, str) or keys_in(source):
+        return state.derived(source)
     try:
-        return machine.boxed(yamlfile.parse(source.encode(), "text").plain())
+        return state.boxed(yamlfile.parse(source.encode(), "text").plain())
     except SelectorsError:
-        return machine.computed()
+        return state.computed()
 
 
-_PURE: dict[str, Callable[[Machine, CallArguments], Any]] = {
-    "str": lambda machine, given: str(machine.text(given.get(0, default=""))),
-    "os.fspath": lambda machine, given: str(machine.text(given.get(0))),
-    "bool": lambda machine, given: machine.is_true(given.get(0)),
-    "int": _integer,
-    "list": _sequence,
-    "set": _sequence,
-    "frozenset": _sequence,
-    "tuple": lambda machine, given: machine.items(given.get(0, default=())),
+def _text(state: PythonState, given: CallArguments) -> str:
+    return state.text(given.get(0, default=""))
+
+
+def _length(state: PythonState, given: CallArguments) -> Value:
+    value = state.data(given.get(0))
+    if isinstance(value, str) and not isinstance(value, GivenText):
+        return operations.by_python(state, len, value)
+    return _of_items(len)(state, given)
+
+
+_PURE: dict[str, Callable[[PythonState, CallArguments], Value]] = {
+    "str": _text,
+    "os.fspath": _text,
+    "bool": lambda state, given: state.truth(given.get(0)),
+    "list": _list,
+    "tuple": _tuple,
+    "set": _set,
+    "frozenset": _set,
+    "dict": lambda state, given: state.box(methods.table_of(state, given)),
     "sorted": _sorted,
-    "dict": _dict,
     "len": _length,
-    "zip": _of_known_items(lambda *lists: tuple(zip(*lists, strict=False))),
-    "reversed": _of_known_items(lambda items: items[::-1]),
-    "itertools.chain": _of_known_items(lambda *lists: sum(lists, ())),
-    "any": lambda machine, given: any(map(machine.is_true, machine.items(given.get(0)))),
-    "all": lambda machine, given: all(map(machine.is_true, machine.items(given.get(0)))),
+    "zip": _of_items(lambda *lists: tuple(zip(*lists, strict=False))),
+    "reversed": _of_items(lambda items: items[::-1]),
+    "itertools.chain": _of_items(lambda *lists: sum(lists, ())),
     "enumerate": _enumerate,
     "range": _range,
-    "map": _mapped,
-    "filter": _filtered,
+    "any": _any,
+    "all": partial(_any, wanted=False),
     "isinstance": _is_instance,
-    "open": lambda machine, given: paths.opened(machine.text(given.get(0, "file"))),
-    "copy.copy": _copy,
-    "copy.deepcopy": _deep_copy,
-    "typing.cast": lambda machine, given: given.get(1),
+    "open": lambda state, given: paths.opened(state, state.text(given.get(0, "file"))),
+    "copy.copy": lambda state, given: copied(state, given.get(0)),
+    "copy.deepcopy": lambda state, given: copied(state, given.get(0), is_deep=True),
+    "typing.cast": lambda state, given: given.get(1),
     "os.getenv": _variable,
-    "shutil.which": lambda machine, given: machine.text(given.get(0)),
-    "shlex.split": _split,
-    "shlex.quote": _quoted,
-    "shlex.join": _joined,
-    "json.dumps": _dumped,
-    "textwrap.dedent": lambda machine, given: textwrap.dedent(machine.text(given.get(0))),
+    "shutil.which": lambda state, given: (
+        _text(state, given) if "dbt" in _text(state, given) else state.computed()
+    ),
+    "shlex.split": lambda state, given: methods.edited(state, _text(state, given), shlex.split),
+    "shlex.quote": lambda state, given: shlex.quote(_text(state, given)),
+    "shlex.join": lambda state, given: shlex.join(map(state.text, state.items(given.get(0)))),
+    "json.dumps": lambda state, given: state.json(given.get(0)),
+    "textwrap.dedent": lambda state, given: textwrap.dedent(_text(state, given)),
 }
+# These look at a container, but not at its items.
+_SHALLOW = (
+    "bool",
+    "list",
+    "tuple",
+    "dict",
+    "isinstance",
+    "copy.copy",
+    "copy.deepcopy",
+    "typing.cast",
+)
+_NOT_FOLLOWED = {"sorted": ["key"], "shlex.split": ["comments", "posix"]}  # keywords

@@ -1,283 +1,208 @@
-"""Python's statements. Each gives the way in which it is left early, or None."""
+"""Python's statements. Each gives its ending: the way in which it is left early, or None."""
 
 from __future__ import annotations
 
 import ast
-import re
-from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, cast
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs import signs
 from pytest_selectors.jobs.python.evaluator import (
-    expressions,
     functions,
+    handlers,
     loops,
     methods,
     objects,
+    operations,
     variables,
 )
-from pytest_selectors.jobs.python.evaluator.exits import Exit, go_on
-from pytest_selectors.jobs.python.evaluator.machine import Machine
 from pytest_selectors.jobs.python.evaluator.values import (
-    UNSET,
     CallArguments,
+    Exit,
     Imported,
-    Instance,
     Mutable,
     Namespace,
+    Value,
 )
+from pytest_selectors.jobs.python.evaluator.ways import StopKind
+from pytest_selectors.jobs.python.evaluator.wording import name_of
 
-_QUIET_ERROR = re.compile(r"raise [\w.]*(Skip|SKIP|SUCCESS|ENDRUN|Exit)")
+if TYPE_CHECKING:
+    from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
 
 
-def block(machine: Machine, body: list[ast.stmt], scope: Namespace) -> Any:
+def block(evaluator: Evaluator, body: list[ast.stmt], scope: Namespace) -> Value:
+    state = evaluator.state
     for index, node in enumerate(body):
-        machine.step()
-        machine.at = Location(str(scope.file), node.lineno)
-        ending = _statement(machine, node, scope)
+        state.at = Location(str(scope.file), node.lineno)
+        evaluator.step()
+        ending = _statement(evaluator, node, scope)
         if ending is not None:
-            rest = body[index + 1 :]
-            return go_on(machine, ending, lambda: block(machine, rest, scope))  # noqa: B023
+            return loops.go_on(state, ending, partial(block, evaluator, body[index + 1 :], scope))
     return None
 
 
-def _statement(machine: Machine, node: ast.stmt, scope: Namespace) -> Any:
+def _statement(evaluator: Evaluator, node: ast.stmt, scope: Namespace) -> Value:
+    state = evaluator.state
     match node:
         case ast.Expr(expression):
-            machine.statement = expression
-            machine.value(expression, scope)
+            evaluator.value(expression, scope)
         case ast.Assign(targets, expression):
-            value = machine.value(expression, scope)
+            value = evaluator.value(expression, scope)
+            state.at = Location(str(scope.file), node.lineno)
             for target in targets:
-                variables.assign(machine, target, value, scope)
+                variables.assign(evaluator, target, value, scope)
         case ast.AnnAssign(target, _, ast.expr() as expression):
-            variables.assign(machine, target, machine.value(expression, scope), scope)
+            variables.assign(evaluator, target, evaluator.value(expression, scope), scope)
         case ast.AugAssign():
-            _augment(machine, node, scope)
+            _augment(evaluator, node, scope)
         case ast.Delete(targets):
             for target in targets:
-                _delete(machine, target, scope)
+                _delete(evaluator, target, scope)
         case ast.Import() | ast.ImportFrom():
-            _import(machine, node, scope)
+            _import(evaluator, node, scope)
         case ast.Global(names) | ast.Nonlocal(names):
             _share(names, isinstance(node, ast.Global), scope)
         case ast.FunctionDef() | ast.AsyncFunctionDef():
-            variables.bind(machine, node.name, functions.decorated(machine, node, scope), scope)
+            variables.bind(state, node.name, functions.decorated(evaluator, node, scope), scope)
         case ast.ClassDef():
-            variables.bind(machine, node.name, objects.define(machine, node, scope), scope)
+            variables.bind(state, node.name, objects.define(evaluator, node, scope), scope)
         case ast.Return(expression):
-            return Exit("return", expression and machine.value(expression, scope))
+            return Exit("return", evaluator.value(expression, scope))
         case ast.Break():
             return Exit("break")
         case ast.Continue():
             return Exit("continue")
         case ast.Raise():
-            return _raise(machine, node, scope)
+            return handlers.raise_error(evaluator, node, scope)
         case ast.Assert(test):
-            machine.value(test, scope)
-        case ast.If(test, body, orelse):
-            return _if(machine, machine.value(test, scope), body, orelse, scope)
+            fail = partial(state.ways.stop, StopKind.ERROR, f"{name_of(test)} is asserted")
+            state.ways.each(evaluator.test(test, scope), lambda holds: holds or fail())
+        case ast.If():
+            return _if(evaluator, node, scope)
         case ast.Match(subject, arms):
-            return _match(machine, machine.value(subject, scope), arms, scope)
+            return _match(evaluator, evaluator.value(subject, scope), subject, arms, scope)
         case ast.For() | ast.AsyncFor():
-            return loops.for_loop(machine, node, scope)
+            return loops.for_loop(evaluator, node, scope)
         case ast.While():
-            return loops.while_loop(machine, node, scope)
+            return loops.while_loop(evaluator, node, scope)
         case ast.With(items, body) | ast.AsyncWith(items, body):
-            return _with(machine, items, body, scope)
+            return handlers.with_block(evaluator, items, body, scope)
         case _ if hasattr(node, "handlers"):  # `try`, with `except` or `except*`
-            return _try(machine, node, scope)
+            return handlers.try_block(evaluator, cast(ast.Try, node), scope)
     return None
 
 
-def _augment(machine: Machine, node: ast.AugAssign, scope: Namespace) -> None:
-    kind = type(node.op)
-    right = machine.value(node.value, scope)
+def _augment(evaluator: Evaluator, node: ast.AugAssign, scope: Namespace) -> None:
+    state, kind = evaluator.state, type(node.op)
+    old = evaluator.value(node.target, scope)
+    right = evaluator.value(node.value, scope)
 
-    def apply(left: Any) -> None:
-        if isinstance(left, Mutable) and kind in (ast.Add, ast.BitOr):
-            methods.call(
-                machine, left, "extend" if kind is ast.Add else "update", CallArguments([right])
-            )
-        elif isinstance(left, Mutable):
-            machine.replace_content(left, machine.computed())
-        else:
-            result = expressions.binary(machine, kind, left, right)
-            variables.assign(machine, node.target, result, scope)
+    def changed(left: Value) -> Value:
+        if isinstance(left, Mutable):
+            methods.update_in_place(state, left, kind, right)
+            return left
+        return evaluator.binary(kind, left, right)
 
-    old = machine.value(node.target, scope)
-    machine.each(machine.compute(lambda: machine.one(old)), apply)
+    new = state.ways.each(old, changed)
+    if new is not old:
+        variables.assign(evaluator, node.target, new, scope)
 
 
-def _delete(machine: Machine, target: ast.expr, scope: Namespace) -> None:
+def _delete(evaluator: Evaluator, target: ast.expr, scope: Namespace) -> None:
     if isinstance(target, ast.Subscript):
-        remove = machine.attribute(machine.value(target.value, scope), "pop")
-        key = machine.value(target.slice, scope)
-        machine.each(remove, lambda one: machine.call(one, CallArguments([key])))
+        remove = evaluator.attribute(evaluator.value(target.value, scope), "pop")
+        evaluator.call(remove, CallArguments([evaluator.value(target.slice, scope)]))
+    else:
+        variables.assign(evaluator, target, evaluator.state.unknown(name_of(target)), scope)
 
 
-def _import(machine: Machine, node: ast.Import | ast.ImportFrom, scope: Namespace) -> None:
+def _import(evaluator: Evaluator, node: ast.Import | ast.ImportFrom, scope: Namespace) -> None:
     for alias in node.names:
         if isinstance(node, ast.Import):
-            dotted = alias.name if alias.asname else alias.name.partition(".")[0]
-            variables.bind(machine, alias.asname or dotted, Imported(dotted, scope.file), scope)
-        elif alias.name == "*":
-            scope.stars.append(Imported(node.module or "", scope.file, node.level))
+            whole = Imported(alias.name, scope.file)
+            name = alias.asname or alias.name.partition(".")[0]
+            bound = whole if alias.asname else Imported(name, scope.file)
         else:
-            dotted = f"{node.module or ''}.{alias.name}".lstrip(".")
-            imported = Imported(dotted, scope.file, node.level)
-            variables.bind(machine, alias.asname or alias.name, imported, scope)
+            dotted = f"{node.module or ''}.{alias.name}".strip(".*")
+            name, whole = alias.asname or alias.name, Imported(dotted, scope.file, node.level)
+            bound = whole
+        value = evaluator.modules.at_import(whole, bound)
+        if name == "*":
+            scope.stars.append(whole)
+        else:
+            variables.bind(evaluator.state, name, value, scope)
 
 
 def _share(names: list[str], is_global: bool, scope: Namespace) -> None:
     for name in names:
         owner = scope.parent or scope
-        while owner.parent and (is_global or name not in owner.names):
+        while owner.parent and (is_global or name not in owner.cells):
             owner = owner.parent
         scope.outer_names[name] = owner
 
 
-def _raise(machine: Machine, node: ast.Raise, scope: Namespace) -> Any:
-    """An error ends the job for all to see, so what follows is as sure as it was."""
-    if node.exc:
-        machine.value(node.exc, scope)
-    is_quiet = not _ends_in_error([node])
-    if is_quiet or machine.catching:
-        machine.doubt(f"nothing is raised at {machine.place}", is_final=is_quiet)
-    return UNSET
-
-
-def _if(
-    machine: Machine, test: Any, body: list[ast.stmt], orelse: list[ast.stmt], scope: Namespace
-) -> Any:
-    taken: list[list[ast.stmt]] = []
-
-    def arm(statements: list[ast.stmt]) -> Callable[[], Any]:
-        def read() -> Any:
-            taken.append(statements)
-            return block(machine, statements, scope)
-
-        return read
-
-    ending = machine.branch(test, arm(body), arm(orelse))
-    for statements in body, orelse:
-        if statements not in taken and not machine.running:
-            _switched_off(machine, statements, scope)
+def _if(evaluator: Evaluator, node: ast.If, scope: Namespace) -> Value:
+    ways = evaluator.state.ways
+    holds = ways.narrowed(evaluator.test(node.test, scope))
+    ending = ways.each(
+        holds, lambda one: block(evaluator, node.body if one else node.orelse, scope)
+    )
+    if isinstance(holds, bool) and scope is evaluator.top:
+        other = node.orelse if holds else node.body
+        if signs.mentions_call("\n".join(map(ast.unparse, other))):  # so they are listed as idle
+            test = ways.test(name_of(node.test))
+            ways.refuted.add(test)
+            with ways.assuming({test: True}):
+                block(evaluator, other, scope)
     return ending
 
 
-def _switched_off(machine: Machine, body: list[ast.stmt], scope: Namespace) -> None:
-    """Reads an arm that does not run, so that the calls that it shows are listed as idle."""
-    if scope.file == machine.file and signs.mentions_call("\n".join(map(ast.unparse, body))):
-        question = machine.question(f"the test at {machine.place}")
-        machine.refuted.add(question)
-        with machine.assuming({question: True}):
-            block(machine, body, scope)
-
-
-def _match(machine: Machine, subject: Any, arms: list[ast.match_case], scope: Namespace) -> Any:
+def _match(
+    evaluator: Evaluator,
+    subject: Value,
+    node: ast.expr,
+    arms: list[ast.match_case],
+    scope: Namespace,
+) -> Value:
     if not arms:
         return None
-    arm = arms[0]
+    state, arm = evaluator.state, arms[0]
+    fits = _fits(evaluator, subject, node, arm.pattern, scope)
+    if guard := arm.guard:
+        fits = state.ways.each(fits, lambda holds: holds and evaluator.test(guard, scope))
 
-    def others() -> Any:
-        return _match(machine, subject, arms[1:], scope)
+    def read(holds: Value) -> Value:
+        if holds:
+            return block(evaluator, arm.body, scope)
+        return _match(evaluator, subject, node, arms[1:], scope)
 
-    def guarded() -> Any:
-        test = machine.value(arm.guard, scope) if arm.guard else True
-        return machine.branch(test, lambda: block(machine, arm.body, scope), others)
-
-    return machine.branch(_fits(machine, subject, arm.pattern, scope), guarded, others)
+    return state.ways.each(fits, read)
 
 
-def _fits(machine: Machine, subject: Any, pattern: ast.pattern, scope: Namespace) -> Any:
+def _fits(
+    evaluator: Evaluator, subject: Value, node: ast.expr, pattern: ast.pattern, scope: Namespace
+) -> Value:
+    state = evaluator.state
     match pattern:
         case ast.MatchValue(expression):
-            return expressions.equal(machine, subject, machine.value(expression, scope))
+            wanted = evaluator.value(expression, scope)
+            state.node = ast.Compare(node, [ast.Eq()], [expression])
+            return operations.compare(state, ast.Eq, subject, wanted)
         case ast.MatchSingleton(constant):
-            return expressions.equal(machine, subject, constant)
-        case ast.MatchOr(patterns):
-            fits = [_fits(machine, subject, one, scope) for one in patterns]
-            return machine.compute(lambda: any(map(machine.is_true, fits)))
+            return operations.compare(state, ast.Is, subject, constant)
+        case ast.MatchOr([first, *others]):
+            rest = partial(_fits, evaluator, subject, node, ast.MatchOr(others), scope)
+            fits = _fits(evaluator, subject, node, first, scope)
+            return state.ways.each(fits, lambda holds: holds or (bool(others) and rest()))
         case ast.MatchAs(None, name):
-            variables.bind(machine, name or "_", subject, scope)
+            variables.bind(state, name or "_", subject, scope)
             return True
-    for inner in ast.walk(pattern):
-        name = getattr(inner, "name", None) or getattr(inner, "rest", None)
-        if name:
-            variables.bind(machine, name, machine.computed(), scope)
-    return machine.undecided(object())
-
-
-def _with(
-    machine: Machine, items: list[ast.withitem], body: list[ast.stmt], scope: Namespace
-) -> Any:
-    if not items:
-        return block(machine, body, scope)
-
-    def inside() -> Any:
-        return _with(machine, items[1:], body, scope)
-
-    def enter(manager: Any) -> Any:
-        if items[0].optional_vars:
-            variables.assign(machine, items[0].optional_vars, manager, scope)
-        if isinstance(manager, Instance):
-            ending = machine.ask_libraries("enter", manager, inside)
-            if ending is not NotImplemented:
-                return ending
-        return inside()
-
-    if re.match(r"(\w+\.)?suppress\(", ast.unparse(items[0].context_expr)):
-        swallow = ast.ExceptHandler(
-            None, None, [ast.Pass(lineno=body[0].lineno)], lineno=body[0].lineno
-        )
-        rest = ast.With(items[1:], body, lineno=body[0].lineno)
-        return _try(machine, ast.Try([rest], [swallow], [], []), scope)
-    return machine.each(machine.value(items[0].context_expr, scope), enter)
-
-
-def _try(machine: Machine, node: Any, scope: Namespace) -> Any:
-    """The body is taken to work, and each handler may run after it."""
-    handlers = [one for one in node.handlers if not _is_for_imports(one, node.body)]
-    swallows = any(not _ends_in_error(handler.body) for handler in handlers)
-    doubts = len(machine.doubts)
-    machine.catching += swallows
-    try:
-        ending = block(machine, node.body, scope)
-    finally:
-        machine.catching -= swallows
-    ending = go_on(machine, ending, lambda: block(machine, node.orelse, scope))
-    if swallows:
-        machine.doubts[doubts:] = [one for one in machine.doubts[doubts:] if one.is_final]
-    for handler in handlers:
-        ending = _handle(machine, handler, ending, scope)
-    final = block(machine, node.finalbody, scope)
-    return go_on(machine, final, lambda: ending)
-
-
-def _handle(machine: Machine, handler: ast.ExceptHandler, ending: Any, scope: Namespace) -> Any:
-    question = machine.question(f"the error at {scope.file.name}:{handler.lineno} is raised")
-    with machine.assuming({question: True}):
-        variables.bind(machine, handler.name or "_", machine.computed(), scope)
-        handled = block(machine, handler.body, scope)
-    if _ends_in_error(handler.body):
-        return ending
-    if isinstance(handled, Exit) and handled.kind != "return":
-        handled = None  # as in a loop that tries again
-    return machine.fork(question, lambda: handled, lambda: ending)
-
-
-def _is_for_imports(handler: ast.ExceptHandler, body: list[ast.stmt]) -> bool:
-    """Whether it only stands in for a library of another release."""
-    caught = ast.unparse(handler.type) if handler.type else ""
-    only_imports = all(isinstance(node, ast.Import | ast.ImportFrom) for node in body)
-    return only_imports or caught in ("ImportError", "ModuleNotFoundError")
-
-
-def _ends_in_error(body: list[ast.stmt]) -> bool:
-    last = body[-1]
-    if isinstance(last, ast.Raise):
-        error = ast.unparse(last)
-        return not _QUIET_ERROR.match(error) or bool(re.search(r"Exit\((code=)?[1-9'f]", error))
-    return isinstance(last, ast.Expr) and ast.unparse(last) in ("sys.exit(1)", "exit(1)")
+    fits = state.undecided(None, words=f"{name_of(node)} fits a pattern")
+    with state.ways.assuming({fits.test: True}):
+        for inner in ast.walk(pattern):
+            name = getattr(inner, "name", None) or getattr(inner, "rest", None)
+            if name:
+                variables.bind(state, name, state.unknown(name, subject), scope)
+    return fits

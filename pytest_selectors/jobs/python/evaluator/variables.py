@@ -4,108 +4,128 @@ from __future__ import annotations
 
 import ast
 import builtins
-from typing import Any
+from typing import TYPE_CHECKING
 
 from pytest_selectors.jobs.python.evaluator import operations
-from pytest_selectors.jobs.python.evaluator.machine import Machine
+from pytest_selectors.jobs.python.evaluator.state import PythonState
 from pytest_selectors.jobs.python.evaluator.values import (
+    ABSENT,
     UNSET,
     CallArguments,
     External,
+    Function,
     Instance,
     Mutable,
     Namespace,
     Several,
     Unknown,
     UserClass,
+    Value,
 )
 
+if TYPE_CHECKING:
+    from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
 
-def look_up(machine: Machine, name: str, scope: Namespace) -> Any:
-    around: Namespace | None = scope
-    while around:
-        value = defined(machine, name, around)
+
+def look_up(evaluator: Evaluator, name: str, scope: Namespace) -> Value:
+    for around in scope.outer_names.get(name, scope).outwards():
+        value = evaluator.modules.defined(name, around)
         if value is not UNSET:
             return value
-        around = around.parent
     if hasattr(builtins, name):
         return External(name)
     return External(f"*.{name}")  # from a library's `import *`, or from a notebook's host
 
 
-def defined(machine: Machine, name: str, scope: Namespace) -> Any:
-    """The value of one of this namespace's own names, or UNSET."""
-    if name in scope.names:
-        return machine.imported(machine.narrowed(scope.names[name]))
-    stars, scope.stars = scope.stars, []  # two modules may import each other so
-    try:
-        for star in reversed(stars):
-            module = machine.imported(star)
-            value = defined(machine, name, module) if isinstance(module, Namespace) else UNSET
-            if value is not UNSET:
-                return value
-    finally:
-        scope.stars = stars
-    return UNSET
-
-
-def bind(machine: Machine, name: str, value: Any, scope: Namespace) -> None:
-    scope = scope.outer_names.get(name, scope)
+def named(state: PythonState, name: str, value: Value) -> Value:
+    """What a variable holds once it takes `value`. An iterator may be used up at any time."""
     if isinstance(value, Unknown) and value.is_computed:
-        value = machine.unknown(name)
-    scope.names[name] = machine.written(value, scope.names.get(name, UNSET), scope.born)
+        return state.unknown(name, *value.sources)
+    if isinstance(value, Mutable) and value.kind == "iterator":
+        return state.unknown(name, value.value)
+    return value
 
 
-def assign(machine: Machine, target: ast.expr, value: Any, scope: Namespace) -> None:
+def bind(state: PythonState, name: str, value: Value, scope: Namespace) -> None:
+    scope = scope.outer_names.get(name, scope)
+    if name not in scope.cells:
+        scope.define(name, UNSET)
+    state.ways.write(scope.cells[name], named(state, name, value))
+
+
+def assign(evaluator: Evaluator, target: ast.expr, value: Value, scope: Namespace) -> None:
+    state = evaluator.state
     match target:
         case ast.Name(name):
-            bind(machine, name, value, scope)
+            bind(state, name, value, scope)
         case ast.Tuple(parts) | ast.List(parts):
-            for index, part in enumerate(parts):
-                assign(machine, part, _unpacked(machine, value, parts, index), scope)
-        case ast.Starred(inner):
-            assign(machine, inner, value, scope)
+            for part, item in zip(parts, _unpacked(state, value, parts), strict=True):
+                assign(
+                    evaluator, part.value if isinstance(part, ast.Starred) else part, item, scope
+                )
         case ast.Attribute(owner, name):
-            machine.each(
-                machine.value(owner, scope), lambda one: set_attribute(machine, one, name, value)
-            )
+            owners = evaluator.value(owner, scope)
+            state.ways.each(owners, lambda one: set_attribute(evaluator, one, name, value))
         case ast.Subscript(owner, index):
-            key = machine.value(index, scope)
-            machine.each(
-                machine.value(owner, scope), lambda one: _set_item(machine, one, key, value)
-            )
+            owners, key = evaluator.value(owner, scope), evaluator.value(index, scope)
+            state.ways.each(owners, lambda one: _set_item(evaluator, one, key, value))
 
 
-def set_attribute(machine: Machine, owner: Any, name: str, value: Any) -> None:
+def set_attribute(evaluator: Evaluator, owner: Value, name: str, value: Value) -> Value:
+    state = evaluator.state
     if isinstance(owner, Instance):
-        old = owner.attributes.get(name, UNSET)
-        if old is UNSET and machine.answers != owner.born:
-            old = machine.attribute(owner, name) if owner.of else None
-        owner.attributes[name] = machine.written(value, old, owner.born)
+        if name not in owner.cells:
+            owner.define(name, owner.arguments.keywords.get(name, ABSENT))
+        state.ways.write(owner.cells[name], named(state, name, value))
     elif isinstance(owner, Namespace):
-        bind(machine, name, value, owner)
+        bind(state, name, value, owner)
     elif isinstance(owner, UserClass):
-        bind(machine, name, value, owner.scope)
+        if name not in owner.scope.cells:
+            owner.scope.define(name, evaluator.attribute(owner, name))
+        bind(state, name, value, owner.scope)
+    elif isinstance(owner, Function) and name == "__defaults__":
+        owner.defaults = {}
+    elif isinstance(owner, External) and owner.name == "os" and name == "environ":
+        evaluator.forget(state.environ)
     elif isinstance(owner, Unknown | External):
-        machine.lose_sight(name, CallArguments([], {name: value}))
+        evaluator.hand_over(name, CallArguments([], {name: value}))
+        evaluator.forget(owner)
+    return None
 
 
-def _set_item(machine: Machine, owner: Any, key: Any, value: Any) -> None:
-    if isinstance(owner, Namespace) and isinstance(key, str):  # as `globals()` gives
-        bind(machine, key, value, owner)
-    elif isinstance(owner, Mutable):
-        machine.change(owner, lambda content: operations.with_item(machine, content, key, value))
+def _set_item(evaluator: Evaluator, owner: Value, key: Value, value: Value) -> Value:
+    state = evaluator.state
+    if isinstance(owner, Mutable):
+        operations.set_item(state, owner, key, value)
+    elif isinstance(owner, Namespace) and (state.is_known(key) or isinstance(value, Instance)):
+        bind(state, state.text(key), value, owner)  # as `globals()` gives
+    elif isinstance(owner, Instance) and owner.of and owner.of.defines("__setitem__"):
+        evaluator.call(evaluator.attribute(owner, "__setitem__"), CallArguments([key, value]))
+    else:
+        evaluator.forget(owner, value)
+    return None
 
 
-def _unpacked(machine: Machine, value: Any, parts: list[ast.expr], index: int) -> Any:
-    def part() -> Any:
-        items = machine.items(value)
-        is_plain = not any(isinstance(one, Several | ast.Starred) for one in (*items, *parts))
-        if is_plain and len(items) == len(parts):
-            return items[index]
-        whole = machine.data(value)
-        if isinstance(whole, Unknown) and not whole.is_computed:
-            return Unknown(whole.key)
-        return machine.computed()
+def _unpacked(state: PythonState, value: Value, parts: list[ast.expr]) -> list[Value]:
+    star = next((n for n, part in enumerate(parts) if isinstance(part, ast.Starred)), None)
 
-    return machine.compute(part)
+    def part(index: int) -> Value:
+        items = list(state.items(value))
+        is_ordered = getattr(state.ways.narrowed(value), "kind", "") not in ("set", "unordered")
+        if not is_ordered or any(isinstance(item, Several) for item in items):
+            whole = state.data(value)
+            if isinstance(whole, Unknown) and not whole.is_computed:
+                return Unknown(whole.key, sources=whole.sources)
+            return state.computed(value)
+        if star is not None and len(items) >= len(parts) - 1:
+            end = len(items) - (len(parts) - star - 1)
+            items[star:end] = [state.box(tuple(items[star:end]))]
+        return items[index] if len(items) == len(parts) else state.failed()
+
+    def in_each_case(index: int) -> Value:
+        def by_presence() -> Value:
+            return operations.by_presence(state, state.slots(value), lambda: part(index))
+
+        return state.ways.cases((value,), by_presence, is_deep=False)
+
+    return [in_each_case(index) for index in range(len(parts))]

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from pytest_selectors.jobs.python.evaluator.values import CallArguments, Instance, Modelled
-from pytest_selectors.jobs.python.libraries.base import Library, TaskOptions
+from pytest_selectors.jobs.python.evaluator.values import (
+    UNSET,
+    CallArguments,
+    Instance,
+    Modelled,
+    Value,
+)
+from pytest_selectors.jobs.python.libraries.base import RecordingLibrary
+from pytest_selectors.jobs.python.options import TaskOptions, options_of
 from pytest_selectors.jobs.python.recorder import Recorder
 
 _SWITCHES = {
@@ -16,79 +21,76 @@ _SWITCHES = {
 _COMPILATION = "default_database default_schema schema_suffix table_prefix database_suffix".split()
 
 
-class DataformClient(Library):
+class DataformClient(RecordingLibrary):
     """Google's client, and Airflow's hook."""
 
     def __init__(self, recorder: Recorder) -> None:
         super().__init__(recorder)
-        self.compilation: Any = None  # the last that the code asked for
+        self.compilation: Value = None  # the last that the code asked for
 
-    def attribute(self, instance: Instance, name: str) -> Any:
+    def attribute(self, instance: Instance, name: str) -> Value:
         if "Dataform" not in instance.class_name:
-            return NotImplemented
+            return UNSET
         if name == "create_compilation_result":
             return Modelled(self._compile)
-        return Modelled(self._invoke) if name == "create_workflow_invocation" else NotImplemented
+        return Modelled(self._invoke) if name == "create_workflow_invocation" else UNSET
 
-    def _argument(self, given: CallArguments, name: str) -> Any:
-        options = TaskOptions(self.machine, given.keywords)
-        request = given.get(0, "request")
-        return (options if request is None else options.of(request)).raw(name)
+    def _argument(self, given: CallArguments, name: str) -> Value:
+        def of(request: Value) -> Value:
+            return options_of(self.state, request).get(name) if request else given.get(None, name)
 
-    def _compile(self, given: CallArguments) -> Any:
-        self.compilation = self.machine.compute(lambda: self._argument(given, "compilation_result"))
-        return self.machine.computed()
+        return self.state.ways.each(given.get(0, "request"), of)
 
-    def _invoke(self, given: CallArguments) -> Any:
-        def read() -> None:
-            options = TaskOptions(self.machine, {})
-            invocation = options.of(self._argument(given, "workflow_invocation"))
-            invoke(self.recorder, invocation, options.of(self.compilation))
+    def _compile(self, given: CallArguments) -> Value:
+        self.compilation = self._argument(given, "compilation_result")
+        return self.state.computed()
 
-        self.recorder.in_each_case(read)
-        return self.machine.computed()
+    def _invoke(self, given: CallArguments) -> Value:
+        invoke(self.recorder, self._argument(given, "workflow_invocation"), self.compilation)
+        return self.state.result()
 
 
-def invoke(recorder: Recorder, invocation: TaskOptions, compilation: TaskOptions) -> None:
-    """Only for use inside `cases`."""
-    machine = recorder.machine
-    if _names("workflow_config") & invocation.values.keys():
-        recorder.unread("this starts a workflow configuration of Dataform, which is kept there")
-        return
-    config = invocation.inner(*_spellings("invocation_config"))
-    words = ["dataform", "run"]
+def invoke(recorder: Recorder, invocation: Value, compilation: Value) -> None:
+    state = recorder.state
+
+    def read() -> None:
+        options = options_of(state, invocation)
+        if any(key in options for key in _spellings("workflow_config")):
+            recorder.unread("this starts a workflow configuration of Dataform, which is kept there")
+            return
+        words = _selection(options.inner(*_spellings("invocation_config")))
+        words += _compilation_flags(options_of(state, compilation))
+        recorder.words(["dataform", "run", *words], recorder.context())
+
+    recorder.in_each_case((invocation, compilation), read)
+
+
+def _selection(config: TaskOptions) -> list[str]:
+    words = []
     for tag in config.words(*_spellings("included_tags")):
         words += ["--tags", tag]
-    for item in machine.items(config.raw(*_spellings("included_targets")) or ()):
-        target = config.of(item)
+    for item in config.state.items(config.get(*_spellings("included_targets")) or ()):
+        target = options_of(config.state, item)
         parts = [target.text(key) for key in ("database", "schema", "name")]
-        is_whole = target.values.keys() >= {"database", "schema"} and all(parts)
+        is_whole = "database" in target and "schema" in target and all(parts)
         words += ["--actions", ".".join(parts) if is_whole else parts[-1]]
     for flag, key in _SWITCHES.items():
-        if config.is_on(*_spellings(key)):
-            words.append(flag)
-    recorder.words([*words, *_compilation_flags(compilation)], recorder.state())
+        words += config.switch(flag, *_spellings(key))
+    return words
 
 
 def _compilation_flags(compilation: TaskOptions) -> list[str]:
     config = compilation.inner(*_spellings("code_compilation_config"))
     words = []
     for key in _COMPILATION:
-        if _names(key) & config.values.keys():
+        if any(spelling in config for spelling in _spellings(key)):
             words += config.flag("--" + key.replace("_", "-"), *_spellings(key))
     variables = config.inner("vars")
-    pairs = []
-    for name in variables.values:
-        is_known = isinstance(name, str)
-        text = variables.machine.text(variables.render(variables.values[name]))
-        pairs.append(f"{name}={text}" if is_known else text)
+    pairs = [f"{name}={config.state.text(value)}" for name, value in variables.values.items()]
+    pairs += [config.state.text(variables.rest)] if variables.rest else []
     return [*words, "--vars=" + ",".join(pairs)] if pairs else words
 
 
 def _spellings(key: str) -> tuple[str, str]:
     first, *others = key.split("_")
     return key, first + "".join(map(str.title, others))
-
-
-def _names(key: str) -> set[str]:
-    return set(_spellings(key))

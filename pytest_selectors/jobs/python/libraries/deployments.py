@@ -4,14 +4,23 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
-from typing import Any
+
+from msgspec.structs import replace
 
 from pytest_selectors.jobs import disk
-from pytest_selectors.jobs.python.evaluator.machine import Machine
-from pytest_selectors.jobs.python.evaluator.values import Frame, Instance
-from pytest_selectors.jobs.python.libraries.base import known_items, label
+from pytest_selectors.jobs.python.evaluator import operations
+from pytest_selectors.jobs.python.evaluator.functions import Frame
+from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
+from pytest_selectors.jobs.python.evaluator.state import PythonState
+from pytest_selectors.jobs.python.evaluator.values import (
+    Entries,
+    Instance,
+    Value,
+    alternatives,
+    flattened,
+)
 from pytest_selectors.jobs.python.libraries.schedules import schedule_of
-from pytest_selectors.jobs.python.libraries.task_order import objects_in
+from pytest_selectors.jobs.python.options import arguments_in, label
 from pytest_selectors.jobs.schedule import Schedule
 
 FILE_NAMES = ("prefect.yaml", "prefect.yml")
@@ -23,65 +32,68 @@ class FlowDeployment:
 
     name: str = ""
     schedule: Schedule | None = None
-    parameters: Any = None
+    parameters: Value = None
     frames: list[Frame] = field(default_factory=list)
 
 
-def declared(machine: Machine, settings: dict[Any, Any]) -> list[FlowDeployment]:
+def declared(evaluator: Evaluator, settings: dict[str, Value]) -> list[FlowDeployment]:
     """From the arguments of `serve` or `deploy`, or an entry of prefect.yaml. One a schedule."""
-    name = label(machine, settings.get("name"))
+    state, frames = evaluator.state, list(evaluator.frames)
+    name = label(state, settings.get("name"))
     is_on = settings.get("paused") is not True and settings.get("is_schedule_active") is not False
     found = []
     for key in ("cron", "interval", "rrule", "schedule", "schedules"):
-        for value in _listed(machine, settings.get(key)):
-            own = value.attributes if isinstance(value, Instance) else known_items(machine, value)
-            if own and not isinstance(value, Instance):
-                value = Instance("Schedule", attributes=own)
-            schedule = schedule_of(machine, value, is_on and own.get("active") is not False)
+        for value in _listed(state, settings.get(key)):
+            if isinstance(state.data(value), Entries):
+                value = Instance("Schedule", state.ways.birth(), arguments_in(state, value))
+            own = value.arguments.keywords if isinstance(value, Instance) else {}
+            schedule = schedule_of(state, value)
             parameters = settings.get("parameters")
             if own.get("parameters") is not None:
-                parameters = known_items(machine, parameters) | known_items(
-                    machine, own["parameters"]
-                )
+                tables = state.table(parameters), state.table(own["parameters"])
+                parameters = operations.merged(state, *tables)
             if schedule:
-                found.append(FlowDeployment(name, schedule, parameters, list(machine.frames)))
-    return found or [FlowDeployment(name, None, settings.get("parameters"), list(machine.frames))]
+                schedule = replace(schedule, is_on=is_on and own.get("active") is not False)
+                found.append(FlowDeployment(name, schedule, parameters, frames))
+    return found or [FlowDeployment(name, None, settings.get("parameters"), frames)]
 
 
-def of_clocks(machine: Machine, schedule: Any) -> list[FlowDeployment]:
+def of_clocks(state: PythonState, schedule: Value) -> list[FlowDeployment]:
     """Prefect 1 keeps the parameters on each clock of a flow's schedule."""
     found = []
-    for one in machine.alternatives(schedule):
+    for one in alternatives(schedule):
         clocks = [one]
         if isinstance(one, Instance) and one.class_name == "Schedule":
-            clocks = objects_in(one.attributes.get("clocks", one.positional)) or clocks
+            inside = flattened(one.settings().get(0, "clocks"))
+            clocks = [clock for clock in inside if "Clock" in getattr(clock, "kind", "")] or clocks
         for clock in clocks:
-            given = clock.attributes if isinstance(clock, Instance) else {}
+            given = clock.arguments.keywords if isinstance(clock, Instance) else {}
             found.append(
-                FlowDeployment("", schedule_of(machine, clock), given.get("parameter_defaults"))
+                FlowDeployment("", schedule_of(state, clock), given.get("parameter_defaults"))
             )
     return found
 
 
-def in_files(machine: Machine) -> list[tuple[str, dict[str, Any]]]:
+def in_files(evaluator: Evaluator) -> list[tuple[str, dict[str, Value]]]:
     """Each entry of a prefect.yaml above this file that names one of its functions."""
-    found = []
-    for folder in machine.file.parents:
-        for file in filter(None, (machine.reading.find(folder / name) for name in FILE_NAMES)):
+    state, found = evaluator.state, []
+    for folder in evaluator.top.file.parents:
+        for file in filter(None, (state.reading.find(folder / name) for name in FILE_NAMES)):
             for document in disk.load_yaml(file):
                 for entry in (document.get("deployments") or document).items():
                     start = entry.get("entrypoint")
                     path, _, function = (start.text if start else "").rpartition(":")
-                    if path and os.path.normpath(folder / path) == str(machine.file):
-                        found.append((function, known_items(machine, machine.boxed(entry.plain()))))
-        if folder == (machine.reading.root or folder):
+                    if path and os.path.normpath(folder / path) == str(evaluator.top.file):
+                        found.append(
+                            (function, arguments_in(state, state.boxed(entry.plain())).keywords)
+                        )
+        if folder == (state.reading.root or folder):
             break
     return found
 
 
-def _listed(machine: Machine, value: Any) -> list[Any]:
-    found: list[Any] = []
-    for one in machine.alternatives(value):
-        content = machine.alternatives(getattr(one, "content", one))[0]
-        found += content if isinstance(content, tuple) else [one]
+def _listed(state: PythonState, value: Value) -> list[Value]:
+    found: list[Value] = []
+    for one in alternatives(value):
+        found += state.items(one) if isinstance(state.data(one), tuple) else [one]
     return [one for one in found if one is not None]

@@ -3,18 +3,10 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from pytest_selectors.jobs import signs
-from pytest_selectors.jobs.python.evaluator import functions, methods
-from pytest_selectors.jobs.python.evaluator.modules import LIBRARIES
-from pytest_selectors.jobs.python.evaluator.values import (
-    CallArguments,
-    Mutable,
-    is_callable,
-    last_name,
-)
-from pytest_selectors.jobs.python.recorder import Recorder, texts_in
+from pytest_selectors.jobs.python.evaluator.values import CallArguments, Value, last_name, texts_in
+from pytest_selectors.jobs.python.libraries.base import RecordingLibrary
 from pytest_selectors.jobs.signs.prose import INERT, PROSE_KEY
 from pytest_selectors.model.placeholder import without_placeholders
 
@@ -26,31 +18,26 @@ _RUNS = re.compile(
     r"|dbt_(run|build|test|seed|snapshot)|\w*dbt(run|build|bash|pod|docker|kubernetes)?(operator|task)"
 )
 _CLOUD = re.compile(r"DbtCloudJob|\w*dbt_cloud_job(_run(_and_wait\w*)?)?|trigger_job_run")
+_RUNS_CODE = ("exec", "eval", "runpy.run_path", "runpy.run_module")
 
 
-def lose_sight(recorder: Recorder, name: str, given: CallArguments) -> None:
-    machine = recorder.machine
-    short = last_name(name)
-    if INERT.fullmatch(short) or _HOLDERS.fullmatch(short) or name.startswith("dagster"):
-        return
-    if short in ("submit", "to_thread") and is_callable(given.get(0)):
-        machine.call(given.get(0), CallArguments(given.positional[1:], given.keywords))
-        return
-    cause = why_unread(name, given)
-    if cause:
-        recorder.unread(cause, text=" ".join([short, *texts_in(given.values())]))
-    if name in ("exec", "eval") and not cause:
-        recorder.unread(f"the code that `{name}` runs cannot be followed", has_sign=False)
-    is_foreign = "." in name and name.partition(".")[0] not in LIBRARIES and short[:1].islower()
-    if is_foreign and machine.frames and machine.frames[-1].is_statement:
-        for value in given.positional:  # it may add to these
-            if isinstance(value, Mutable):
-                method = "update" if isinstance(value.content, dict) else "extend"
-                methods.call(machine, value, method, CallArguments([machine.computed()]))
-    for value in given.values():
-        if is_callable(value) and not machine.importing and recorder.relevance.of_values(value):
-            with machine.perhaps(f"{short} calls the function that it is given at {machine.place}"):
-                functions.call_blindly(machine, value)
+class UnseenCalls(RecordingLibrary):
+    """Stands for every library that is not modelled."""
+
+    def handed(self, name: str, given: CallArguments) -> None:
+        short = last_name(name)
+        if INERT.fullmatch(short) or _HOLDERS.fullmatch(short) or name.startswith("dagster"):
+            return
+        if self.evaluator.modules.loading:  # that module is searched by itself
+            return
+        cause = why_unread(name, given)
+        if cause:
+            self.recorder.unread(cause, text=" ".join([short, *texts_in(given.values())]))
+        elif name in _RUNS_CODE:
+            self.recorder.unread(f"the code that `{short}` runs cannot be followed", has_sign=False)
+
+    def gave_up(self, cause: str) -> None:
+        self.recorder.unread(cause)
 
 
 def why_unread(name: str, given: CallArguments) -> str:
@@ -59,19 +46,22 @@ def why_unread(name: str, given: CallArguments) -> str:
     if _CLOUD.fullmatch(short) and not short.startswith(("get_", "retry_", "wait_")):
         return "this starts a job of dbt Cloud, whose steps are kept there"
     values = [*given.positional]
-    for key, value in given.keywords.items():
-        if not (isinstance(key, str) and PROSE_KEY.fullmatch(key)):
-            values.append(value)
-    is_named = signs.names_tool(name) and not _SELECTING_KEYS.isdisjoint(given.keywords)
-    is_named = is_named or signs.mentions_call(f"{short}(") or bool(_RUNS.fullmatch(short))
+    values += [value for key, value in given.keywords.items() if not PROSE_KEY.fullmatch(key)]
+    is_named = bool(_RUNS.fullmatch(short))
+    if signs.names_tool(name) or "nvocation" in short:
+        is_named |= not _SELECTING_KEYS.isdisjoint(given.keywords) or signs.mentions_call(
+            f"{short}("
+        )
     if short in signs.SELECTING:
-        is_named = signs.selects(short, texts_in(given.positional))
+        is_named = signs.selects(short, texts_in(tuple(given.positional)))
     if is_named or any(map(_shows_call, values)):
         return f"dbt or Dataform is called through `{short}`, which cannot be read"
     return ""
 
 
-def _shows_call(value: Any) -> bool:
+def _shows_call(value: Value) -> bool:
     texts = [without_placeholders(text, "$x") for text in texts_in(value)]
+    if not any(map(signs.names_tool, texts)):
+        return False
     as_list = "[" + ", ".join(f'"{text}"' for text in texts[:50] if " " not in text)
     return any(signs.names_tool(text) and signs.shows_call(text) for text in [*texts, as_list])

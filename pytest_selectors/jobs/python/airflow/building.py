@@ -1,0 +1,509 @@
+"""Notes each DAG, task and link as a file loads."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from functools import partial
+
+from pytest_selectors.jobs.python.airflow import loading, operators
+from pytest_selectors.jobs.python.airflow.graph import DECORATED, OUTPUT, AirflowDag, AirflowTask
+from pytest_selectors.jobs.python.airflow.runs import DagRun, for_rows
+from pytest_selectors.jobs.python.evaluator import objects, operations
+from pytest_selectors.jobs.python.evaluator.values import (
+    ABSENT,
+    UNSET,
+    CallArguments,
+    Entries,
+    External,
+    Function,
+    Instance,
+    Modelled,
+    Several,
+    Unknown,
+    Value,
+    flattened,
+    function_in,
+    last_name,
+    reachable,
+)
+from pytest_selectors.jobs.python.libraries.base import RecordingLibrary, decorator, name_of
+from pytest_selectors.jobs.python.options import TaskOptions, arguments_in, label
+from pytest_selectors.jobs.python.recorder import Recorder
+
+_TASKS = ("Operator", "Sensor", "SensorAsync", "TaskGroup")
+_LINKS = ("chain", "chain_linear", "cross_downstream")
+
+
+class Airflow(RecordingLibrary):
+    """Its tasks are read once the file has loaded, as Airflow runs them then."""
+
+    def __init__(self, recorder: Recorder, started: tuple[str, str] | None = None) -> None:
+        """`started` is the id of a DAG that another one starts, and its `conf` as JSON."""
+        super().__init__(recorder)
+        self.dags: dict[Instance, AirflowDag] = {}
+        self.tasks: dict[Instance, AirflowTask] = {}
+        self.open: list[Instance] = []  # the DAGs and groups whose block the code is in
+        self.current: DagRun | None = None
+        self._started = started
+        self._waiting: list[AirflowDag | AirflowTask] = []
+
+    def call(self, name: str, given: CallArguments) -> Value:
+        owner, _, short = name.rpartition(".")
+        if short in ("partial", "expand") and owner.endswith(_TASKS):
+            return self._task(owner, given).instance
+        if not name.startswith("airflow."):
+            return UNSET
+        if short == "ParamsDict":
+            return given.get(0, "dict_obj")
+        if short == "dag":
+            return decorator(partial(self._dag_function, name), given)
+        if "asset" in (short, last_name(owner)) and short in ("asset", "multi"):
+            return decorator(partial(self._asset, name), given)
+        if short in ("skip_if", "run_if"):
+            return Modelled(lambda inner: self._with_condition(inner.get(0), given.get(0)))
+        if short == "task_group":
+            return decorator(partial(self._group_function, CallArguments()), given)
+        if short in ("task", "setup", "teardown") or last_name(owner) == "task":
+            kind = DECORATED + ("python" if short == "task" else short)
+            return decorator(partial(self._task_function, kind, CallArguments()), given)
+        if short in _LINKS:
+            return self._chain(given.positional, is_pairwise=short == "chain")
+        if short == "XComArg":
+            return self._output(
+                given.get(0, "operator"), given.get(1, "key", default="return_value")
+            )
+        if name.endswith("Variable.get"):
+            return self.state.ways.cases(given.values(), lambda: self._variable(given))
+        if short == "get_current_context" and self.current:
+            return self.state.box(Entries(dict(self.current.context.items())))
+        return UNSET
+
+    def constant(self, name: str) -> Value:
+        """The `value` or `name` of a member of one of Cosmos's enums."""
+        *_, member, last = ["", *name.split(".")]
+        if name.startswith("cosmos.") and member.isupper() and last in ("name", "value"):
+            return member if last == "name" else member.lower()
+        return UNSET
+
+    def _variable(self, given: CallArguments) -> Value:
+        name = label(self.state, given.get(0, "key"))
+        if given.keywords.get("deserialize_json") or given.get(2):
+            return self.state.unknown(f"var.json.{name}")
+        return self.state.setting(f"var.value.{name}")
+
+    def made(self, instance: Instance) -> bool:
+        name, keywords = instance.class_name, instance.arguments.keywords
+        if name in ("DAG", "DbtDag") or ("dag_id" in keywords and name.endswith(("DAG", "Dag"))):
+            dag = self._add_dag(instance)
+            if name == "DbtDag":  # it is a task too, and registers itself
+                dag.is_registered = True
+                self._add(instance, dag)
+        elif name.endswith(_TASKS) or ("task_id" in keywords and not self.current):
+            self._add(instance)
+        return instance.is_task
+
+    def initialising(self, instance: Instance, init: Function, given: CallArguments) -> None:
+        """Airflow fills the parameters of any operator from `default_args`."""
+        bases = objects.outside_bases(instance.of) if instance.of else []
+        if any(base.name.endswith(_TASKS[:3]) for base in bases):
+            defaults = self._defaults(given)
+            for name in init.parameters[1 + len(given.positional) :]:
+                if name not in given.keywords and (name in defaults.keywords or defaults.rest):
+                    given.keywords[name] = defaults.keywords.get(name, defaults.rest)
+
+    def enter(self, manager: Instance, inside: Callable[[], None]) -> bool:
+        if manager in self.dags:
+            self.dags[manager].is_registered = (
+                manager.arguments.get(None, "auto_register") is not False
+            )
+        elif manager not in self.tasks or self.tasks[manager].members is None:
+            self._lose_links(manager)  # such as a setup and teardown around a block
+            return False
+        self.open.append(manager)
+        try:
+            inside()
+        finally:
+            self.open.pop()
+        return True
+
+    def handed(self, name: str, given: CallArguments) -> None:
+        if last_name(name) == "trigger_dag":
+            operators.trigger(self.recorder, TaskOptions(self.state, given, ["dag_id"]))
+        elif last_name(name).startswith("set_") or not name.startswith(("airflow", "print")):
+            self._lose_links(given.values())
+
+    def attribute(self, instance: Instance, name: str) -> Value:
+        if instance in self.dags and name == "task":
+            wrap = partial(self._task_function, DECORATED + "python", CallArguments())
+            return Modelled(
+                lambda given: decorator(wrap, given.updated(CallArguments([], {"dag": instance})))
+            )
+        if instance in self.dags and name == "get_task":
+            return Modelled(partial(self._get_task, self.dags[instance]))
+        if instance in self.dags and name == "dag_id":
+            return instance.arguments.get(0, "dag_id")
+        if instance.kind == OUTPUT and name == "__getitem__":
+            return Modelled(lambda given: self._output(instance.arguments.get(0), given.get(0)))
+        task = self._task_in(instance)
+        if task is None:
+            return UNSET
+        methods: dict[str, Callable[[CallArguments], Value]] = {
+            "set_upstream": lambda given: self._chain([given.get(0), instance]),
+            "set_downstream": lambda given: self._chain([instance, given.get(0)]),
+            "expand": partial(self._mapped, task, instance),
+            "expand_kwargs": partial(self._mapped, task, instance),
+            "as_setup": lambda _: instance,
+            "as_teardown": partial(self._as_teardown, task, instance),
+            "execute": partial(self._execute, task),
+        }
+        values: dict[str, Value] = {"template_fields": (), "operator": task.instance}
+        values |= {"task_id": task.id, "group_id": task.id}
+        if name == "output":
+            return self._output(task.instance, "return_value")
+        return Modelled(methods[name]) if name in methods else values.get(name, UNSET)
+
+    def _get_task(self, dag: AirflowDag, given: CallArguments) -> Value:
+        found = [task for task in dag.tasks if task.id == given.get(0, "task_id")]
+        return found[0].instance if len(found) == 1 else self.state.computed()
+
+    def _add_dag(self, instance: Instance) -> AirflowDag:
+        name = label(self.state, instance.arguments.get(0, "dag_id")) or "<dag_id>"
+        dag = self.dags[instance] = AirflowDag(self.recorder.add_job(name), instance)
+        instance.is_task = dag.job.is_dag = True
+        self.recorder.add([])
+        self._run_later(dag)
+        return dag
+
+    def _dag_function(self, decorator_name: str, function: Value, options: CallArguments) -> Value:
+        def call(given: CallArguments) -> Value:
+            settings = CallArguments([], {"dag_id": options.get(0) or name_of(function)})
+            settings.keywords |= options.keywords
+            settings.rest = options.rest
+            dag = Instance(
+                f"{decorator_name.rpartition('.')[0]}.DAG", self.state.ways.birth(), settings
+            )
+            self._add_dag(dag)
+            given = self._with_params(dag, function_in(function), given)
+            self.enter(dag, partial(self._drop, function, given))
+            return dag
+
+        def override(given: CallArguments) -> Value:
+            return self._dag_function(decorator_name, function, options.updated(given))
+
+        return Modelled(call, {"override": Modelled(override)}, wraps=function)
+
+    def _drop(self, function: Value, given: CallArguments) -> None:
+        self.evaluator.call(function, given)
+
+    def _with_params(
+        self, dag: Instance, function: Function | None, given: CallArguments
+    ) -> CallArguments:
+        """The parameters of a function under @dag are the DAG's `params`."""
+        if not function or given.rest:
+            return given
+        params = function.defaults | dict(zip(function.parameters, given.positional, strict=False))
+        params |= given.keywords
+        if not params:
+            return given
+        table = self.state.table(dag.arguments.get(None, "params"))
+        dag.define("params", Entries(table.slots | dict(params.items()), table.rest))
+        keywords: dict[str, Value] = {}
+        for name in params:
+            param = Instance("airflow.DagParam", self.state.ways.birth(), CallArguments([name]))
+            param.as_text = self.state.text(self.state.unknown(f"params.{name}"))
+            keywords[name] = param
+        return CallArguments([], keywords)
+
+    def _asset(self, name: str, function: Value, options: CallArguments) -> Value:
+        """A DAG of one task."""
+        dag_id = CallArguments([], options.keywords).get(None, "dag_id", "name") or name_of(
+            function
+        )
+        settings = CallArguments([], options.keywords | {"dag_id": dag_id}, options.rest)
+        dag = Instance("airflow.sdk.DAG", self.state.ways.birth(), settings)
+        self._add_dag(dag).is_registered = True
+        keywords = {"task_id": name_of(function), "python_callable": function, "dag": dag}
+        self._task(DECORATED + "python", CallArguments([], keywords))
+        return Modelled(lambda _: self.state.computed())
+
+    def _group_function(
+        self, fixed: CallArguments, function: Value, options: CallArguments
+    ) -> Value:
+        def run(given: CallArguments) -> Value:
+            named = CallArguments([], {"group_id": options.get(0) or name_of(function)})
+            group = self._task(
+                "airflow.TaskGroup", named.updated(CallArguments([], options.keywords))
+            )
+            self.open.append(group.instance)
+            try:
+                result = self.evaluator.call(function, fixed.updated(given))
+            finally:
+                self.open.pop()
+            return group.instance if result is None else result
+
+        def expand(given: CallArguments) -> Value:
+            results: list[Value] = []
+            for_rows(self.evaluator, given, lambda row: results.append(run(row)))
+            for task in self._tasks_in(tuple(results)):
+                self._link_outputs(given.values(), task)
+            return (
+                tuple(results)
+                if self.state.is_known(given.values())
+                else self.state.result(tuple(results))
+            )
+
+        def override(given: CallArguments) -> Value:
+            return self._group_function(fixed, function, options.updated(given))
+
+        def fix(given: CallArguments) -> Value:
+            return self._group_function(fixed.updated(given), function, options)
+
+        methods = {"override": override, "partial": fix, "expand": expand, "expand_kwargs": expand}
+        return Modelled(run, {name: Modelled(one) for name, one in methods.items()}, function)
+
+    def _task_function(
+        self, kind: str, fixed: CallArguments, function: Value, options: CallArguments
+    ) -> Value:
+        if isinstance(function, Modelled) and "override" in function.attributes:
+            return function  # @setup or @teardown, over @task
+
+        def add(given: CallArguments) -> AirflowTask:
+            given = fixed.updated(given)
+            keywords = {
+                "task_id": name_of(function),
+                **options.keywords,
+                "python_callable": function,
+            }
+            keywords["op_args"] = tuple(given.positional)
+            keywords["op_kwargs"] = Entries(dict(given.keywords.items()), given.rest)
+            return self._task(kind, CallArguments([], keywords, options.rest))
+
+        def call(given: CallArguments) -> Value:
+            return self._output(add(given).instance, "return_value")
+
+        def expand(given: CallArguments) -> Value:
+            task = add(CallArguments())
+            return self._mapped(task, self._output(task.instance, "return_value"), given)
+
+        def override(given: CallArguments) -> Value:
+            return self._task_function(kind, fixed, function, options.updated(given))
+
+        def fix(given: CallArguments) -> Value:
+            return self._task_function(kind, fixed.updated(given), function, options)
+
+        methods = {"override": override, "partial": fix, "expand": expand, "expand_kwargs": expand}
+        attributes: dict[str, Value] = {name: Modelled(one) for name, one in methods.items()}
+        return Modelled(call, attributes | {"function": function}, function)
+
+    def _with_condition(self, decorated: Value, condition: Value) -> Value:
+        override = self.evaluator.attribute(decorated, "override")
+        return self.evaluator.call(override, CallArguments([], {"run_if": condition}))
+
+    def _mapped(self, task: AirflowTask, result: Value, given: CallArguments) -> Value:
+        task.mapped = given
+        self._link_outputs(given.values(), task)
+        return result
+
+    def _as_teardown(self, task: AirflowTask, result: Value, given: CallArguments) -> Value:
+        task.rule = "all_done_setup_success"
+        self._chain([given.get(None, "setups"), result])
+        if task.group:  # what follows the group does not wait for it
+            self._lose_links(result)
+        return result
+
+    def _execute(self, task: AirflowTask, _: CallArguments) -> Value:
+        """`super().execute`, or an operator that a task's function runs by itself."""
+        run = self.current or DagRun(self.recorder, AirflowDag(self.recorder.turn.job))
+        return run.execute_plainly(task)
+
+    def _task(self, kind: str, given: CallArguments) -> AirflowTask:
+        return self._add(Instance(kind, self.state.ways.birth(), given))
+
+    def _around(self, given: CallArguments) -> tuple[AirflowDag | None, AirflowTask | None]:
+        """The DAG and the group that a new task with these arguments is in."""
+        named = [given.keywords.get(key) for key in ("task_group", "parent_group", "dag")]
+        dag = group = None
+        for one in [*self.open, *map(self.state.ways.narrowed, named)]:
+            if isinstance(one, Instance) and one in self.dags:
+                dag = self.dags[one]
+            elif isinstance(one, Instance) and one in self.tasks:
+                group = self.tasks[one]
+                dag = group.dag or dag
+        return dag, group
+
+    def _defaults(self, given: CallArguments) -> CallArguments:
+        dag, group = self._around(given)
+        layers = [given.keywords.get("default_args")]
+        while group:
+            layers.insert(0, group.instance.arguments.keywords.get("default_args"))
+            group = group.group
+        if dag:
+            layers.insert(0, dag.settings.get(None, "default_args"))
+        merged = Entries()
+        for layer in layers:
+            table = self.state.ways.cases((layer,), partial(self.state.table, layer), is_deep=False)
+            merged = operations.merged(self.state, merged, self.state.table(table))
+        return arguments_in(self.state, merged)
+
+    def _add(self, instance: Instance, own_dag: AirflowDag | None = None) -> AirflowTask:
+        state, given = self.state, instance.arguments
+        dag, group = self._around(given)
+        is_group = instance.class_name == "TaskGroup"
+        if not is_group:
+            defaults = self._defaults(given)
+            rest = given.rest or defaults.rest
+            instance.arguments = CallArguments(
+                given.positional, defaults.keywords | given.keywords, rest
+            )
+        instance.is_task = True
+        name = "" if own_dag else label(state, given.get(0, "task_id", "group_id"))
+        has_prefix = group and group.instance.arguments.get(None, "prefix_group_id") is not False
+        id = f"{group.id}.{name}" if group and has_prefix else name
+        if instance.kind.startswith(DECORATED) and dag:  # Airflow numbers those of one function
+            taken = {
+                task.id for task in dag.tasks if task.answers.items() <= state.ways.answers.items()
+            }
+            numbered = (f"{id}__{number}" for number in itertools.count(1))
+            id = next(one for one in itertools.chain([id], numbered) if one not in taken)
+        outer = [step for step in group.steps if "." not in step] if group else []
+        steps = tuple(dict.fromkeys(filter(None, [*outer, name, id])))
+        frames = list(self.evaluator.frames)
+        task = AirflowTask(
+            instance, id, steps, own_dag or dag, group, frames, self.recorder.turn.job
+        )
+        task.rule = _rule(TaskOptions(state, instance.settings()), instance.kind)
+        self.tasks[instance] = task
+        if group and group.members is not None:
+            group.members.append(task)
+        if is_group:
+            task.members = []
+        elif not self.current:
+            self._link_outputs(given.values(), task)
+            if task.dag:
+                task.dag.tasks.append(task)
+            else:
+                self._run_later(task)
+        return task
+
+    def _output(self, task: Value, key: Value) -> Value:
+        found = self._task_in(task)
+        if not found:
+            return self.state.computed(task)
+        output = Instance(OUTPUT, self.state.ways.birth(), CallArguments([found.instance, key]))
+        pull = f"task_instance.xcom_pull(task_ids={found.id!r}, key={self.state.text(key)!r})"
+        output.is_task, output.as_text = True, f"{{{{ {pull} }}}}"
+        return output
+
+    def _task_in(self, value: Value) -> AirflowTask | None:
+        if isinstance(value, Instance) and value.kind == OUTPUT:
+            value = value.arguments.get(0)
+        return self.tasks.get(value) if isinstance(value, Instance) else None
+
+    def _tasks_in(self, value: Value) -> list[AirflowTask]:
+        return list(filter(None, map(self._task_in, reachable(value))))
+
+    def _link_outputs(self, value: Value, task: AirflowTask) -> None:
+        """A task waits for each one whose result it is given."""
+        for one in flattened(value):
+            earlier = self._task_in(one)
+            if earlier and getattr(one, "kind", "") == OUTPUT:
+                self._link(earlier, task)
+            elif isinstance(one, Unknown):
+                self._lose_links(one)
+
+    def shift(self, first: Value, second: Value) -> None:
+        self._chain([first, second])
+
+    def _chain(self, links: list[Value], is_pairwise: bool = False) -> Value:
+        """Airflow's `chain` links two lists item by item."""
+        state = self.state
+        for first, second in itertools.pairwise(links):
+            are_lists = all(isinstance(state.data(one), tuple) for one in (first, second))
+            if is_pairwise and are_lists:
+                sides = state.items(first), state.items(second)
+                if any(isinstance(item, Several) for side in sides for item in side):
+                    self._lose_links(sides, is_sure=True)
+                for pair in zip(*sides, strict=False):
+                    self._chain(list(pair))
+            else:
+                self._each_task(first, partial(self._link_all, second))
+        return None
+
+    def _link_all(self, later: Value, earlier: AirflowTask) -> None:
+        self._each_task(later, partial(self._link, earlier))
+
+    def _each_task(self, value: Value, use: Callable[[AirflowTask], None]) -> None:
+        def of(one: Value) -> Value:
+            content, task = self.state.data(one), self._task_in(one)
+            if task:
+                use(task)
+            elif isinstance(content, tuple):
+                for slot in content:
+                    self._each_task(slot, use)
+            elif content is not None and content is not ABSENT:
+                self._lose_links(one, is_sure=True)
+            return None
+
+        self.state.ways.each(value, of)
+
+    def _link(self, earlier: AirflowTask, later: AirflowTask) -> None:
+        if not earlier.all_tasks() or not later.all_tasks():
+            self._lose_links(None, is_sure=True)
+        for first, second in itertools.product(earlier.leaves(), later.roots()):
+            second.upstream.append((first, self.state.ways.answers))
+
+    def _lose_links(self, value: Value, is_sure: bool = False) -> None:
+        """`is_sure` says that some task is linked, even if none is seen in `value`."""
+        dags = [task.dag for task in self._tasks_in(value)]
+        if is_sure:
+            dags += [self._around(CallArguments())[0]] if self.open else self.dags.values()
+        for dag in filter(None, dags if not self.current else ()):
+            dag.has_lost_links = True
+
+    def _run_later(self, made: AirflowDag | AirflowTask) -> None:
+        if not self.evaluator.modules.loading and not self.current:
+            if not self._waiting:
+                self.recorder.later.append(self._run_all)
+            self._waiting.append(made)
+
+    def _run_all(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        dags = [one for one in waiting if isinstance(one, AirflowDag)]
+        strays = [one for one in waiting if isinstance(one, AirflowTask)]
+        dags += _adopt(strays, [task for task in self.tasks.values() if task.members is None])
+        for dag in dags:
+            loading.declare(self.recorder, dag)
+            conf = None
+            if self._started and self._started[0] == dag.job.name:
+                conf = self._started[1]
+            elif self._started:
+                continue
+            self.current = DagRun(self.recorder, dag, conf)
+            try:
+                self.current.run(is_loaded=loading.is_loaded(self.recorder, dag, dags))
+            finally:
+                self.current = None
+
+
+def _adopt(strays: list[AirflowTask], tasks: list[AirflowTask]) -> list[AirflowDag]:
+    """A task with no DAG takes that of one that it is linked to. Gives stand-ins for the rest."""
+    pairs = [(task, other) for task in tasks for other, _ in task.upstream]
+    for _ in strays:
+        for one, other in pairs:
+            one.dag, other.dag = one.dag or other.dag, other.dag or one.dag
+    stand_ins: dict[object, AirflowDag] = {}
+    for task in strays:
+        task.dag = task.dag or stand_ins.setdefault(task.made_in, AirflowDag(task.made_in))
+        task.dag.tasks.append(task)
+    return list(stand_ins.values())
+
+
+def _rule(options: TaskOptions, kind: str) -> str:
+    """A task's trigger rule. Empty if it is not known."""
+    rule = options.get("trigger_rule")
+    if rule is None:
+        return "all_done_setup_success" if kind.endswith("teardown") else "all_success"
+    if isinstance(rule, External):
+        return last_name(rule.name.removesuffix(".value")).lower()
+    return str(rule) if options.state.is_known(rule) else ""

@@ -1,0 +1,123 @@
+"""Which functions and values can lead to dbt or Dataform. The others are followed only briefly."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+from functools import lru_cache
+
+from pytest_selectors.jobs.python.evaluator.modules import LoadedModules
+from pytest_selectors.jobs.python.evaluator.values import (
+    Deferred,
+    External,
+    Function,
+    Imported,
+    Instance,
+    Modelled,
+    Namespace,
+    Unknown,
+    UserClass,
+    Value,
+    parts_of,
+)
+from pytest_selectors.jobs.python.relevance import Trait, traits_of_text
+
+
+class ValueTraits:
+    """The traits of text and code, with those of all that they hold or use."""
+
+    def __init__(self, modules: LoadedModules) -> None:
+        self._modules = modules
+        self._of_functions: dict[Function, Trait] = {}
+
+    def may_call(self, *values: Value) -> bool:
+        return self.of(*values).may_call
+
+    def of(self, *values: Value) -> Trait:
+        traits = Trait.NONE
+        waiting = list(values)
+        seen = set()
+        for value in waiting:  # which grows
+            if id(value) in seen:
+                continue
+            seen.add(id(value))
+            if isinstance(value, str):
+                traits |= traits_of_text(value)
+            elif isinstance(value, Function):
+                traits |= self._of_function(value)
+            elif isinstance(value, Imported):
+                traits |= self._of_import(value, waiting)
+            else:
+                waiting += _used_by(value)
+        return traits
+
+    def _of_function(self, function: Function) -> Trait:
+        if function not in self._of_functions:
+            own, names, imports = _mentions(function.node)
+            self._of_functions[function] = own  # for one that calls itself
+            used: list[Value] = [*function.defaults.values(), function.wraps]
+            used += [Imported(dotted, function.scope.file, level) for level, dotted in imports]
+            scopes = list(function.scope.outwards())
+            for one in function.owner.lineage() if function.owner else ():
+                if isinstance(one, UserClass):
+                    scopes.append(one.scope)
+                else:
+                    used.append(one)
+            for scope in scopes:
+                used += [scope.cells[name].value for name in names if name in scope.cells]
+                used += scope.stars
+            self._of_functions[function] = own | self.of(*used)
+        return self._of_functions[function]
+
+    def _of_import(self, name: Imported, waiting: list[Value]) -> Trait:
+        """A module is only parsed if its text says that it matters."""
+        file = self._modules.file_of(name)
+        if file is None:
+            return traits_of_text(name.dotted)
+        traits = self._modules.traits.of(file)
+        if traits & (Trait.CALL | Trait.SKIP):
+            waiting.append(self._modules.resolved(name))
+            return Trait.NONE
+        return traits & Trait.STARTER
+
+
+def _used_by(value: Value) -> Iterable[Value]:
+    if isinstance(value, External):
+        return (value.name,)
+    if isinstance(value, Instance) and not value.is_task:
+        return (*parts_of(value), value.of, value.kind)
+    if isinstance(value, UserClass):
+        return (value.scope, *value.bases)
+    if isinstance(value, Namespace):
+        return [cell.value for cell in value.cells.values()]
+    if isinstance(value, Modelled):
+        return (value.wraps, *value.bound, *value.attributes.values())
+    if isinstance(value, Deferred):
+        return (value.function, *value.arguments.values())
+    return value.sources if isinstance(value, Unknown) else parts_of(value)
+
+
+@lru_cache(maxsize=16_384)
+def _mentions(node: ast.AST) -> tuple[Trait, list[str], list[tuple[int, str]]]:
+    """The traits of a function's own words, the names that it uses, and what it imports."""
+    traits = Trait.NONE
+    names: dict[str, None] = {}
+    imports = []
+    docstrings = set()
+    for inner in ast.walk(node):
+        match inner:
+            case ast.Name(word) | ast.Attribute(_, word):
+                names[word] = None
+            case ast.Expr(ast.Constant() as docstring):
+                docstrings.add(docstring)
+            case ast.Constant(str(text)) if inner not in docstrings:
+                names[text] = None
+            case ast.List([ast.Constant(str(first)), *_]) if first.endswith(("dbt", "dataform")):
+                traits |= Trait.CALL  # the words of a call
+            case ast.Import(aliases):
+                imports += [(0, alias.name) for alias in aliases]
+            case ast.ImportFrom(module, aliases, level):
+                imports += [(level, f"{module or ''}.{one.name}".strip(".")) for one in aliases]
+    for name in names:
+        traits |= traits_of_text(name)
+    return traits, list(names), imports

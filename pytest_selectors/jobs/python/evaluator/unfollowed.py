@@ -1,0 +1,176 @@
+"""Code that is not followed. It may change what it is given, and call it at any time."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+from typing import TYPE_CHECKING
+
+from pytest_selectors.jobs.python.evaluator import functions, loops, methods, objects
+from pytest_selectors.jobs.python.evaluator.state import PLAIN_LIBRARIES
+from pytest_selectors.jobs.python.evaluator.values import (
+    CallArguments,
+    Cell,
+    Deferred,
+    Function,
+    Instance,
+    Member,
+    Modelled,
+    Mutable,
+    Namespace,
+    Unknown,
+    UserClass,
+    Value,
+    function_in,
+    is_callable,
+    last_name,
+    reachable,
+)
+from pytest_selectors.jobs.python.evaluator.wording import name_of
+from pytest_selectors.jobs.signs.prose import INERT
+
+if TYPE_CHECKING:
+    from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
+
+# These leave their arguments as they are, though what they give may be one of them.
+_READERS = re.compile(
+    r"(json|yaml|re|os|logging|math|time|datetime|pendulum|hashlib|base64|urllib|requests|httpx"
+    r"|itertools|typing|pprint|textwrap|jinja2|pandas|warnings|concurrent|threading|asyncio)\..*"
+    r"|type|id|hash|min|max|sum|sorted|abs|round|float|format|hasattr|getattr|callable|iter|zip"
+    r"|map|filter|vars|write|render|post|put|dump|dumps|submit|execute"
+)
+_NEVER_FAILS = re.compile(
+    r"print|debug|info|warn(ing)?|error|exception|critical|log|getLogger|get_run_logger|time|now"
+    r"|utcnow|today|sleep|monotonic|perf_counter|strftime|isoformat"
+)
+_CHANGES = re.compile(
+    r"append|extend|insert|add|update|pop\w*|remove|clear|sort|reverse|set\w*|__\w+"
+)
+
+
+def hand_over(evaluator: Evaluator, name: str, given: CallArguments) -> Value:
+    """Calls a library's function, by its dotted name, or a method of what is not known."""
+    state, short = evaluator.state, last_name(name)
+    place = state.at, state.node
+    if short in ("submit", "to_thread") and is_callable(given.get(0)):  # which run it once
+        with evaluator.out_of_turn():
+            inner = CallArguments(given.positional[1:], given.keywords, given.rest)
+            return state.result(evaluator.run(given.get(0), inner))
+    for library in evaluator.libraries:
+        library.handed(name, given)
+    if _NEVER_FAILS.fullmatch(short) or name.startswith("dagster"):  # whose jobs `load` finds
+        return state.result()
+    is_reader = _READERS.fullmatch(name) or name.startswith(PLAIN_LIBRARIES)
+    if is_reader or INERT.fullmatch(short):
+        _call_back(evaluator, short, reachable(given.values()))
+    else:
+        forget(evaluator, *given.values())
+    state.at, state.node = place
+    return state.computed(*given.values())
+
+
+def call_unknown(evaluator: Evaluator, callee: Value, given: CallArguments) -> Value:
+    state = evaluator.state
+    if not isinstance(callee, Member):
+        _call_back(evaluator, name_of(state.node), reachable(callee))
+        return hand_over(evaluator, getattr(callee, "key", "a function"), given)
+    owner, name = callee.owner, callee.name
+    if isinstance(owner, Unknown):
+        if name == "get" and given.positional:
+            return methods.call(state, owner, name, given)
+        if name in (*methods.TEXT_METHODS, "items", "keys", "values", "copy"):
+            return Unknown(owner.key, owner.is_computed, owner.sources)
+        owner.tests.clear()
+    if _CHANGES.fullmatch(name) and isinstance(owner, Unknown):
+        forget(evaluator, owner)
+    else:
+        _call_back(evaluator, name, reachable(callee))
+    result = hand_over(evaluator, name, given)
+    if isinstance(result, Unknown):
+        result.sources += callee.sources
+    return result
+
+
+def forget(evaluator: Evaluator, *values: Value) -> None:
+    """Makes unknown all that can be changed through these values."""
+    state = evaluator.state
+    found = reachable(values)
+    cells: list[Cell] = []
+    for value in found:
+        if isinstance(value, Modelled):
+            value = next(iter(value.bound), None)
+        if isinstance(value, Unknown):
+            value.tests.clear()
+        elif isinstance(value, Mutable) and value.kind != "iterator":
+            cells.append(value)
+        elif isinstance(value, Namespace):
+            cells += _variables_of(value)
+        elif isinstance(value, Instance) and not value.is_task and value.kind != "enum":
+            for one in value.of.lineage() if value.of else ():
+                for cell in _variables_of(one.scope) if isinstance(one, UserClass) else ():
+                    value.cells.setdefault(cell.name, Cell(cell.value, value.born, name=cell.name))
+            cells += value.cells.values()
+    name = name_of(state.node)
+    for index, cell in enumerate(cells):
+        key = cell.name or f"after.{name}" + (f".{index}" if index else "")
+        content = state.unknown(key, cell.value, *values)
+        state.ways.write(cell, state.data(content) if isinstance(cell, Mutable) else content)
+    _call_back(evaluator, name, found)
+
+
+def _variables_of(scope: Namespace) -> list[Cell]:
+    """Those that hold data, and not code or modules."""
+    found = []
+    for name, cell in scope.cells.items():
+        is_data = isinstance(cell.value, str | int | tuple | Mutable | None) or hasattr(
+            cell.value, "test"
+        )
+        if is_data and not name.startswith("__"):
+            found.append(cell)
+    return found
+
+
+def _call_back(evaluator: Evaluator, name: str, values: list[Value]) -> None:
+    """Each function among the values may be called now, any number of times, and later too."""
+    if evaluator.modules.loading:
+        return
+    for value in values:
+        if isinstance(value, Instance | UserClass) and not getattr(value, "is_task", False):
+            evaluator.escape(value)
+        elif isinstance(value, Deferred) and value.kind != "generator":
+            _perhaps(evaluator, name, Modelled(partial(_start, evaluator, value)))
+        elif is_callable(value) and function_in(value) not in evaluator.running:
+            matters = evaluator.traits.may_call(value)
+            if matters or isinstance(value, Function):
+                _perhaps(evaluator, name, value)
+            if matters:
+                evaluator.escaped.append(partial(_perhaps, evaluator, name, value))
+
+
+def _start(evaluator: Evaluator, deferred: Deferred, _: CallArguments) -> Value:
+    return functions.finished(evaluator, deferred)
+
+
+def _perhaps(evaluator: Evaluator, name: str, callee: Value) -> None:
+    def one_pass() -> Value:
+        with evaluator.out_of_turn():
+            functions.call_blindly(evaluator, callee)
+        return None
+
+    function = function_in(callee)
+    words = f"{name} calls {function.name if function else 'what it is given'}"
+    loops.repeated(evaluator.state, words, "", one_pass)
+
+
+def call_unused_methods(
+    evaluator: Evaluator, owner: Instance | UserClass, only_special: bool
+) -> None:
+    """Those that lead to dbt, of an object that a library or one of Python's protocols may use."""
+    defined = owner.of if isinstance(owner, Instance) else owner
+    for one in defined.lineage() if defined else ():
+        for name, cell in list(one.scope.cells.items()) if isinstance(one, UserClass) else ():
+            function = function_in(cell.value)
+            if not function or evaluator.entered[function.node] or name == "__init__":
+                continue
+            if (name.startswith("__") or not only_special) and evaluator.traits.may_call(function):
+                _perhaps(evaluator, "other code", objects.attribute(evaluator, owner, name))
