@@ -215,9 +215,9 @@ def _gate(use: JobUse, others: list[JobUse], context: JobContext) -> JobContext:
 def _behind_settings(settings: Yaml, context: JobContext) -> JobContext:
     filters = settings.get("filters")
     if filters:
-        context = context.when(gates.condition_at(filters, context, "its filters let it run"))
+        context = gates.doubt(filters, context, "its filters let it run")
     if text(settings.get("type")) == "approval":
-        context = context.when(gates.condition_at(settings, context, "the job is approved"))
+        context = gates.doubt(settings, context, "the job is approved")
     for entry in listed(settings.get("requires")):
         if entry.is_mapping and "success" not in texts(_name_and_settings(entry)[1]):
             context = context.when(FAILED)
@@ -330,7 +330,7 @@ class _CircleJob:
             inner = inner.when(FAILED)
         if is_true(settings.get("background")):  # so the job may end first
             inner = gates.detached(script, inner)
-            inner = inner.when(gates.condition_at(script, inner, "it ends before the job does"))
+            inner = gates.doubt(script, inner, "it ends before the job does")
         self.record.include(settings, inner)
         source = template.script(script)
         context = context.after(self.record.process(script, source, inner, "bash -eo pipefail"))
@@ -344,9 +344,7 @@ class _CircleJob:
                 {name: self.reading.value_or_placeholder(name) for name in names}
             )
         if "step halt" in source:
-            return context.when(
-                gates.condition_at(script, context, "no earlier step halts the job")
-            )
+            return gates.doubt(script, context, "no earlier step halts the job")
         return context
 
 

@@ -150,11 +150,8 @@ class Bundle(YamlFormat):
         context = context.switched_off_if(not self._is_included)
         for job in [name] if name else self.names():
             chosen = self._chosen(record.reading, job)
-            questions = []
-            for deployment in chosen:
-                words = f"bundle.target is {deployment.target}"
-                questions.append(Condition(words, words))
-            for deployment, case in zip(chosen, gates.one_of(questions, context), strict=True):
+            cases = gates.one_named([f"bundle.target is {one.target}" for one in chosen], context)
+            for deployment, case in zip(chosen, cases, strict=True):
                 _read_job(record, deployment, job, case.named("" if name else job))
 
     def _chosen(self, reading: Reading, job: str) -> list[Deployment]:
@@ -216,7 +213,7 @@ def _read_job(record: JobRecord, deployment: Deployment, name: str, context: Job
     assert job is not None
     context = gates.doubting_keys(job, _JOB_KEYS, context)
     for mutators in listed(deployment.settings.get("python", "mutators")):
-        context = context.when(gates.condition_at(mutators, context, "no mutator changes the job"))
+        context = gates.doubt(mutators, context, "no mutator changes the job")
     record.include_others(job, context, "tasks")
     for parameter in listed(job.get("parameters")):
         key = f"job.parameters.{text(parameter.get('name'))}"
@@ -233,7 +230,7 @@ def _read_job(record: JobRecord, deployment: Deployment, name: str, context: Job
             inner = gates.behind_gate(_gate(other, context), inner)
         needs_all = {text(one.get("run_if")) for one in [task, *chain]} <= {"", "ALL_SUCCESS"}
         if inner.off > context.off and not needs_all:
-            inner = context.when(gates.condition_at(task, context, "its run_if is met"))
+            inner = gates.doubt(task, context, "its run_if is met")
         inner = gates.behind_gate(_gate(task, context), inner)
         within = f"{job.file} {name} {deployment.target}"
         inner = inner.named(key).placed(within, key, earlier)
@@ -250,7 +247,7 @@ def _gate(task: Yaml, context: JobContext) -> JobContext:
     context = gates.switch(task.get("disabled"), context)
     run_if = task.get("run_if")
     if run_if and run_if.text not in ("ALL_SUCCESS", "ALL_DONE"):
-        context = context.when(gates.condition_at(run_if, context, f"run_if {run_if.text} is met"))
+        context = gates.doubt(run_if, context, f"run_if {run_if.text} is met")
     for earlier in listed(task.get("depends_on")):
         if earlier.get("outcome"):
             words = f"the task {text(earlier.get('task_key'))} is true"

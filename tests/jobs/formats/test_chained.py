@@ -2,6 +2,8 @@
 
 import pytest
 
+from pytest_selectors.jobs.schedule import Times
+
 DISPATCH = "uses: benc-uk/workflow-dispatch@v1"
 SEND = "uses: peter-evans/repository-dispatch@v3"
 TAG = '{"tag": "a"}'
@@ -127,3 +129,20 @@ def test_a_cloud_job_that_another_triggers(files):
         "jobs.yml second @ after job 1": ["run"],
         "jobs.yml third @ after job 7": ["possible: test"],
     }
+
+
+def test_flows_that_all_follow_their_namespace(files):
+    task = "{id: a, type: io.kestra.plugin.dbt.cli.DbtCLI, commands: [dbt run]}"
+    follows = "{id: t, type: a.Flow, conditions: [{type: a.ExecutionNamespace, namespace: n}]}"
+    for number in range(15):
+        files.write(
+            f"flows/{number}.yml",
+            f"{{id: f{number}, namespace: n, tasks: [], triggers: [{follows}]}}",
+        )
+    files.write(
+        "flows/load.yml", "{id: load, namespace: n, tasks: [], triggers: [cron: 0 2 * * *]}"
+    )
+    files.write(
+        "flows/build.yml", f"{{id: build, namespace: n, tasks: [{task}], triggers: [{follows}]}}"
+    )
+    assert files.jobs()["t"].schedule.times == (Times("0 2 * * *", "UTC"),)

@@ -93,7 +93,7 @@ class AzureRun:
         value, context = entry.value, gates.behind_gate(outside, entry.gate)
         context = gates.switch(value.get("enabled"), context, is_on_when=True)
         if text(value.get("trigger")) == "manual":
-            context = context.when(gates.condition_at(value, context, "it is started by hand"))
+            context = gates.doubt(value, context, "it is started by hand")
         condition = value.get("condition")
         if condition is None:
             return context

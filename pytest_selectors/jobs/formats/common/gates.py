@@ -44,6 +44,18 @@ def one_of(conditions: list[Condition], context: JobContext) -> list[JobContext]
     return [*cases, context][: len(conditions)]
 
 
+def one_named(cases: list[str], context: JobContext) -> list[JobContext]:
+    """The same for cases that their words tell apart, in the whole of the file that is read."""
+    return one_of(
+        [Condition(words, f"{context.reading.file}: {words}") for words in cases], context
+    )
+
+
+def doubt(value: Yaml, context: JobContext, words: str = "") -> JobContext:
+    """Behind the question that a value asks."""
+    return context.when(condition_at(value, context, words))
+
+
 def behind_gate(gate: JobContext, context: JobContext) -> JobContext:
     """`context`, where it also has to pass all that stands in the way of `gate`."""
     conditions = context.conditions | gate.conditions
@@ -78,7 +90,7 @@ def doubting_keys(mapping: Yaml, known: Collection[str], context: JobContext) ->
         if key not in known:
             shown = key if re.fullmatch(r"[\w.-]{1,40}", key) else "..."
             words = f"the key {shown}, which is not understood, lets it run"
-            context = context.when(condition_at(value, context, words))
+            context = doubt(value, context, words)
     return context
 
 

@@ -134,7 +134,7 @@ def _gate(job: Yaml, context: JobContext, is_alone: bool) -> JobContext:
         return context.switched_off()
     if is_alone and None not in triggers:
         return context
-    return context.when(gates.condition_at(job, context, "the job is triggered"))
+    return gates.doubt(job, context, "the job is triggered")
 
 
 def _schedules(job: Yaml, jobs: dict[str, Yaml]) -> list[Schedule]:

@@ -7,9 +7,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pytest_selectors.jobs.calls import Call, Declared
-from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.context import JobContext, Reading
-from pytest_selectors.jobs.formats.common.gates import one_of
+from pytest_selectors.jobs.formats.common.gates import one_named
 from pytest_selectors.jobs.formats.common.record import JobRecord
 from pytest_selectors.jobs.formats.common.values import fields, key_lines, listed, text
 from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat
@@ -60,11 +59,8 @@ class Workflow(YamlFormat):
             runs = [run for run in runs if not run.gate(name).off] or runs
         if record.reading.events:
             runs = [run for run in runs if run.template.start.events] or runs
-        questions = []
-        for run in runs:
-            words = f"the workflow starts on {run.template.start}"
-            questions.append(Condition(words, f"{self.file}: {words}"))
-        for run, case in zip(runs, one_of(questions, runs[0].context), strict=True):
+        ways = [f"the workflow starts on {run.template.start}" for run in runs]
+        for run, case in zip(runs, one_named(ways, runs[0].context), strict=True):
             WorkflowRun(record, run.workflow, run.template, case).read(name)
         if len(runs) > 1:
             record.calls = [_without_start(call, record.reading) for call in record.calls]

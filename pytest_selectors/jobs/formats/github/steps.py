@@ -71,7 +71,7 @@ class JobSteps:
             if _is_set(step.get("background")):
                 inner = gates.detached(step, inner)
                 if any(other.get("cancel") for other in steps):
-                    inner = inner.when(gates.condition_at(step, inner, "no step cancels it"))
+                    inner = gates.doubt(step, inner, "no step cancels it")
             with self.reading.deeper(step.at):
                 end = self._step(step, template, gates.doubting_keys(step, _STEP_KEYS, inner))
             if inner.off == before.off:

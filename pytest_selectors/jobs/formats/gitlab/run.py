@@ -100,8 +100,8 @@ class PipelineRun:
         context = gates.doubting_keys(job, _JOB_KEYS, outside)
         clause = job.get("only") or job.get("except") or job
         context = context.only_if(rules.lets_in(job), gates.condition_at(clause, context))
-        for doubt in self._undecided_includes(name, job, context):
-            context = context.when(gates.condition_at(doubt, context))
+        for include_rules in self._undecided_includes(name, job, context):
+            context = gates.doubt(include_rules, context)
         if is_taken_to_run:
             context = replace(context, conditions=outside.conditions)
         is_started = not self.reading.schedule and self.rules.source != "parent_pipeline"
@@ -112,12 +112,14 @@ class PipelineRun:
                 if second.when == "on_failure" and not is_taken_to_run:
                     inner = inner.when(FAILED)
                 elif second.when not in AUTOMATIC and not is_taken_to_run:
-                    inner = inner.when(gates.condition_at(job, inner, "the job is started by hand"))
+                    inner = gates.doubt(job, inner, "the job is started by hand")
                 yield [first.rule, second.rule], inner
 
     def _undecided_includes(self, name: str, job: Yaml, context: JobContext) -> list[Yaml]:
         """The undecided rules of a job's include. One that only changes the job is unread."""
         doubts, own = self.files.doubts, self.files.top[name]
+        if not doubts:
+            return []
         parts = self.files.definitions("default") + self.files.definitions("before_script")
         bases = {other: texts(entry.get("extends")) for other, entry in self.files.top.items()}
         for other in [name, *gates.ancestors(name, bases)]:

@@ -122,7 +122,7 @@ class FlowRun:
         if context.off > before.off:
             return before
         if may_stop:
-            return before.when(gates.condition_at(task, before, f"the flow goes on after {name}"))
+            return gates.doubt(task, before, f"the flow goes on after {name}")
         return replace(before, profiles=context.profiles) if kind == "Setup" else before
 
     def _branches(
@@ -140,7 +140,7 @@ class FlowRun:
             return _turns(task, kind, template, context)
         if kind not in {*_IN_TURN, "Parallel", "Dag"}:
             words = f"the task {text(task.get('id'))} runs its tasks"
-            context = context.when(gates.condition_at(task, context, words))
+            context = gates.doubt(task, context, words)
         return [(task.get(key), template, context) for key in ("tasks", "then", "else", "defaults")]
 
     def _handlers(self, holder: Yaml, template: FlowTemplate, context: JobContext) -> None:
@@ -164,7 +164,7 @@ class FlowRun:
             inner = gates.detached(task, inner)
         if kind == "ForEachItem":
             words = f"the task {text(task.get('id'))} has items"
-            inner = inner.when(gates.condition_at(task, inner, words))
+            inner = gates.doubt(task, inner, words)
         self.record.mention(flows[0].file)
         FlowRun(self.record, flows[0]).read(passed, inner)
 
@@ -205,7 +205,7 @@ def _turns(task: Yaml, kind: str, template: FlowTemplate, context: JobContext) -
     if not isinstance(values, list):
         values = [template.reading.value_or_placeholder("taskrun.value")]
         words = f"the task {text(task.get('id'))} has values"
-        context = context.when(gates.condition_at(task, context, words))
+        context = gates.doubt(task, context, words)
     is_parallel = kind == "EachParallel" or text(task.get("concurrencyLimit")) not in ("", "1")
     branches: list[Branch] = []
     for index, value in enumerate(map(as_text, values)):

@@ -10,7 +10,14 @@ from pytest_selectors.jobs import cron
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.schedules import of_cron
-from pytest_selectors.jobs.formats.common.values import all_text, is_true, listed, text, texts
+from pytest_selectors.jobs.formats.common.values import (
+    all_text,
+    identity,
+    is_true,
+    listed,
+    text,
+    texts,
+)
 from pytest_selectors.jobs.formats.common.yaml_format import documents_nearby
 from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.support.yamlfile import Yaml
@@ -30,7 +37,9 @@ def of(flow: Yaml) -> dict[str, Yaml]:
     return {text(trigger.get("id")): trigger for trigger in listed(flow.get("triggers"))}
 
 
-def schedules(flow: Yaml, trigger: Yaml, seen: tuple[str, ...] = ()) -> list[Schedule]:
+def schedules(flow: Yaml, trigger: Yaml, seen: set[str] | None = None) -> list[Schedule]:
+    """Each flow upstream is looked at once, as a trigger may follow a whole namespace."""
+    seen = seen or {identity(flow)}
     is_on = not is_true(trigger.get("disabled")) and not is_true(flow.get("disabled"))
     found = []
     line, zone = text(trigger.get("cron")), text(trigger.get("timezone")) or "UTC"
@@ -41,10 +50,11 @@ def schedules(flow: Yaml, trigger: Yaml, seen: tuple[str, ...] = ()) -> list[Sch
     waits_for_several = len(set(_values(trigger, "flowId"))) > 1
     for earlier in _upstream_flows(flow, trigger):
         name = text(earlier.get("id"))
-        if name in seen:
+        if identity(earlier) in seen:
             continue
+        seen.add(identity(earlier))
         for other in of(earlier).values():
-            for schedule in schedules(earlier, other, (*seen, name)):
+            for schedule in schedules(earlier, other, seen):
                 times = () if waits_for_several else schedule.times
                 doubt = schedule.condition
                 if _doubt(other):
@@ -60,7 +70,7 @@ def gate(flow: Yaml, trigger: Yaml, context: JobContext) -> JobContext:
     is_beside_cron = has_cron and not trigger.get("cron") and not context.reading.schedule
     if is_beside_cron or _doubt(trigger):
         words = f"the trigger {text(trigger.get('id'))} fires"
-        context = context.when(gates.condition_at(trigger, context, words))
+        context = gates.doubt(trigger, context, words)
     return context
 
 
@@ -93,7 +103,7 @@ def _upstream_flows(flow: Yaml, trigger: Yaml) -> list[Yaml]:
     for other in documents_nearby(flow.file, "triggers"):
         namespace = text(other.get("namespace"))
         is_within = is_by_prefix and namespace.startswith(tuple(namespaces))
-        if other == flow or (namespaces and namespace not in namespaces and not is_within):
+        if namespaces and namespace not in namespaces and not is_within:
             continue
         if not ids or text(other.get("id")) in ids:
             found.append(other)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from pytest_selectors.jobs.calls import Declared
-from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.record import JobRecord
@@ -69,17 +68,16 @@ class Manifests(YamlFormat):
             inner = context.named(name_of(resource))
             if name is None and has_cron and not _crons(resource):
                 words = f"{name_of(resource)} is started"
-                inner = inner.when(gates.condition_at(resource, inner, words))
-            deployments = kustomize.deployments(resource, self.documents)
-            deployments = [
-                one for one in deployments if is_started_by(record.reading, _schedules(one))
-            ]
+                inner = gates.doubt(resource, inner, words)
+            deployments = []
+            for deployed in kustomize.deployments(resource, self.documents):
+                if is_started_by(record.reading, _schedules(deployed)):
+                    deployments.append(deployed)
             deployments = [one for one in deployments if one.is_running] or deployments
-            questions = []
-            for deployed in deployments:
-                words = f"it is deployed by {deployed.overlay}"
-                questions.append(Condition(words, words))
-            for deployed, case in zip(deployments, gates.one_of(questions, inner), strict=True):
+            cases = gates.one_named(
+                [f"it is deployed by {one.overlay}" for one in deployments], inner
+            )
+            for deployed, case in zip(deployments, cases, strict=True):
                 within = f"{self.file} {name_of(resource)} {deployed.overlay}"
                 _read(record, deployed, case.placed(within, ""))
 

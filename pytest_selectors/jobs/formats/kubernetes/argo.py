@@ -129,7 +129,7 @@ class ArgoRun:
             ]
         target = written.get("dag", "target")
         if target:
-            context = context.when(gates.condition_at(target, context, "the task is a target"))
+            context = gates.doubt(target, context, "the task is a target")
         for name, task in tasks.items():
             earlier = gates.ancestors(name, waits_for)
             inner = context
@@ -144,7 +144,7 @@ class ArgoRun:
         context = context.named(text(step.get("name")))
         for key, value in step.fields().items():
             if key not in _STEP_KEYS:  # such as `when` and `withParam`
-                context = context.when(gates.condition_at(value, context))
+                context = gates.doubt(value, context)
         self.record.include(step.get("arguments"), context, "parameters")
         reference, inline = step.get("templateRef"), step.get("inline")
         library = self._library(reference, context) if reference else spec
@@ -182,7 +182,7 @@ def _after_approval(spec: Yaml, step: Yaml, context: JobContext) -> JobContext:
     called = step.get("inline") or _template_named(spec, text(step.get("template")))
     if called and called.get("suspend") and not called.get("suspend", "duration"):
         words = f"the workflow is resumed after {text(step.get('name'))}"
-        return context.when(gates.condition_at(step, context, words))
+        return gates.doubt(step, context, words)
     return context
 
 
@@ -192,7 +192,7 @@ def _behind_depends(task: Yaml, tasks: dict[str, Yaml], context: JobContext) -> 
     for name, result in re.findall(r"([\w-]+)\.(\w+)", text(depends)):
         is_skippable = name in tasks and tasks[name].fields().keys() - _STEP_KEYS
         if depends and (result != "Succeeded" or is_skippable):
-            context = context.when(gates.condition_at(depends, context))
+            context = gates.doubt(depends, context)
     return context.when(FAILED) if "!" in text(depends) else context
 
 

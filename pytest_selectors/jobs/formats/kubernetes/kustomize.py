@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from pytest_selectors.errors import SelectorsError, shown
 from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.formats.common import merging
-from pytest_selectors.jobs.formats.common.values import is_true, listed, start, text, texts
+from pytest_selectors.jobs.formats.common.values import fields, is_true, listed, start, text, texts
 from pytest_selectors.jobs.formats.common.yaml_format import load_documents
 from pytest_selectors.support import yamlfile
 from pytest_selectors.support.yamlfile import Yaml
@@ -38,7 +38,11 @@ class DeployedResource(Struct, frozen=True):
     beside: list[Yaml]  # the documents whose ConfigMaps it is known to get
     overlay: str = ""  # the overlay's folder, from the root of the repository
     is_applied: bool = True
+    is_renamed: bool = False  # by a prefix or a suffix
     unread: tuple[Yaml, ...] = ()  # changes that may reach it, and that are not modelled
+
+    def with_unread(self, change: Yaml) -> DeployedResource:
+        return replace(self, unread=(*self.unread, change))
 
     @property
     def is_running(self) -> bool:
@@ -103,7 +107,7 @@ def _deployed_from(
         for name in texts(kustomization.get("components")):
             component = all_found.get(_path(folder, name))
             if component is None:
-                changed = replace(changed, unread=(*changed.unread, kustomization))
+                changed = changed.with_unread(kustomization)
             else:
                 changed = _changed(changed, component)
         changed = _changed(changed, kustomization)
@@ -116,40 +120,44 @@ def _patch_entries(kustomization: Yaml) -> list[Yaml]:
 
 
 def _changed(deployed: DeployedResource, kustomization: Yaml) -> DeployedResource:
-    resource, unread, is_applied = deployed.resource, list(deployed.unread), deployed.is_applied
-    unread += [value for key, value in kustomization.fields().items() if key not in _KEYS]
-    changes_maps = kustomization.get("configMapGenerator") is not None
+    for key, value in kustomization.fields().items():
+        if key == "configMapGenerator":
+            deployed = replace(deployed, beside=[])
+        elif key in ("namePrefix", "nameSuffix"):
+            deployed = replace(deployed, is_renamed=True)
+        elif key not in _KEYS:
+            deployed = deployed.with_unread(value)
     for entry in _patch_entries(kustomization):
         for patch in _patches(entry):
-            target = entry.get("target")
-            kind = text((target or patch).get("kind"))
-            name = text(target.get("name")) if target else re.escape(name_of(patch))
-            changes_maps = changes_maps or kind == "ConfigMap"
-            if kind not in ("", text(resource.get("kind"))):
-                continue
-            is_meant = _is_named(name, name_of(resource))
-            if target and (target.get("labelSelector") or target.get("annotationSelector")):
-                is_meant = is_meant and None
-            if is_meant and text(patch.get("$patch")) == "delete":
-                is_applied = False
-            elif is_meant is not False:
-                patched = _patched(resource, patch) if is_meant else None
-                resource = patched or resource
-                unread += [] if patched else [entry]
-    beside = [] if changes_maps else deployed.beside
-    return DeployedResource(
-        deployed.file, resource, beside, deployed.overlay, is_applied, tuple(unread)
-    )
+            deployed = _with_patch(deployed, entry, patch)
+    return deployed
 
 
-def _is_named(pattern: str, name: str) -> bool | None:
+def _with_patch(deployed: DeployedResource, entry: Yaml, patch: Yaml) -> DeployedResource:
+    target, resource = entry.get("target"), deployed.resource
+    kind = text((target or patch).get("kind"))
+    if kind == "ConfigMap":
+        return replace(deployed, beside=[])
+    name = text(target.get("name")) if target else re.escape(name_of(patch))
+    is_meant = _is_named(name, name_of(resource), deployed.is_renamed)
+    if is_meant is False or kind not in ("", text(resource.get("kind"))):
+        return deployed
+    if is_meant is None or any(key.endswith("Selector") for key in fields(target)):
+        return deployed.with_unread(entry)
+    if text(patch.get("$patch")) == "delete":
+        return replace(deployed, is_applied=False)
+    patched = _patched(resource, patch)
+    return replace(deployed, resource=patched) if patched else deployed.with_unread(entry)
+
+
+def _is_named(pattern: str, name: str, may_be_renamed: bool) -> bool | None:
     """None for a name that another overlay's prefix or suffix may have given the resource."""
     if not re.fullmatch(r"[\w.|\\^$()-]*(\.\*[\w\\-]*){0,2}", pattern):
         return None
     with suppress(re.error):
         if re.fullmatch(pattern or ".*", name):
             return True
-    return None if name in pattern.replace("\\", "") else False
+    return None if may_be_renamed and name in pattern.replace("\\", "") else False
 
 
 def _patches(entry: Yaml) -> list[Yaml]:
@@ -163,9 +171,9 @@ def _patches(entry: Yaml) -> list[Yaml]:
 def _patched(resource: Yaml, patch: Yaml) -> Yaml | None:
     """None if the patch does what is not modelled."""
     if patch.is_mapping:
-        spec = [(key, value) for key, value in patch.pairs() if key.text == "spec"]
         if any(keys and keys[-1].startswith("$") for keys, _ in patch.walk()):
             return None
+        spec = [(key, value) for key, value in patch.pairs() if key.text == "spec"]
         # Only the kinds that Kubernetes defines have lists that merge by name.
         lists = None if "Workflow" in text(resource.get("kind")) else _BY_NAME
         return merging.merged(resource, merging.with_pairs(resource, spec), lists)
@@ -173,10 +181,11 @@ def _patched(resource: Yaml, patch: Yaml) -> Yaml | None:
         path = text(operation.get("path")).split("/")[1:]
         if text(operation.get("op")) not in ("add", "replace", "remove"):
             return None
-        with suppress(LookupError, ValueError):
-            resource = _edited(resource, path, operation) if path[0] == "spec" else resource
-            continue
-        return None
+        try:
+            if path[0] == "spec":
+                resource = _edited(resource, path, operation)
+        except (LookupError, ValueError):  # Kustomize refuses it too
+            return None
     return resource
 
 
