@@ -38,7 +38,7 @@ const byName = (one, other) => COLLATOR.compare(one.name, other.name);
 const COLLATOR = new Intl.Collator("en", { numeric: true });
 
 // The pieces of a name, cut after each separator.
-const wordsOf = (name) => name.split(/(?<=[_./ -])/);
+const wordsOf = (name) => name.split(/(?<=[_./ -])(?!_)/);
 
 // A name that wraps between its words. Long names often differ only at the end, so none is cut.
 const wrapping = (name) => wordsOf(name).map((word) => [word, html("wbr")]);

@@ -4,6 +4,7 @@ const FILTERS = { "": "All", gap: "In no job", overlap: "In several" };
 const CELLS_PER_PAGE = 5000;
 const FLAT_HEADING = 130; // pixels of window for each job, below which their names stand on end
 const MANY_JOBS = 20;
+const VERDICTS = ["fails", "known gap", "no finding"];
 
 function coverage(view, count) {
   if (!view.is_partition || count === 1) return "once";
@@ -142,8 +143,8 @@ function matrixTab(tab, report) {
 
     const query = searchFor(find, report);
     const found = rowsOf(view, query, report);
-    const failingFirst = (one, other) => (other.verdict === "fails") - (one.verdict === "fails");
-    const having = (state) => found.filter((row) => row.state === state).sort(failingFirst);
+    const worstFirst = (one, other) => VERDICTS.indexOf(one.verdict) - VERDICTS.indexOf(other.verdict);
+    const having = (state) => found.filter((row) => row.state === state).sort(worstFirst);
     const lists = { gap: having("gap"), overlap: having("overlap") };
     lists[""] = [...lists.gap, ...lists.overlap, ...having("once")];
     Object.entries(FILTERS).forEach(([key, words], position) => {
