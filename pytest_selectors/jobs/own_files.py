@@ -104,7 +104,9 @@ def _node_folders(project: str, names: list[str]) -> Iterator[str]:
     for kind, default in _NODE_FOLDERS.items():
         written = re.search(rf"(?m)^{kind}-paths *:(\s*\[[^]]*\]|(?:\s*\n *- .*)+)", settings)
         listed = re.sub("#.*", "", written[1]) if written else default
-        for name in re.findall(r"\w[\w./-]*", listed) if "{" not in listed else ():
+        if "{" in listed:
+            continue
+        for name in re.findall(r"\w[\w./-]*", listed):
             yield os.path.normpath(os.path.join(project, name))
 
 

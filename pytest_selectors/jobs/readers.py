@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -144,7 +145,17 @@ def _reading(
 def _read(source: Format, name: str | None, reading: Reading) -> list[Call]:
     context = JobContext(reading)
     calls = source.read(context, name)
-    return calls + net.unaccounted(source, name, context, calls)
+    calls = calls + net.unaccounted(source, name, context, calls)
+    return [_for_any_checkout(call, reading.root) for call in calls]
+
+
+def _for_any_checkout(call: Call, root: Path | None) -> Call:
+    """A lock stores a call's cause and conditions, so they must not say where the repository is."""
+    if root is None:
+        return call
+    start = os.path.join(root, "")
+    conditions = [replace(one, words=one.words.replace(start, "")) for one in call.conditions]
+    return replace(call, cause=call.cause.replace(start, ""), conditions=frozenset(conditions))
 
 
 def _read_leniently(source: Format, job: Declared, reading: Reading) -> list[Call]:

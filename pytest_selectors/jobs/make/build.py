@@ -18,6 +18,7 @@ from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import UNSEEN, is_known
 from pytest_selectors.model.placeholder import placeholder, placeholders
 
+MAX_CHAINED = 3  # pattern rules, of which each makes what the last one needs
 _GENERATED = {"target", "logs", "dbt_packages", ".venv", "venv", "node_modules"}
 _MAKE = re.compile(r"\$[({]MAKE[)}]")  # a line with this runs even in a dry run
 _PREFIX = re.compile(r"[@+\- \t]*")
@@ -91,7 +92,9 @@ class Build:
         for rule in rules:
             if all(map(self._ought_to_exist, rule.needs + rule.order_only)):
                 return [rule]
-        for rule in rules if depth < 3 else []:
+        if depth >= MAX_CHAINED:
+            return []
+        for rule in rules:
             needs = rule.needs + rule.order_only
             if rule.is_double_colon:  # its prerequisites must be there already
                 continue

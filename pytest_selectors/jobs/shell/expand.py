@@ -128,7 +128,9 @@ class Expander:
             return [text]
         if names and is_plain and self.state.option("noglob") is False:
             return names
-        return [AnyWords(self._unknown(text))]
+        return [
+            AnyWords(self._unknown(files.key_of(self.reading, text) if text[0] == "/" else text))
+        ]
 
     def _chunks(self, word: Word, splits: bool, is_default: bool = False) -> _Chunks:
         chunks: _Chunks = []

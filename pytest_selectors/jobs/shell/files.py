@@ -89,7 +89,7 @@ def is_folder(reading: Reading, name: str, state: ShellState) -> bool:
 def key_of(reading: Reading, name: str) -> str:
     """The key under `with` that gives a file's text."""
     if reading.root and Path(name).is_relative_to(reading.root):
-        name = Path(os.path.normpath(name)).relative_to(reading.root).as_posix()
+        name = Path(os.path.relpath(name, reading.root)).as_posix()
     return readable(name).removeprefix("./")
 
 

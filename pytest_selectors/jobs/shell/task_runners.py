@@ -57,7 +57,9 @@ def read(runner: ShellRunner, name: str, words: list[str], state: ShellState) ->
 def _nearest(reading: Reading, names: list[str], state: ShellState) -> Path | None:
     """The first of these files in the folder, or else in one above it."""
     folder = state.path(".")
-    for above in [folder, *folder.parents] if is_known(str(folder)) else []:
+    if not is_known(str(folder)):
+        return None
+    for above in [folder, *folder.parents]:
         for name in names:
             if file := files.original(reading, str(above / name), state):
                 return file

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pytest_selectors.jobs.formats.base import Format
 
 _IS_TEST = re.compile(rb"(?m)^\s*(?:async )?def test_|^(?:import|from) (?:pytest|unittest)\b")
-_COMMENT_LINE = re.compile(rb"\n[ \t]*#(?!!).*")
+_COMMENT = re.compile(rb"""\n[ \t]*#(?!!).*| # [^"'\n]*(?=\n)""")
 _PUNCTUATION = b"""!"#$%&'()*+,/:;<=>?@[\\]^`{|}~"""
 _ONLY_NAMES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 _MODULE = re.compile(rb"(?:\.|-m\W{1,9}|import |from )(\w+)")
@@ -64,7 +64,7 @@ def _with_evidence(file: str, callers: list[str], shows_sign: bool) -> dict[str,
 
 
 def _without_prose(name: str, data: bytes) -> bytes:
-    data = _COMMENT_LINE.sub(b"", b"\n" + data)[1:]
+    data = _COMMENT.sub(b"", b"\n" + data)[1:]
     if name.endswith((".sh", ".bash", ".mk", "akefile")):  # which are slow to follow
         text = data.decode(errors="replace")
         if not (signs.may_show_call(data) and signs.mentions_call(text)):
@@ -73,7 +73,7 @@ def _without_prose(name: str, data: bytes) -> bytes:
 
 
 def _shows_sign(data: bytes) -> bool:
-    text = _COMMENT_LINE.sub(b"", data).decode(errors="replace")
+    text = _COMMENT.sub(b"", data).decode(errors="replace")
     return signs.shows_call(text) or signs.shows_hint(text)
 
 

@@ -21,7 +21,6 @@ from pytest_selectors.jobs.shell.values import (
     is_known,
     is_lone_placeholder,
 )
-from pytest_selectors.model.placeholder import readable
 
 # What these files and commands set only puts tools within reach.
 _SETUP_FILE = re.compile(
@@ -118,7 +117,8 @@ def source(call: Builtin) -> Ending:
     else:
         text, asking = env_files.visible(runner.reading, name, state)
         if asking.needs != state.needs and name.endswith((".sh", ".bash")):
-            cause = f"the script {readable(name)} is not in the repository, so cannot be read"
+            shown = files.key_of(runner.reading, name)
+            cause = f"the script {shown} is not in the repository, so cannot be read"
             runner.unread(cause, state, False, asking.needs)
         state, start = asking, None
     own = {"BASH_SOURCE": script_files.name_inside(runner, name, start, state)}
