@@ -118,7 +118,7 @@ def make_targets(context: JobContext, file: Path, wanted: str | None = None) -> 
 
 def load_env(context: JobContext, file: str) -> JobContext:
     """With the variables of a dotenv file. An absent one is asked for under `with`."""
-    return env_files.load_dotenv(context.reading, file, ShellState.of(context), overrides=True)
+    return env_files.load_dotenv(file, ShellState.of(context), overrides=True)
 
 
 def join(first: JobContext, *others: JobContext) -> JobContext:

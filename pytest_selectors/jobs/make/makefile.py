@@ -64,12 +64,12 @@ class ParsedMakefile(MakeExpander):
         self.included.append(name)
         listed = self.variables.get("MAKEFILE_LIST", MakeVariable(""))
         self.variables["MAKEFILE_LIST"] = MakeVariable(f"{listed.text} {name}".strip(), True)
-        file = files.original(self.reading, name, self.state)
+        file = files.original(name, self.state)
         if file:
             files.account(self.reading, file)
             lines = lines_of(read_text(file), Location(str(file), 1))
         else:
-            text, self.state = env_files.visible(self.reading, name, self.state)
+            text, self.state = env_files.visible(name, self.state)
             lines = lines_of(text, self.at, is_laid_out=False)
         with self.reading.deeper(self.at):
             self._read(deque(lines), self.variables)
@@ -220,16 +220,16 @@ class ParsedMakefile(MakeExpander):
                 continue
             matches = None
             if re.search(r"[*?[]", name):
-                matches = files.matches(self.reading, name, self.state)
+                matches = files.matches(name, self.state)
             for match in [name] if matches is None else matches:
                 if is_required and "env" not in match.lower() and self._is_missing(match):
                     raise SelectorsError(f"the included file {match} was not found", at)
                 self.load(match)
 
     def _is_missing(self, name: str) -> bool:
-        if files.original(self.reading, name, self.state):
+        if files.original(name, self.state):
             return False
-        return is_lone_placeholder(files.content(self.reading, name, self.state))
+        return is_lone_placeholder(files.content(name, self.state))
 
     def _export(self, text: str, is_on: bool, scope: MakeScope) -> None:
         if not text.strip():
@@ -278,7 +278,7 @@ class ParsedMakefile(MakeExpander):
         for word in words_of(text):
             matches: list[str] | None = []
             if is_known(word) and re.search(r"[*?[]", word) and "%" not in word:
-                matches = files.matches(self.reading, word, self.state)
+                matches = files.matches(word, self.state)
             if matches is None:
                 matches = words_of(self.unknown(f"$(wildcard {word})"))
             names += matches or [word]

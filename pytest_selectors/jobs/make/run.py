@@ -74,7 +74,6 @@ class MakeRequest(Struct):
 
 def launch(runner: ShellRunner, words: list[str], state: ShellState) -> Ending:
     """Reads `make` in a script."""
-    reading = runner.reading
     request, has_sign = MakeRequest(), names_tool(" ".join(words))
     try:
         for name in "GNUMAKEFLAGS", "MAKEFLAGS":
@@ -85,9 +84,9 @@ def launch(runner: ShellRunner, words: list[str], state: ShellState) -> Ending:
         caller = state
         for folder in request.folders:
             state = state.cd(folder)
-        usual = [name for name in _FILE_NAMES if files.original(reading, name, state)]
+        usual = [name for name in _FILE_NAMES if files.original(name, state)]
         names = request.makefiles or usual[:1]
-        found = [files.original(reading, name, state) for name in names]
+        found = [files.original(name, state) for name in names]
         if not found or None in found:
             needs = placeholders(" ".join([str(state.folder), *names]))
             runner.unread(
@@ -240,7 +239,7 @@ def _make_goals(build: Build, request: MakeRequest) -> None:
     build.refuse_old_rules()
     for name in make.included:
         for rule in build.rules_for(name.removeprefix("./")):
-            is_there = files.original(make.reading, name, make.state)
+            is_there = files.original(name, make.state)
             is_remade = is_there and (rule.needs or name in build.listed_under(".PHONY"))
             if rule.recipe and (is_remade or (not is_there and _names_a_tool(rule.recipe))):
                 raise SelectorsError(f"make may remake {name} before it starts", rule.at)

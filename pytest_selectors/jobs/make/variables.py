@@ -294,7 +294,7 @@ class MakeExpander(ABC):
         for name in names:
             path = self.state.path(name)
             if function == "wildcard" and re.search(r"[*?[]", name):
-                matches = files.matches(self.reading, name, self.state)
+                matches = files.matches(name, self.state)
                 if matches is None:
                     return None
                 found += matches

@@ -33,7 +33,7 @@ def merge(reading: Reading, *states: ShellState | None) -> ShellState | None:
         return None
     merged = present[0]
     for state in present[1:]:
-        merged = _meet(reading, merged, state)
+        merged = _meet(merged, state)
     points = tuple(dict.fromkeys(state.point for state in present if state.point))
     if len(points) > 1:
         merged = replace(merged, point=Point(points))
@@ -64,29 +64,29 @@ def onward(
     return replace(state, point=Point(parents, why, is_error, is_unlikely))
 
 
-def _meet(reading: Reading, first: ShellState, other: ShellState) -> ShellState:
+def _meet(first: ShellState, other: ShellState) -> ShellState:
     if replace(other, point=first.point) == first:
         return first
-    variables, variants = _meet_variables(reading, first, other)
+    variables, variants = _meet_variables(first, other)
     folder = first.folder
     if folder != other.folder:
-        folder = unknown_folder(reading)
+        folder = unknown_folder(first.reading)
     pushed = first.pushed
     if pushed != other.pushed:
-        pushed = (unknown_folder(reading),) * max(len(pushed), len(other.pushed))
+        pushed = (unknown_folder(first.reading),) * max(len(pushed), len(other.pushed))
     options = {**first.options, **other.options}
     for name in options:
         if first.option(name) != other.option(name):
             options[name] = None
     later_env = {**first.later_env, **other.later_env}
     for name in _differing(first.later_env, other.later_env):
-        later_env[name] = given_or_placeholder(reading, name)
+        later_env[name] = given_or_placeholder(first.reading, name)
     shadowed = {**first.shadowed, **other.shadowed}
     for name in _differing(first.shadowed, other.shadowed):
         shadowed[name] = placeholder(name), shadowed[name][1]
     profiles = first.profiles
     if profiles != other.profiles:
-        profiles = given_or_placeholder(reading, "profiles.yml")
+        profiles = given_or_placeholder(first.reading, "profiles.yml")
     disputed = first.exported ^ other.exported
     return replace(
         first.needing(*other.needs),
@@ -121,7 +121,7 @@ def unknown_folder(reading: Reading) -> Path:
 
 
 def _meet_variables(
-    reading: Reading, first: ShellState, other: ShellState
+    first: ShellState, other: ShellState
 ) -> tuple[dict[str, Value], tuple[dict[str, Value], ...]]:
     """The variables, and the table of the values that those which differ can have together."""
     variables = {**first.variables, **other.variables}
@@ -129,8 +129,8 @@ def _meet_variables(
     columns = []
     for name in variables:
         if name in varying or first.get(name) != other.get(name):
-            variables[name] = given_or_placeholder(reading, name)
-            if name not in reading.values and name not in ("?", "OLDPWD"):
+            variables[name] = given_or_placeholder(first.reading, name)
+            if name not in first.reading.values and name not in ("?", "OLDPWD"):
                 columns.append(name)
     rows = []
     for state in first, other:

@@ -26,34 +26,32 @@ _PROJECT_SETTINGS = {*PROJECT_FILES, "selectors.yml", ".dbtignore"}
 _NODE_FOLDERS = {"models", "snapshots", "macros", "definitions", "includes"}
 
 
-def by_program(
-    reading: Reading, words: list[str], only_looks: bool, state: ShellState
-) -> ShellState:
+def by_program(words: list[str], only_looks: bool, state: ShellState) -> ShellState:
     """The state after a program. One that `only_looks` writes nothing but what its options name."""
-    written = _surely_written(reading, words, state)
+    written = _surely_written(words, state)
     if only_looks and not written:
         return state
-    if "profiles.yml" in " ".join(words + _python_texts(reading, words, state)):
+    if "profiles.yml" in " ".join(words + _python_texts(words, state)):
         written.append(files.SOME_PROFILES)
     if not only_looks:
-        for name in _given_files(reading, words, state):
-            state = files.write(reading, name, PERHAPS_CHANGED, state)
+        for name in _given_files(words, state):
+            state = files.write(name, PERHAPS_CHANGED, state)
     for name in written:
-        if not files.is_folder(reading, name, state):
-            state = files.write(reading, name, UNSEEN, state)
+        if not files.is_folder(name, state):
+            state = files.write(name, UNSEEN, state)
     return state
 
 
-def to_project(reading: Reading, state: ShellState) -> Path | None:
+def to_project(state: ShellState) -> Path | None:
     """A file or folder that the job has changed, and from which a project's graph is made."""
     for path, text in state.files.items():
         if text in (FOLDER, PERHAPS_CHANGED):
             continue
-        if text is None and not files.is_in_repository(reading, path):
+        if text is None and not files.is_in_repository(state.reading, path):
             continue
         for part in (path, *path.parents):
             shapes_graph = part.name in _PROJECT_SETTINGS or part.name in _NODE_FOLDERS
-            if shapes_graph and _is_project(reading, part.parent):
+            if shapes_graph and _is_project(state.reading, part.parent):
                 return path
     return None
 
@@ -62,39 +60,39 @@ def _is_project(reading: Reading, folder: Path) -> bool:
     return any(files.is_in_repository(reading, folder / name) for name in PROJECT_FILES)
 
 
-def _surely_written(reading: Reading, words: list[str], state: ShellState) -> list[str]:
+def _surely_written(words: list[str], state: ShellState) -> list[str]:
     name = program(words[0])
     written = [target for option, target in pairwise(words) if _OUTPUT_OPTION.fullmatch(option)]
     is_edit = name in _EDITORS and any(_IN_PLACE.fullmatch(word) for word in words)
     if is_edit or name in ("scp", "rsync", "sponge") or "cp" in words:
         written.append(words[-1])
     if name == "find" and {"-delete", "rm", "sed", "mv"} & set(words):
-        written = _found(reading, words, state)
+        written = _found(words, state)
     return written
 
 
-def _found(reading: Reading, words: list[str], state: ShellState) -> list[str]:
+def _found(words: list[str], state: ShellState) -> list[str]:
     """The repository's files that `find FOLDER -name PATTERN` may come to."""
     folder = state.path(words[1])
-    if "-empty" in words or not files.is_in_repository(reading, folder):
+    if "-empty" in words or not files.is_in_repository(state.reading, folder):
         return []
     patterns = [pattern for option, pattern in pairwise(words) if option in ("-name", "-iname")]
     found = []
     for above, names in disk.walk(folder):
         for pattern in patterns or ["*"]:
             found += [Path(above, name) for name in fnmatch.filter(names, pattern)]
-    return [str(path) for path in found if files.is_in_repository(reading, path)]
+    return [str(path) for path in found if files.is_in_repository(state.reading, path)]
 
 
-def _given_files(reading: Reading, words: list[str], state: ShellState) -> list[str]:
+def _given_files(words: list[str], state: ShellState) -> list[str]:
     """The data files that a program is given, or that a Python file which writes has named."""
     names = [word.rpartition("=")[2] for word in words[1:]]
-    for text in [*words, *_python_texts(reading, words, state)]:
+    for text in [*words, *_python_texts(words, state)]:
         if _PYTHON_WRITES.search(text):
             names += _QUOTED_NAME.findall(text)
     given = []
     for name in filter(is_known, names):
-        file = files.original(reading, name, state)
+        file = files.original(name, state)
         if file is None or file.name == "profiles.yml":
             continue
         is_run = file.suffix == ".py" or (is_script(file) and file.name[0] != ".")
@@ -103,6 +101,6 @@ def _given_files(reading: Reading, words: list[str], state: ShellState) -> list[
     return given
 
 
-def _python_texts(reading: Reading, words: list[str], state: ShellState) -> list[str]:
-    found = [files.original(reading, word, state) for word in words if word.endswith(".py")]
+def _python_texts(words: list[str], state: ShellState) -> list[str]:
+    found = [files.original(word, state) for word in words if word.endswith(".py")]
     return [read_text(file) for file in found if file]

@@ -8,7 +8,6 @@ import re
 
 from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.conditions import Verdict, all_of, any_of, opposite
-from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.expand import Expander, fits
 from pytest_selectors.jobs.shell.state import ShellState
@@ -27,7 +26,7 @@ _COMPARISONS = {
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,15})")
 
 
-def decide(reading: Reading, words: list[str], state: ShellState) -> Verdict:
+def decide(words: list[str], state: ShellState) -> Verdict:
     """The answer of `test`."""
     if any(isinstance(word, AnyWords) for word in words):
         return None
@@ -39,7 +38,7 @@ def decide(reading: Reading, words: list[str], state: ShellState) -> Verdict:
         case ["-z", text]:
             return opposite(_is_filled(text))
         case ["-e" | "-f" | "-d" | "-r" as kind, name]:
-            return _exists(reading, kind, name, state)
+            return _exists(kind, name, state)
         case [left, "=" | "!=" as sign, right] if is_known(left, right):
             return (left == right) == (sign == "=")
         case [left, "==", right] if is_known(left, right) and state.is_bash:
@@ -48,7 +47,7 @@ def decide(reading: Reading, words: list[str], state: ShellState) -> Verdict:
             if _NUMBER.fullmatch(left) and _NUMBER.fullmatch(right):
                 return bool(_COMPARISONS[sign](int(left), int(right)))
         case ["!", *rest] if len(rest) <= 3 and rest[:1] not in (["="], ["!="], ["=="]):
-            return opposite(decide(reading, rest, state))
+            return opposite(decide(rest, state))
     return None
 
 
@@ -78,18 +77,20 @@ def _primary(expander: Expander, signs: list[str], texts: list[str]) -> Verdict:
     if len(signs) == 3 and signs[1] in ("=", "==", "!="):
         answer = fits(texts[0], texts[2]) if expander.state.option("shopt") is False else None
         return opposite(answer) if signs[1] == "!=" else answer
-    return decide(expander.reading, texts, expander.state)
+    return decide(texts, expander.state)
 
 
-def _exists(reading: Reading, kind: str, name: str, state: ShellState) -> Verdict:
+def _exists(kind: str, name: str, state: ShellState) -> Verdict:
     """What a fresh clone has is there. Anything else may be on the machine that runs the job."""
     if not name:
         return False
     path = state.path(name)
     if files.is_touched(path, state) or not is_known(str(path)):
         return None
-    if not files.is_in_repository(reading, path):
-        is_given = kind != "-d" and reading.given(files.key_of(reading, name)) is not None
+    if not files.is_in_repository(state.reading, path):
+        is_given = (
+            kind != "-d" and state.reading.given(files.key_of(state.reading, name)) is not None
+        )
         return True if is_given else None
     if state.folder is None and not name.startswith("/"):
         return None  # it depends on where the job is started

@@ -43,9 +43,7 @@ class Container(Struct):
     mounts: dict[str, Path] = {}  # the folder outside, by its path inside
 
 
-def unwrap(
-    reading: Reading, words: list[str], state: ShellState
-) -> tuple[list[str], ShellState] | None:
+def unwrap(words: list[str], state: ShellState) -> tuple[list[str], ShellState] | None:
     """The command that `docker run` or its like starts, or None if there is none to see."""
     name, rest = program(words[0]), words[1:]
     if name not in ("docker", "podman", "docker-compose"):
@@ -60,23 +58,23 @@ def unwrap(
     container = Container(wrapped.operands[0], inside)
     if is_compose:
         try:
-            _apply_service(reading, wrapped, container, state)
+            _apply_service(wrapped, container, state)
         except (SelectorsError, ValueError):
             return None
-    _apply_options(reading, wrapped, container, state, is_compose)
-    command = _command(reading, container) if started else wrapped.command
+    _apply_options(wrapped, container, state, is_compose)
+    command = _command(state.reading, container) if started else wrapped.command
     return (command, _placed(container)) if command else None
 
 
 def _apply_options(
-    reading: Reading, wrapped: Wrapped, container: Container, outside: ShellState, is_compose: bool
+    wrapped: Wrapped, container: Container, outside: ShellState, is_compose: bool
 ) -> None:
     for file in [] if is_compose else wrapped.values("--env-file"):
-        container.state = env_files.load_for_docker(reading, file, outside, container.state)
+        container.state = env_files.load_for_docker(file, outside, container.state)
     for setting in wrapped.values("-e --env"):
-        container.state = env_files.pass_in(reading, setting, outside, container.state)
+        container.state = env_files.pass_in(setting, outside, container.state)
     for volume in wrapped.values("-v --volume"):
-        _mount(reading, volume, container, outside)
+        _mount(volume, container, outside)
     for entrypoint in wrapped.values("--entrypoint"):
         container.entrypoint, container.command = entrypoint.split(), []
     for workdir in wrapped.values("-w --workdir"):
@@ -84,18 +82,16 @@ def _apply_options(
     container.command = wrapped.command or container.command
 
 
-def _apply_service(
-    reading: Reading, wrapped: Wrapped, container: Container, outside: ShellState
-) -> None:
+def _apply_service(wrapped: Wrapped, container: Container, outside: ShellState) -> None:
     """Takes in what the Compose files say. Raises if that is not simple enough to follow."""
     names = wrapped.values("-f --file")
     if not names:
-        names = [name for name in _COMPOSE_FILES if files.original(reading, name, outside)][:1]
+        names = [name for name in _COMPOSE_FILES if files.original(name, outside)][:1]
         overrides = [name.replace(".y", ".override.y") for name in names]
-        names += [name for name in overrides if files.original(reading, name, outside)]
+        names += [name for name in overrides if files.original(name, outside)]
     service_name = container.image
     for name in names:
-        file = files.original(reading, name, outside)
+        file = files.original(name, outside)
         if file is None:
             raise ValueError(name)
         service = yamlfile.parse(disk.read_bytes(file), str(file)).get("services", service_name)
@@ -105,15 +101,15 @@ def _apply_service(
             raise ValueError(name)
         beside = replace(outside, folder=outside.path(names[0]).parent)
         for env_file in wrapped.values("--env-file") or [".env"]:
-            if wrapped.values("--env-file") or files.original(reading, env_file, beside):
-                beside = env_files.load_dotenv(reading, env_file, beside, overrides=False)
-        _apply_keys(reading, service, container, beside)
-        files.account(reading, file)
+            if wrapped.values("--env-file") or files.original(env_file, beside):
+                beside = env_files.load_dotenv(env_file, beside, overrides=False)
+        _apply_keys(service, container, beside)
+        files.account(outside.reading, file)
 
 
-def _apply_keys(reading: Reading, service: Yaml, container: Container, outside: ShellState) -> None:
+def _apply_keys(service: Yaml, container: Container, outside: ShellState) -> None:
     def filled(text: str) -> str:
-        return _interpolated(reading, text, outside)
+        return _interpolated(text, outside)
 
     def listed(key: str) -> list[str]:
         value = service.get(key)
@@ -134,11 +130,11 @@ def _apply_keys(reading: Reading, service: Yaml, container: Container, outside: 
     for file in listed("env_file"):
         folder = container.state.folder
         beside = replace(container.state, folder=outside.folder)
-        container.state = replace(env_files.load_dotenv(reading, file, beside, True), folder=folder)
+        container.state = replace(env_files.load_dotenv(file, beside, True), folder=folder)
     for setting in listed("environment"):
-        container.state = env_files.pass_in(reading, setting, outside, container.state)
+        container.state = env_files.pass_in(setting, outside, container.state)
     for volume in listed("volumes"):
-        _mount(reading, volume, container, outside)
+        _mount(volume, container, outside)
     container.image += " " + "".join(listed("image"))
     container.workdir = "".join(listed("working_dir")) or container.workdir
     container.command = command("command") or container.command
@@ -146,11 +142,11 @@ def _apply_keys(reading: Reading, service: Yaml, container: Container, outside: 
         container.entrypoint = command("entrypoint")
 
 
-def _interpolated(reading: Reading, text: str, state: ShellState) -> str:
-    return _REFERENCE.sub(lambda reference: _referred(reading, reference, state), text)
+def _interpolated(text: str, state: ShellState) -> str:
+    return _REFERENCE.sub(lambda reference: _referred(reference, state), text)
 
 
-def _referred(reading: Reading, reference: re.Match[str], state: ShellState) -> str:
+def _referred(reference: re.Match[str], state: ShellState) -> str:
     """The value of `$NAME` or `${NAME:-default}` in a Compose file."""
     name, rest = reference[1] or reference[2], reference[3] or ""
     if reference[0] == "$$":
@@ -158,14 +154,14 @@ def _referred(reading: Reading, reference: re.Match[str], state: ShellState) -> 
     if not name:
         raise ValueError(reference[0])
     if rest.startswith(("+", ":+", "-")):
-        return given_or_placeholder(reading, key_for(reference[0]))
-    value = state.env.get(name) or reading.given(name) or reading.env.get(name)
+        return given_or_placeholder(state.reading, key_for(reference[0]))
+    value = state.env.get(name) or state.reading.given(name) or state.reading.env.get(name)
     if not value and rest.startswith(":-"):
-        value = _interpolated(reading, rest[2:], state)
-    return given_or_placeholder(reading, name) if value is None else value
+        value = _interpolated(rest[2:], state)
+    return given_or_placeholder(state.reading, name) if value is None else value
 
 
-def _mount(reading: Reading, volume: str, container: Container, outside: ShellState) -> None:
+def _mount(volume: str, container: Container, outside: ShellState) -> None:
     source, _, target = volume.partition(":")
     if source.startswith(("/", ".")) and target:
         container.mounts[target.partition(":")[0]] = outside.path(source)

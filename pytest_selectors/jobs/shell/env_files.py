@@ -7,17 +7,16 @@ import re
 
 from dotenv.parser import parse_stream
 
-from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import given_or_placeholder, is_lone_placeholder, settled
 from pytest_selectors.model.placeholder import placeholders
 
 
-def visible(reading: Reading, name: str, state: ShellState) -> tuple[str, ShellState]:
+def visible(name: str, state: ShellState) -> tuple[str, ShellState]:
     """The text of a file of variables, and the state that asks for whatever of it is not seen."""
     lines = []
-    for line in files.content(reading, name, state).splitlines():
+    for line in files.content(name, state).splitlines():
         if is_lone_placeholder(line):
             state = state.needing(*placeholders(line))
             line = ""
@@ -25,38 +24,36 @@ def visible(reading: Reading, name: str, state: ShellState) -> tuple[str, ShellS
     return "\n".join(lines), state
 
 
-def load_dotenv(reading: Reading, name: str, state: ShellState, overrides: bool) -> ShellState:
+def load_dotenv(name: str, state: ShellState, overrides: bool) -> ShellState:
     """Exports a file's variables. Those that are set already stay, unless it `overrides` them."""
-    text, state = visible(reading, name, state)
-    kept = set() if overrides else {*state.env, *reading.env} - state.unset
+    text, state = visible(name, state)
+    kept = set() if overrides else {*state.env, *state.reading.env} - state.unset
     for binding in parse_stream(io.StringIO(text)):
         if binding.key and binding.value is not None and binding.key not in kept:
             value = binding.value
             if "$" in value:  # each tool has its own rules for references
-                value = given_or_placeholder(reading, binding.key)
-            state = state.set({binding.key: settled(reading, binding.key, value)}, True)
+                value = given_or_placeholder(state.reading, binding.key)
+            state = state.set({binding.key: settled(state.reading, binding.key, value)}, True)
     return state
 
 
-def load_for_docker(
-    reading: Reading, name: str, outside: ShellState, inside: ShellState
-) -> ShellState:
+def load_for_docker(name: str, outside: ShellState, inside: ShellState) -> ShellState:
     """Docker takes each value as it stands, with its quotes. A bare name passes a variable in."""
-    text, asking = visible(reading, name, outside)
+    text, asking = visible(name, outside)
     inside = inside.needing(*asking.needs)
     for line in text.splitlines():
         if re.match(r"\s*[^\s#]", line):
-            inside = pass_in(reading, line.lstrip(), outside, inside)
+            inside = pass_in(line.lstrip(), outside, inside)
     return inside
 
 
-def pass_in(reading: Reading, setting: str, outside: ShellState, inside: ShellState) -> ShellState:
+def pass_in(setting: str, outside: ShellState, inside: ShellState) -> ShellState:
     """Gives a container `NAME=value`, or the value that `NAME` has outside."""
     name, equals, value = setting.partition("=")
     if is_lone_placeholder(name) and not equals:
         return inside.needing(*placeholders(name))
     if equals:
-        return inside.set({name: settled(reading, name, value)}, export=True)
+        return inside.set({name: settled(outside.reading, name, value)}, export=True)
     if name in outside.env:
         return inside.set({name: outside.env[name]}, export=True)
     return inside

@@ -121,7 +121,7 @@ class Expander:
         if not is_known(text):
             return [AnyWords(text)]
         pattern = _as_pattern(field)
-        names = files.matches(self.reading, pattern, self.state)
+        names = files.matches(pattern, self.state)
         is_plain = not _NOT_FNMATCH.search(pattern) and self.state.option("shopt") is False
         if names == [] and is_plain:
             self.has_bare_pattern = True
@@ -200,7 +200,7 @@ class Expander:
         if piece.kind == "stream":
             # It has the same name in each turn of a loop, or no turn would be like the last.
             name = f"/proc/self/fd/{self.runner.at.line}.{zlib.crc32(piece.text.encode())}"
-            self.state = files.write(self.reading, name, printed, self.state)
+            self.state = files.write(name, printed, self.state)
             return name
         sequence.rejoin(started)
         self.last_capture = ending

@@ -41,17 +41,17 @@ def is_touched(path: Path, state: ShellState) -> bool:
     return False
 
 
-def is_lacking(reading: Reading, name: str, state: ShellState) -> bool:
+def is_lacking(name: str, state: ShellState) -> bool:
     """Whether this is a place in the repository that neither a clone nor the job has filled."""
     path = state.path(name)
-    if not (reading.root and is_known(str(path)) and path.is_relative_to(reading.root)):
+    if not (state.reading.root and is_known(str(path)) and path.is_relative_to(state.reading.root)):
         return False
     if any(text is not None and made.is_relative_to(path) for made, text in state.files.items()):
         return False
-    return is_touched(path, state) or not is_in_repository(reading, path)
+    return is_touched(path, state) or not is_in_repository(state.reading, path)
 
 
-def on_path(reading: Reading, word: str, state: ShellState) -> str | None:
+def on_path(word: str, state: ShellState) -> str | None:
     """The file of the repository, or of the job's making, that a shell finds for a command."""
     candidates = [word]
     if "/" not in word:
@@ -62,15 +62,15 @@ def on_path(reading: Reading, word: str, state: ShellState) -> str | None:
             candidates.append(word)
     for name in candidates:
         is_written = state.files.get(state.path(name)) is not None
-        if is_written or original(reading, name, state):
+        if is_written or original(name, state):
             return name
     return None
 
 
-def original(reading: Reading, name: str, state: ShellState) -> Path | None:
+def original(name: str, state: ShellState) -> Path | None:
     """The repository's file of this name, if the job has left it as it was."""
     path = state.path(name)
-    file = reading.find(path) if is_known(str(path)) else None
+    file = state.reading.find(path) if is_known(str(path)) else None
     return None if file is None or is_touched(path, state) else file
 
 
@@ -79,11 +79,11 @@ def is_in_repository(reading: Reading, path: Path) -> bool:
     return path.is_absolute() and disk.exists(path) and not disk.is_ignored(path, reading.root)
 
 
-def is_folder(reading: Reading, name: str, state: ShellState) -> bool:
+def is_folder(name: str, state: ShellState) -> bool:
     path = state.path(name)
     if name.endswith(("/", "/.", "/.dbt")) or state.files.get(path) == FOLDER:
         return True
-    return is_in_repository(reading, path) and disk.is_dir(path)
+    return is_in_repository(state.reading, path) and disk.is_dir(path)
 
 
 def key_of(reading: Reading, name: str) -> str:
@@ -93,17 +93,17 @@ def key_of(reading: Reading, name: str) -> str:
     return readable(name).removeprefix("./")
 
 
-def content(reading: Reading, name: str, state: ShellState) -> str:
+def content(name: str, state: ShellState) -> str:
     """A file's text. For one that cannot be seen, what `with` gives, or else a placeholder."""
     if name == "/dev/null":
         return ""
     written = state.files.get(state.path(name))
     if written is not None and UNSEEN not in written:
         return written
-    file = original(reading, name, state)
+    file = original(name, state)
     if file and disk.size(file) <= MAX_VALUE:
         return read_text(file)
-    return given_or_placeholder(reading, key_of(reading, name))
+    return given_or_placeholder(state.reading, key_of(state.reading, name))
 
 
 def account(reading: Reading, file: Path) -> None:
@@ -111,17 +111,15 @@ def account(reading: Reading, file: Path) -> None:
     reading.account(Location(str(file), 1), read_text(file).count("\n") + 1)
 
 
-def write(
-    reading: Reading, name: str, text: str | None, state: ShellState, appends: bool = False
-) -> ShellState:
+def write(name: str, text: str | None, state: ShellState, appends: bool = False) -> ShellState:
     """The state once `text` is in the file. None removes it."""
     if name in _GITHUB_FILES:
-        return _write_for_github(reading, _GITHUB_FILES[name], text or "", state)
+        return _write_for_github(_GITHUB_FILES[name], text or "", state)
     if re.fullmatch(r"/dev/(\w+|fd/\d+)", name):
         return state.print(text or "") if name == "/dev/stdout" else state
     if appends and text is not None:
-        before = content(reading, name, state)
-        if placeholders(before) == [key_of(reading, name)] and not before.endswith("\n"):
+        before = content(name, state)
+        if placeholders(before) == [key_of(state.reading, name)] and not before.endswith("\n"):
             before += "\n"
         text = before + text
     if text is not None and len(text) > MAX_VALUE:
@@ -129,28 +127,28 @@ def write(
     return replace(state, files={**state.files, state.path(name): text})
 
 
-def matches(reading: Reading, pattern: str, state: ShellState) -> list[str] | None:
+def matches(pattern: str, state: ShellState) -> list[str] | None:
     """The names that a file name pattern gives, or None if that depends on what is not known."""
     folder = state.folder
-    if folder and is_known(str(folder)) and is_in_repository(reading, folder):
+    if folder and is_known(str(folder)) and is_in_repository(state.reading, folder):
         whole = os.path.normpath(Path(glob.escape(str(folder)), pattern))
         for path, text in state.files.items():
             if text != PERHAPS_CHANGED and path.match(whole):
                 return None
-        found = _matches_in(reading, pattern, folder)
+        found = _matches_in(state.reading, pattern, folder)
         for name in found:
             if disk.is_generated(folder / name) or is_touched((folder / name).parent, state):
                 return None
         return found
-    if reading.file is None:
+    if state.reading.file is None:
         return []
     # The job could be in any folder that it makes sense to run it from.
-    root = reading.root or reading.file.parent
+    root = state.reading.root or state.reading.file.parent
     projects = [Path(above) for above, names in disk.walk(root) if PROJECT_FILES.keys() & names]
-    starts = dict.fromkeys([root, reading.beside or root, *projects])
-    matching = [start for start in starts if _matches_in(reading, pattern, start)]
+    starts = dict.fromkeys([root, state.reading.beside or root, *projects])
+    matching = [start for start in starts if _matches_in(state.reading, pattern, start)]
     if folder is None and matching == projects == [root]:
-        return _matches_in(reading, pattern, root)
+        return _matches_in(state.reading, pattern, root)
     return None if matching else []
 
 
@@ -162,7 +160,7 @@ def _matches_in(reading: Reading, pattern: str, folder: Path) -> list[str]:
     return found
 
 
-def _write_for_github(reading: Reading, file: str, text: str, state: ShellState) -> ShellState:
+def _write_for_github(file: str, text: str, state: ShellState) -> ShellState:
     """Takes in lines of `NAME=value`, and of `NAME<<END` up to `END`."""
     pending = Path(placeholder(file))  # holds the start of an entry whose end is to come
     lines = ((state.files.get(pending) or "") + text.replace(UNSEEN, UNSEEN + "\n")).splitlines()
@@ -184,8 +182,8 @@ def _write_for_github(reading: Reading, file: str, text: str, state: ShellState)
             break
         elif not is_known(line) and file == "GITHUB_OUTPUT":
             values.clear()
-        elif not is_known(line) and reading.given(file) is not None:
-            lines[:0] = given_or_placeholder(reading, file).splitlines()
+        elif not is_known(line) and state.reading.given(file) is not None:
+            lines[:0] = given_or_placeholder(state.reading, file).splitlines()
         else:  # a file's name makes a telling key, and that of some loop's variable does not
             for key in placeholders(line.replace(UNSEEN, placeholder(file))):
                 needs.append(file if key.isidentifier() else key)
@@ -193,6 +191,6 @@ def _write_for_github(reading: Reading, file: str, text: str, state: ShellState)
     if file == "GITHUB_OUTPUT":
         return replace(state, outputs={k: v for k, v in values.items() if not is_computed(v)})
     for name, value in values.items():
-        values[name] = settled(reading, name, value)
+        values[name] = settled(state.reading, name, value)
     needs = list(dict.fromkeys([*state.later_needs, *needs]))
     return replace(state, later_env=values, later_needs=tuple(needs))

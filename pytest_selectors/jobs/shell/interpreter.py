@@ -155,7 +155,7 @@ class Shell(ControlFlow):
         expander.is_condition = first in ("[", "test")
         if first in declarations.KEYWORDS and first not in state.functions:
             if name := redirects.streams_of(statement, expander, stdin).stdout:
-                expander.state = files.write(self.reading, name, UNSEEN, expander.state)
+                expander.state = files.write(name, UNSEEN, expander.state)
             ending = declarations.declare(expander, first, words[1:])
             return self._fatal(expander.state) if expander.is_fatal else ending
         arguments = expander.fields(*words)

@@ -55,7 +55,7 @@ def read(runner: ShellRunner, words: list[str], state: ShellState, stdin: str) -
         state = runner.give_up("the script sends a signal to itself", state)
     is_setup = name in _SETUP and "run" not in words[1:2]
     only_looks = is_inert or is_setup or name in ("docker", "docker-compose", "podman", "yamllint")
-    state = changes.by_program(runner.reading, words, only_looks, state)
+    state = changes.by_program(words, only_looks, state)
     if name not in _SILENT:
         state = state.print(UNSEEN)
     if is_setup:
@@ -102,7 +102,7 @@ def _starts_unseen_script(
         if program(word) in SHELLS or (word == "{}" and before in ("-exec", "-execdir", "{}")):
             return True
         is_script = word.endswith(".sh") and before != "-name"
-        if is_script and not files.original(runner.reading, word, state):
+        if is_script and not files.original(word, state):
             return True
     return False
 
@@ -135,8 +135,8 @@ def _shows_sign(
 
 def _script_with_sign(runner: ShellRunner, word: str, state: ShellState) -> str | None:
     """The script or Makefile that a word stands for, if it may lead to dbt or Dataform."""
-    name = "Makefile" if word == "make" else files.on_path(runner.reading, word, state) or word
-    file = files.original(runner.reading, name, state)
+    name = "Makefile" if word == "make" else files.on_path(word, state) or word
+    file = files.original(name, state)
     if file is None or not script_files.is_script(file):
         return None
     text = read_text(file)
@@ -156,7 +156,7 @@ def _starts_image_with_sign(runner: ShellRunner, words: list[str], state: ShellS
         return False
     if names_tool(words[-1]) or (names_tool(line) and SELECTING["dbt"] & set(words[2:])):
         return True
-    dockerfile = files.original(runner.reading, "Dockerfile", state)
+    dockerfile = files.original("Dockerfile", state)
     if dockerfile is None or _STOCK_IMAGE.search(line):
         return False
     own = " ".join(re.findall(r"(?m)^(?:CMD|ENTRYPOINT)\b((?:.*\\\n)*.*)", read_text(dockerfile)))

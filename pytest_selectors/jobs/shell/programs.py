@@ -30,15 +30,14 @@ _PYTHON_SWITCH = re.compile(r"-[uBEsSIOq]+|-[WX].+")
 
 
 def launch(runner: ShellRunner, words: list[str], state: ShellState, stdin: str) -> Ending:
-    reading = runner.reading
     name, arguments = wrappers.program(words[0]), words[1:]
-    own = files.on_path(reading, words[0], state)
+    own = files.on_path(words[0], state)
     if own and "/" not in own:  # a bare name, which runs only if the machine's PATH leads to it
         found = onward(state, f"{own} is on the PATH")
         return runner.either([_own_program(runner, own, words, found, stdin), runner.error(state)])
     if own:
         return _own_program(runner, own, words, state, stdin)
-    inner = wrappers.unwrap(reading, words, state) or containers.unwrap(reading, words, state)
+    inner = wrappers.unwrap(words, state) or containers.unwrap(words, state)
     if inner and name == "flock" and {"-n", "--nonblock", "-w", "--timeout"} & set(arguments):
         free = onward(inner[1], "the lock that flock asks for is free")
         return runner.either([runner.launch(inner[0], free, stdin), runner.error(state)])
@@ -86,7 +85,7 @@ def python_file(runner: ShellRunner, file: Path, words: list[str], state: ShellS
 def _own_program(
     runner: ShellRunner, name: str, words: list[str], state: ShellState, stdin: str
 ) -> Ending:
-    file = files.original(runner.reading, name, state)
+    file = files.original(name, state)
     if file is None or script_files.is_script(file):
         return script_files.execute(runner, name, words[1:], state)
     if file.suffix == ".py":
@@ -119,11 +118,11 @@ def _python(
             return runner.launch(arguments[1:], state, stdin)
         case ["-m", module, *rest]:
             for ending in ".py", "/__main__.py":
-                file = files.original(runner.reading, module.replace(".", "/") + ending, state)
+                file = files.original(module.replace(".", "/") + ending, state)
                 if file:
                     return python_file(runner, file, ["python", str(file), *rest], state)
         case [script, *_] if not script.startswith("-"):
-            file = files.original(runner.reading, script, state)
+            file = files.original(script, state)
             if file:
                 return python_file(runner, file, ["python", *arguments], state)
             if not state.files.get(state.path(script)):

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_selectors.jobs.context import Reading, bounded
+from pytest_selectors.jobs.context import bounded
 from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.branches import onward
 from pytest_selectors.jobs.shell.expand import Expander
@@ -31,7 +31,6 @@ class Streams(Struct):
 
 def streams_of(statement: Statement, expander: Expander, stdin: str) -> Streams:
     """Expands a command's redirections. `stdin` is what it reads if none says otherwise."""
-    reading = expander.reading
     streams = Streams(stdin)
     for redirect in statement.redirects:
         target = expander.text(redirect.target)
@@ -40,30 +39,30 @@ def streams_of(statement: Statement, expander: Expander, stdin: str) -> Streams:
         elif redirect.operator == "<<<":
             streams.stdin = target + "\n"
         elif redirect.operator in ("<", "0<"):
-            streams.stdin = files.content(reading, target, expander.state)
-            streams.may_not_open |= _may_lack(reading, target, expander.state)
+            streams.stdin = files.content(target, expander.state)
+            streams.may_not_open |= _may_lack(target, expander.state)
         elif redirect.operator == "2>&":
             streams.takes_errors = target == "1"
         elif redirect.operator in (">&", "1>&"):
             streams.stdout = "/dev/stdout" if target == "1" else "/dev/null"
         elif re.fullmatch(r"[1&]?>[>|]?", redirect.operator):
             if streams.stdout:  # which is opened, and then passed over
-                opened = files.write(reading, streams.stdout, UNSEEN, expander.state)
+                opened = files.write(streams.stdout, UNSEEN, expander.state)
                 expander.state = opened
             streams.stdout, streams.appends = target, redirect.operator.endswith(">>")
         elif re.fullmatch(r"\d+>[>|]?", redirect.operator):
-            expander.state = files.write(reading, target, UNSEEN, expander.state)
+            expander.state = files.write(target, UNSEEN, expander.state)
         if redirect.operator.endswith(">") and "/" in target:
             folder = os.path.dirname(target)
-            streams.may_not_open |= _may_lack(reading, folder, expander.state)
+            streams.may_not_open |= _may_lack(folder, expander.state)
     return streams
 
 
-def _may_lack(reading: Reading, name: str, state: ShellState) -> bool:
+def _may_lack(name: str, state: ShellState) -> bool:
     """A relative name may lead nowhere once the folder is not known."""
     is_relative = is_known(name) and not name.startswith("~")
     is_adrift = is_relative and not is_known(str(state.path(name)))
-    return is_adrift or files.is_lacking(reading, name, state)
+    return is_adrift or files.is_lacking(name, state)
 
 
 def apply(
@@ -82,10 +81,10 @@ def apply(
     def write(end: ShellState) -> ShellState:
         text = bounded(end.printed or "", runner.at)
         start = replace(end, printed=state.printed, folder=state.folder)
-        written = files.write(runner.reading, name, text, start, streams.appends)
+        written = files.write(name, text, start, streams.appends)
         return replace(written, folder=end.folder)
 
     if not streams.appends:  # the file is emptied before the command can read it
-        state = files.write(runner.reading, name, "", state)
+        state = files.write(name, "", state)
     since = len(runner.jumps)
     return runner.leaving(read(replace(state, printed=errors)), since, write)

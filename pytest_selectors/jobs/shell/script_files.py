@@ -87,10 +87,10 @@ def shell(runner: ShellRunner, words: list[str], state: ShellState, stdin: str) 
 
 def _text(runner: ShellRunner, name: str, state: ShellState) -> tuple[str, Location | None]:
     """A script's text, and where it starts if it is a file of the repository."""
-    file = files.original(runner.reading, name, state)
+    file = files.original(name, state)
     if file:
         return read_text(file), Location(str(file), 1)
-    return files.content(runner.reading, name, state), None
+    return files.content(name, state), None
 
 
 def _script(

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs import disk
-from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
@@ -35,11 +34,11 @@ def read(runner: ShellRunner, name: str, words: list[str], state: ShellState) ->
     """How the task ends, or None if this is not one that can be followed."""
     task = None
     if name in ("npm", "pnpm", "yarn"):
-        task = _package_script(runner.reading, name, words, state)
+        task = _package_script(name, words, state)
     elif name == "just" and len(words) == 1:
-        task = _just_recipe(runner.reading, words[0], state)
+        task = _just_recipe(words[0], state)
     elif name == "task" and len(words) == 1:
-        task = _taskfile_task(runner.reading, words[0], state)
+        task = _taskfile_task(words[0], state)
     if task is None:
         return None
     files.account(runner.reading, task.file)
@@ -54,27 +53,25 @@ def read(runner: ShellRunner, name: str, words: list[str], state: ShellState) ->
     return runner.either([*endings, Ending(start)])
 
 
-def _nearest(reading: Reading, names: list[str], state: ShellState) -> Path | None:
+def _nearest(names: list[str], state: ShellState) -> Path | None:
     """The first of these files in the folder, or else in one above it."""
     folder = state.path(".")
     if not is_known(str(folder)):
         return None
     for above in [folder, *folder.parents]:
         for name in names:
-            if file := files.original(reading, str(above / name), state):
+            if file := files.original(str(above / name), state):
                 return file
     return None
 
 
-def _package_script(
-    reading: Reading, name: str, words: list[str], state: ShellState
-) -> TaskLines | None:
+def _package_script(name: str, words: list[str], state: ShellState) -> TaskLines | None:
     words = [word for word in words if word not in ("-s", "--silent") or "--" in words]
     if words[:1] in (["run"], ["run-script"]):
         words = words[1:]
     elif name == "npm" and words[:1] not in (["start"], ["test"]):
         return None
-    file = _nearest(reading, ["package.json"], state)
+    file = _nearest(["package.json"], state)
     if not words or not file:
         return None
     script, *extra = words
@@ -99,8 +96,8 @@ def _package_script(
     return task
 
 
-def _just_recipe(reading: Reading, name: str, state: ShellState) -> TaskLines | None:
-    file = _nearest(reading, ["justfile", "Justfile", ".justfile"], state)
+def _just_recipe(name: str, state: ShellState) -> TaskLines | None:
+    file = _nearest(["justfile", "Justfile", ".justfile"], state)
     if not file:
         return None
     task = TaskLines(file, [])
@@ -120,8 +117,8 @@ def _just_recipe(reading: Reading, name: str, state: ShellState) -> TaskLines | 
     return task if task.lines else None
 
 
-def _taskfile_task(reading: Reading, name: str, state: ShellState) -> TaskLines | None:
-    file = _nearest(reading, ["Taskfile.yml", "taskfile.yml", "Taskfile.yaml"], state)
+def _taskfile_task(name: str, state: ShellState) -> TaskLines | None:
+    file = _nearest(["Taskfile.yml", "taskfile.yml", "Taskfile.yaml"], state)
     try:
         document = yamlfile.parse(disk.read_bytes(file), str(file)) if file else None
     except SelectorsError:

@@ -24,7 +24,7 @@ def call(runner: ShellRunner, tool: str, arguments: list[str], state: ShellState
         return runner.works(state)
     reading = runner.reading
     conditions: Conditions = frozenset()
-    if changed := changes.to_project(reading, state):
+    if changed := changes.to_project(state):
         name = files.key_of(reading, str(changed))
         cause = f"the job changes {name} before this call, so the project that it runs is not known"
         state = runner.note([Call(at=runner.at, text=name, cause=cause)], state)
@@ -43,7 +43,7 @@ def call(runner: ShellRunner, tool: str, arguments: list[str], state: ShellState
         state.folder,
         is_job=bool(reading.file),
         unset=state.unset,
-        profiles=_written_profiles(reading, arguments, state) if tool == "dbt" else None,
+        profiles=_written_profiles(arguments, state) if tool == "dbt" else None,
         hosted_target=state.hosted_target,
         knows_host=state.knows_host,
     )
@@ -53,28 +53,28 @@ def call(runner: ShellRunner, tool: str, arguments: list[str], state: ShellState
     return runner.may_fail(runner.note([found], state), is_unlikely=not runner.is_tested)
 
 
-def _written_profiles(reading: Reading, arguments: list[str], state: ShellState) -> str | None:
+def _written_profiles(arguments: list[str], state: ShellState) -> str | None:
     """The text of the profiles.yml that dbt finds, if the job has put it there."""
     written = [path for path, text in state.files.items() if path.name == _PROFILES and text]
     if not written:
         return state.profiles
     if Path(files.SOME_PROFILES) in written:
-        return given_or_placeholder(reading, _PROFILES)
+        return given_or_placeholder(state.reading, _PROFILES)
     named = _option(arguments, "--profiles-dir")
     named = named or state.env.get("DBT_ENGINE_PROFILES_DIR") or state.env.get("DBT_PROFILES_DIR")
-    named = named or reading.env.get("DBT_PROFILES_DIR")
+    named = named or state.reading.env.get("DBT_PROFILES_DIR")
     project = _option(arguments, "--project-dir") or state.env.get("DBT_PROJECT_DIR")
     homes = [str(path.parent) for path in written if path.parent.name == ".dbt"]
     for folder in [named] if named else [project or ".", ".", "~/.dbt", *homes]:
         path = state.path(f"{folder}/{_PROFILES}")
         if path in written:
             text = state.files[path] or ""
-            return given_or_placeholder(reading, _PROFILES) if UNSEEN in text else text
-        if files.original(reading, str(path), state):
+            return given_or_placeholder(state.reading, _PROFILES) if UNSEEN in text else text
+        if files.original(str(path), state):
             return state.profiles
     # It may be the same file by another name, as /root/.dbt and ~/.dbt are.
-    if any(_is_elsewhere(reading, path) for path in written) or not is_known(named or ""):
-        return given_or_placeholder(reading, _PROFILES)
+    if any(_is_elsewhere(state.reading, path) for path in written) or not is_known(named or ""):
+        return given_or_placeholder(state.reading, _PROFILES)
     return state.profiles
 
 

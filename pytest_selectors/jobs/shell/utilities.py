@@ -8,7 +8,6 @@ import shlex
 from pathlib import Path
 
 from pytest_selectors.jobs import disk
-from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
 from pytest_selectors.jobs.shell.state import ShellState
@@ -35,10 +34,9 @@ def read(
     runner: ShellRunner, name: str, words: list[str], state: ShellState, stdin: str
 ) -> Ending | None:
     """How the program ends, or None if it is not one of these."""
-    reading = runner.reading
     if name in _MOVERS:
-        moved = _moved(reading, name, words, state)
-        if _may_well_fail(reading, name, words, state):
+        moved = _moved(name, words, state)
+        if _may_well_fail(name, words, state):
             return runner.may_fail(moved)
         return runner.works(moved)
     if name == "xargs" and [word for word in words if word != "echo"]:
@@ -47,7 +45,7 @@ def read(
         return None
     if name in _FILTERS:
         return _filter(runner, name, words, state, stdin)
-    printed = _printed(reading, name, words, state)
+    printed = _printed(name, words, state)
     if printed is None:
         return None
     if name == "which" and (runner.ignores_errexit or state.printed is None or printed == UNSEEN):
@@ -55,16 +53,16 @@ def read(
     return Ending(state.print(printed))
 
 
-def _printed(reading: Reading, name: str, words: list[str], state: ShellState) -> str | None:
+def _printed(name: str, words: list[str], state: ShellState) -> str | None:
     match name, *words:
         case "echo", *_:
             return _echo(words, state)
         case "printf", *_:
             return _printf(words)
         case ("pwd",) | ("pwd", "-P" | "-L"):
-            if state.folder and reading.file:
+            if state.folder and state.reading.file:
                 return f"{state.folder}\n"
-            return given_or_placeholder(reading, "PWD") + "\n"
+            return given_or_placeholder(state.reading, "PWD") + "\n"
         case ("seq", last) | ("seq", "1", last) if re.fullmatch("[1-9][0-9]?", last):
             return "".join(f"{number + 1}\n" for number in range(int(last)))
         case "which", program:
@@ -75,8 +73,8 @@ def _printed(reading: Reading, name: str, words: list[str], state: ShellState) -
             return os.path.basename(path.rstrip("/")) + "\n"
         case ("realpath", path) | ("readlink", "-f", path) if state.folder or path[:1] == "/":
             return f"{state.path(path)}\n"
-        case "git", "rev-parse", "--show-toplevel" if reading.root:
-            return f"{reading.root}\n"
+        case "git", "rev-parse", "--show-toplevel" if state.reading.root:
+            return f"{state.reading.root}\n"
     return None
 
 
@@ -113,26 +111,25 @@ def _printf(words: list[str]) -> str:
 def _filter(
     runner: ShellRunner, name: str, words: list[str], state: ShellState, stdin: str
 ) -> Ending:
-    reading = runner.reading
     options = [word for word in words if re.match("-.", word)]
     operands = [word for word in words if word not in options]
     if name == "tee":
         for file in operands:
-            state = files.write(reading, file, stdin, state, bool({"-a", "--append"} & {*options}))
+            state = files.write(file, stdin, state, bool({"-a", "--append"} & {*options}))
         return Ending(state.print(stdin))
     if name == "sed" and any(re.match("-[a-zA-Z]*i|--in-place", option) for option in options):
         for file in operands[1:]:
-            state = files.write(reading, file, UNSEEN, state)
+            state = files.write(file, UNSEEN, state)
         return runner.works(state)
     script = operands.pop(0) if name in ("grep", "egrep", "sed", "tr") and operands else ""
     if name == "cut":
         script, operands = _cut_options(words)
     text = stdin
     if operands and name != "xargs":
-        read = [stdin if file == "-" else files.content(reading, file, state) for file in operands]
+        read = [stdin if file == "-" else files.content(file, state) for file in operands]
         text = "".join(read) if name == "cat" or len(read) == 1 else UNSEEN
     if name == "envsubst":
-        output = UNSEEN if words else _substituted(reading, text, state)
+        output = UNSEEN if words else _substituted(text, state)
     elif name == "cat" and not options:
         output = text
     elif _filtered(name, options, script, "") is None:
@@ -145,22 +142,22 @@ def _filter(
     state = state.print(output)
     if name in ("grep", "egrep"):
         return runner.tested(bool(output) if is_known(text, output) else None, state)
-    if name == "cat" and _may_well_fail(reading, name, words, state):
+    if name == "cat" and _may_well_fail(name, words, state):
         return runner.may_fail(state)
     return Ending(state) if is_known(output) else runner.works(state)
 
 
-def _may_well_fail(reading: Reading, name: str, words: list[str], state: ShellState) -> bool:
+def _may_well_fail(name: str, words: list[str], state: ShellState) -> bool:
     """Whether a program wants a file that a clone lacks, or will not take a folder that it has."""
     operands = [word for word in words if not word.startswith("-")]
     options = "".join(word for word in words if word.startswith("-"))
     if name == "mkdir":
-        return "p" not in options and not all(files.is_lacking(reading, w, state) for w in operands)
+        return "p" not in options and not all(files.is_lacking(w, state) for w in operands)
     if name in ("cp", "mv"):
         operands = operands[:-1]
     elif name not in ("cat", "rm") or "f" in options:
         return False
-    return any(files.is_lacking(reading, operand, state) for operand in operands)
+    return any(files.is_lacking(operand, state) for operand in operands)
 
 
 def _cut_options(words: list[str]) -> tuple[str, list[str]]:
@@ -199,61 +196,59 @@ def _filtered(name: str, options: list[str], script: str, text: str) -> str | No
     return "".join(line + "\n" for line in lines if bool(search(line)) == keeps)
 
 
-def _substituted(reading: Reading, text: str, state: ShellState) -> str:
+def _substituted(text: str, state: ShellState) -> str:
     def value(reference: re.Match[str]) -> str:
         name = reference[1] or reference[2]
-        return state.env[name] if name in state.env else reading.value_or_placeholder(name)
+        return state.env[name] if name in state.env else state.reading.value_or_placeholder(name)
 
     return re.sub(r"\$([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)\}", value, text)
 
 
-def _moved(reading: Reading, name: str, words: list[str], state: ShellState) -> ShellState:
+def _moved(name: str, words: list[str], state: ShellState) -> ShellState:
     """The state after a program that makes, copies or removes files."""
     operands = [word for word in words if not word.startswith("-")]
     options = "".join(word for word in words if word.startswith("-"))
     if name in ("rm", "rmdir"):
         for operand in operands:
-            state = files.write(reading, operand, None, state)
+            state = files.write(operand, None, state)
     elif name in ("mkdir", "touch"):
         for operand in operands:
             path = state.path(operand)
-            if files.is_touched(path, state) or not files.is_in_repository(reading, path):
+            if files.is_touched(path, state) or not files.is_in_repository(state.reading, path):
                 made = FOLDER if name == "mkdir" else state.files.get(path) or UNSEEN
-                state = files.write(reading, operand, made, state)
+                state = files.write(operand, made, state)
     elif len(operands) > 1:
         is_plain = name != "install" and re.fullmatch("[-fpvarRs]*", options)
         *sources, target = operands
         for source in sources:
-            is_into = len(sources) > 1 or _is_folder(reading, source, target, state)
+            is_into = len(sources) > 1 or _is_folder(source, target, state)
             own_name = os.path.basename(source.rstrip("/"))
             destination = f"{target}/{own_name}" if is_into else target
             is_link = name == "ln" and not destination.endswith("profiles.yml")
-            state = _copied(reading, source, destination, bool(is_plain and not is_link), state)
-            if is_link and files.original(reading, source, state):  # through its other name
-                state = files.write(reading, source, PERHAPS_CHANGED, state)
+            state = _copied(source, destination, bool(is_plain and not is_link), state)
+            if is_link and files.original(source, state):  # through its other name
+                state = files.write(source, PERHAPS_CHANGED, state)
             if name == "mv":
-                state = files.write(reading, source, None, state)
+                state = files.write(source, None, state)
     return state
 
 
-def _copied(
-    reading: Reading, source: str, destination: str, is_plain: bool, state: ShellState
-) -> ShellState:
+def _copied(source: str, destination: str, is_plain: bool, state: ShellState) -> ShellState:
     folder = state.path(source)
-    if files.is_in_repository(reading, folder) and disk.is_dir(folder):
+    if files.is_in_repository(state.reading, folder) and disk.is_dir(folder):
         for above, names in walk(folder):
             for name in names:
                 copy = f"{destination}/{Path(above, name).relative_to(folder)}"
-                if name == "profiles.yml" or files.original(reading, copy, state):
-                    state = files.write(reading, copy, UNSEEN, state)
-        if files.is_in_repository(reading, state.path(destination)):
+                if name == "profiles.yml" or files.original(copy, state):
+                    state = files.write(copy, UNSEEN, state)
+        if files.is_in_repository(state.reading, state.path(destination)):
             return state
-        return files.write(reading, destination, FOLDER, state)
-    text = files.content(reading, source, state) if is_plain else UNSEEN
-    return files.write(reading, destination, text, state)
+        return files.write(destination, FOLDER, state)
+    text = files.content(source, state) if is_plain else UNSEEN
+    return files.write(destination, text, state)
 
 
-def _is_folder(reading: Reading, source: str, target: str, state: ShellState) -> bool:
+def _is_folder(source: str, target: str, state: ShellState) -> bool:
     if not is_known(Path(target).name):
         return source.endswith("profiles.yml")
-    return files.is_folder(reading, target, state)
+    return files.is_folder(target, state)

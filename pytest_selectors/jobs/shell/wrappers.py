@@ -7,7 +7,6 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.shell import env_files, files
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import is_lone_placeholder
@@ -104,9 +103,7 @@ def program(word: str) -> str:
     return _OTHER_NAMES.get(name, name)
 
 
-def unwrap(
-    reading: Reading, words: list[str], state: ShellState
-) -> tuple[list[str], ShellState] | None:
+def unwrap(words: list[str], state: ShellState) -> tuple[list[str], ShellState] | None:
     """The command that `words` launches and its surroundings, or None if there is none to see."""
     first = program(words[0])
     for name, wrapper in _WRAPPERS.items():
@@ -117,37 +114,35 @@ def unwrap(
             continue
         for folder in wrapped.values(wrapper.folder):
             state = state.cd(folder)
-        state = _with_variables(reading, first, wrapper, wrapped, state)
+        state = _with_variables(first, wrapper, wrapped, state)
         if wrapped.values("-m --module"):
             wrapped.command[:0] = ["python", "-m"]
         return (wrapped.command, state) if wrapped.command else None
     return None
 
 
-def _with_variables(
-    reading: Reading, name: str, wrapper: Wrapper, wrapped: Wrapped, state: ShellState
-) -> ShellState:
+def _with_variables(name: str, wrapper: Wrapper, wrapped: Wrapped, state: ShellState) -> ShellState:
     """The state with what the wrapper does to the environment."""
     named = wrapped.values(wrapper.env_file)
     if name == "dotenv":
         overrides = not wrapped.values("--no-override")
-        return env_files.load_dotenv(reading, named[-1] if named else ".env", state, overrides)
-    if name == "pipenv" and files.original(reading, ".env", state):
-        return env_files.load_dotenv(reading, ".env", state, overrides=True)
+        return env_files.load_dotenv(named[-1] if named else ".env", state, overrides)
+    if name == "pipenv" and files.original(".env", state):
+        return env_files.load_dotenv(".env", state, overrides=True)
     if wrapper is _UV and not wrapped.values("--no-env-file"):
         for file in reversed(named or state.env.get("UV_ENV_FILE", "").split()):
-            state = env_files.load_dotenv(reading, file, state, overrides=False)
+            state = env_files.load_dotenv(file, state, overrides=False)
     if name == "sudo" and not wrapped.values("-E --preserve-env"):
         # Its own settings decide which variables it keeps.
         state = state.set({variable: placeholder(variable) for variable in state.env})
         state = replace(state, exported_functions=frozenset())
     if name == "env":
         if wrapped.values("-i - --ignore-environment"):
-            state = state.remove([*state.env, *reading.env])
+            state = state.remove([*state.env, *state.reading.env])
             state = replace(state, exported_functions=frozenset())
         state = state.remove(wrapped.values("-u --unset"))
     while name in ("env", "sudo") and wrapped.command and _is_setting(wrapped.command):
-        state = env_files.pass_in(reading, wrapped.command.pop(0), state, state)
+        state = env_files.pass_in(wrapped.command.pop(0), state, state)
     return state
 
 

@@ -37,7 +37,7 @@ def test(call: Builtin) -> Ending:
         if words[-1:] != ["]"]:
             return call.runner.tested(None, call.state)
         words = words[:-1]
-    answer = decide(call.runner.reading, words, call.state)
+    answer = decide(words, call.state)
     return call.runner.tested(answer, call.state, " ".join(words))
 
 
@@ -108,14 +108,14 @@ def source(call: Builtin) -> Ending:
     if not call.arguments:
         return runner.error(state)
     name, *arguments = call.arguments
-    name = files.on_path(runner.reading, name, state) or name
-    file = files.original(runner.reading, name, state)
+    name = files.on_path(name, state) or name
+    file = files.original(name, state)
     if file:
         text, start = read_text(file), Location(str(file), 1)
     elif _SETUP_FILE.fullmatch(name):
         return runner.works(state)
     else:
-        text, asking = env_files.visible(runner.reading, name, state)
+        text, asking = env_files.visible(name, state)
         if asking.needs != state.needs and name.endswith((".sh", ".bash")):
             shown = files.key_of(runner.reading, name)
             cause = f"the script {shown} is not in the repository, so cannot be read"
