@@ -130,7 +130,7 @@ class News(Struct, frozen=True, kw_only=True):
     since: str  # "the base commit" or "the lock"
     moves: tuple[Move, ...] = ()
     unbuilt: tuple[str, ...] = ()  # tables that no scheduled job builds any more, or new ones
-    builder: str = ""  # what ought to build those: "scheduled job"
+    nowhere: str = ""  # where those are: "in no scheduled job"
     # A job or selector, what became of it, and the users' own text for each {} in that.
     subjects: tuple[tuple[str, str, tuple[str, ...]], ...] = ()
 

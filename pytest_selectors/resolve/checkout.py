@@ -13,6 +13,7 @@ from pytest_selectors.resolve.survey import Survey
 from pytest_selectors.resolve.workspace import Workspace
 from pytest_selectors.support import cache, commits, git
 from pytest_selectors.support.files import scratch
+from pytest_selectors.support.paths import repository_of
 
 _WHOLE_TREE = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
 
@@ -20,7 +21,8 @@ _WHOLE_TREE = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
 @contextmanager
 def survey_at(ref: str, survey: Survey) -> Iterator[Survey]:
     """The project as it was. Git gets an index of its own."""
-    root, settings = survey.repository, survey.workspace.settings
+    root = repository_of(survey.folder, [".git"]) or survey.folder
+    settings = survey.workspace.settings
     commit = commits.commit_of(root, ref)
     if not commit:
         raise SelectorsError(f"git has no commit {ref} here")

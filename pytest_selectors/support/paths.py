@@ -9,6 +9,7 @@ from pathlib import Path
 
 SPEC_SUFFIXES = (".selectors.yml", ".selectors.yaml")
 SPEC_FOLDER = "selector_tests"
+ROOT_MARK = ".selectors-root"  # makes a folder inside a checkout count as a repository of its own
 DISTRIBUTION = "pytest-selectors"
 PROJECT_FILES = {
     "dbt_project.yml": "dbt",
@@ -114,9 +115,9 @@ def _generated_from_above(folder: Path) -> set[str]:
     return generated
 
 
-def repository_of(folder: Path) -> Path | None:
-    """The root of the git checkout that holds `folder`."""
+def repository_of(folder: Path, marks: Collection[str] = (".git", ROOT_MARK)) -> Path | None:
+    """The root of the git checkout that holds `folder`, or the folder that stands for one."""
     for above in (folder, *folder.parents):
-        if os.path.exists(above / ".git"):
+        if any(os.path.exists(above / mark) for mark in marks):
             return above
     return None

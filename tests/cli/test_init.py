@@ -116,7 +116,7 @@ def test_dataform_is_guarded_by_its_known_tags(reusable):
     orchard.write("definitions/log.sqlx", table % ("daily", ""))
     orchard.write("definitions/fresh.sqlx", table % ("unheard_of", ""))
 
-    orchard.pytest().fails("+ log", "protected: true", "1 table is in no known tag", "- fresh")
+    orchard.pytest().fails("+ log", "protected: true", "1 table is under no known tag", "- fresh")
 
 
 def test_what_the_init_of_0_2_0_wrote_still_guards(example):

@@ -10,6 +10,7 @@ from pytest_selectors.errors import did_you_mean, nearest
 from pytest_selectors.model.findings import Finding, Offender
 from pytest_selectors.model.project import Project
 
+MIN_MISSPELT = 5  # letters. Shorter tags are one letter apart by chance, as job and jib are
 _SEPARATORS = re.compile(r"[-_.\s]")
 _TAGS_OF_HOOKS = ("on-run-start", "on-run-end")  # dbt gives these by itself
 
@@ -66,7 +67,9 @@ def near_misses(project: Project, old: Collection[str]) -> Iterator[Finding]:
     for tag in sorted(project.graph.by_tag.keys() - set(old)):
         # As biweekly is to weekly, a tag with a prefix means something else.
         others = [other for other in old if not _has_prefix(tag, other)]
-        for usual in nearest(tag, others) if own_nodes(project, tag) else ():
+        for usual in (
+            nearest(tag, others) if len(tag) >= MIN_MISSPELT and own_nodes(project, tag) else ()
+        ):
             note = (
                 f"A selector takes one and misses the other. If they mean the same, write {usual}."
             )

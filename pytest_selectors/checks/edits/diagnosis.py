@@ -66,8 +66,8 @@ def goal_of(check: ResolvedCheck, breaches: Sequence[Breach]) -> Goal:
 
 
 def undoing_edit(check: ResolvedCheck, breaches: Sequence[Breach], edited: Sequence[Part]) -> str:
-    """For selections that are known to have been edited: the one slip that would explain it."""
-    fix = find_fix(check, goal_of(check, breaches), SLIPS, edited)
+    """For selections that are known to have been edited: a small mistake that would explain it."""
+    fix = find_fix(check, goal_of(check, breaches), TELLING, edited)
     return fix.sentence("selects the same nodes as before") if fix else ""
 
 

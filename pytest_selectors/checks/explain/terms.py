@@ -62,7 +62,9 @@ class Explainer:
         if id not in self._graph.nodes:
             return "does not exist in this context" if brief else self._graph.why_unknown(id)
         is_selected = id in self.part.selected
-        if is_selected != (id in self._evaluated):
+        call = self.part.call
+        has_own_selection = call and call.planner and call.shown  # its terms are not the user's
+        if has_own_selection or is_selected != (id in self._evaluated):
             return self._overruled(is_selected)
         hits, exclusions, misses = [], [], []
         for term, is_exclusion, taken in self._taken:
@@ -79,11 +81,11 @@ class Explainer:
         elif with_misses or not is_selected:
             for term in exclusions[: self._most]:
                 against_it.append(f"it is excluded, as {self._hit(term, id, brief)}")
-            if self._most and len(misses) > self._most:
+            if not self._most or len(misses) <= self._most:
+                against_it += [self._miss(term, id, brief) for term in misses]
+            elif not is_selected:
                 noun = "other terms" if hits else "terms"
                 against_it.append(f"it matches none of {len(misses)} {noun}")
-            else:
-                against_it += [self._miss(term, id, brief) for term in misses]
         clauses = [" and ".join(dict.fromkeys(side)) for side in (for_it, against_it) if side]
         if not clauses:
             return "nothing narrows the selection" if is_selected else "no term takes it"

@@ -21,24 +21,27 @@ class Builders:
         """`known_tags` is None where all of today's are about to be recorded."""
         self._today = today
         self.jobs = [subject for subject in today.subjects if subject.job]
-        self.noun, self.regular = self._regular(known_tags)
+        #: Where a node is that none of them takes, and those that take the others.
+        self.nowhere, self.regular = self._regular(known_tags)
 
     def _regular(self, known_tags: Collection[str] | None) -> tuple[str, list[GuardedSubject]]:
         today = self._today
         scheduled = [job for job in self.jobs if job.is_scheduled]
         if any(map(_may_build, scheduled)):
-            return "scheduled job", scheduled
+            return "in no scheduled job", scheduled
         selectors = [subject for subject in today.subjects if not subject.job]
         for selector in selectors:
             if selector.facts.schedule == BY_DEFAULT:
-                return "default selection", [selector, *scheduled]
+                return "outside the default selector", [selector, *scheduled]
         if not today.project.has_set_algebra:
             tags = [tag for tag in selectors if known_tags is None or tag.name in known_tags]
             selectors = tags or selectors
         if any(map(_may_build, selectors)):
-            noun = "selector" if today.project.has_set_algebra else "known tag"
-            return noun, [*selectors, *scheduled]
-        return "job", [job for job in self.jobs if job.job and job.job.events != {Event.REVIEW}]
+            nowhere = "in no selector" if today.project.has_set_algebra else "under no known tag"
+            return nowhere, [*selectors, *scheduled]
+        return "in no job", [
+            job for job in self.jobs if job.job and job.job.events != {Event.REVIEW}
+        ]
 
     @cached_property
     def on_merge(self) -> list[GuardedSubject]:
@@ -51,7 +54,7 @@ class Builders:
         for subject in self.regular:
             parts = [replace(part, is_sure=True) for part in regular_parts(subject)]
             entries.append(replace(subject.resolution, label=subject.name, parts=parts))
-        return united(f"the {self.noun}s", self._today.keys.at, entries)
+        return united("the regular jobs", self._today.keys.at, entries)
 
     @cached_property
     def taken(self) -> Ids:

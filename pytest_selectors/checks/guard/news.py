@@ -54,7 +54,7 @@ def news_of(today: Today, now: Recording, past: Past, since: str) -> News:
         since=since,
         moves=tuple(moves),
         unbuilt=tuple(graph.name(gap.about) for gap in gaps),
-        builder=Builders(today, None).noun,
+        nowhere=Builders(today, None).nowhere,
         subjects=tuple(_of_subjects(today, now, past)),
     )
 

@@ -27,6 +27,7 @@ from pytest_selectors.report.text import plural, some_of
 from pytest_selectors.resolve.resolution import Resolution, union
 
 Gaps = Sequence[RecordedGap]
+_DEAD = "Such a term selects or excludes nothing, and the run still succeeds. Correct or remove it."
 
 
 class GuardRule(ABC):
@@ -80,7 +81,7 @@ class BuiltRule(GuardRule):
 
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
         ids = frozenset(gap.about for gap in gaps)
-        summary = f"{_counted(ids, 'table')} in no {self.builders.noun}"
+        summary = f"{_counted(ids, 'table')} {self.builders.nowhere}"
         notes = ["Nothing brings the rows of such a table up to date."]
         for job in self.builders.jobs:
             names = sorted(map(self.graph.name, ids & job.resolution.selected))
@@ -120,9 +121,14 @@ class ReadsRule(GuardRule):
             kind = "the test " if reader in self.graph.tests else ""
             reasons.setdefault(gap.about, f"is read by {kind}{self.graph.name(reader)}, in {place}")
         nodes = [Offender(id, self.graph.name(id), "unbuilt", why) for id, why in reasons.items()]
-        summary = f"{len(nodes)} read, but built by no {self.builders.noun}"
-        note = "What reads it fails if it does not exist, and else sees an old copy."
-        yield Finding(self.name, summary, offenders=tuple(nodes), notes=(note,))
+        summary = f"{_counted(frozenset(reasons), 'node')} read, but {self.builders.nowhere}"
+        notes = ["Whatever reads such a node sees an old copy, or fails if there is none."]
+        if any(self._unbuilt[gap] in self.graph.tests for gap in gaps):
+            notes.append(
+                "A test runs as soon as one of its models is selected. Build the other too, or "
+                "leave the test out, as dbt's `--indirect-selection cautious` does."
+            )
+        yield Finding(self.name, summary, offenders=tuple(nodes), notes=tuple(notes))
 
 
 class TestedRule(GuardRule):
@@ -162,7 +168,7 @@ class TestedRule(GuardRule):
 
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
         ids = self._tests_of(gaps)
-        summary = f"{_counted(ids, 'test')} in no {self.builders.noun}"
+        summary = f"{_counted(ids, 'test')} {self.builders.nowhere}"
         yield self._not_taken(ids, summary, verbose, self.builders.together)
 
     def _tests_of(self, gaps: Gaps) -> Ids:
@@ -316,7 +322,23 @@ class SyntaxRule(GuardRule):
         return list(self._faults)
 
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
-        yield from dict.fromkeys(self._faults[gap] for gap in gaps)
+        for finding in dict.fromkeys(self._faults[gap] for gap in gaps):
+            if finding.rule == "dead-term":
+                finding = replace(
+                    finding, notes=(*self._history(finding.about), *finding.notes, _DEAD)
+                )
+            yield finding
+
+    def _history(self, term: str) -> list[str]:
+        """What the lock knows of a term that has died."""
+        if not self.pasts:
+            return []
+        recording = self.pasts[0].recording
+        if term.startswith("tag:") and term.removeprefix("tag:") in recording.tags:
+            return ["The last node with this tag has lost it."]
+        if any(id.endswith(f".{term}") for id in recording.known - self.graph.every_id):
+            return [f"{term} has been deleted or renamed."]
+        return []
 
 
 RULES: dict[str, type[GuardRule]] = {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -53,6 +54,10 @@ def _which_side(
     if drift.is_edited:
         edited = drift.edited_parts
         at = (edited[0].at if edited else None) or subject.at
+        # A definition includes those that it refers to, so the new term may be in another.
+        old_terms = re.split(r"[\s,()\[\]]", drift.before.definition)
+        terms = [term for part in edited if not subject.job for term in part.terms]
+        at = next((term.at for term in terms if term.at and str(term) not in old_terms), at)
         notes = [f"The {noun} was edited ({at}):", *old_and_new(drift.before, subject.facts)]
         fix = undoing_edit(drift.check, moves, edited) if edited and moves else ""
         return at, [*notes, *filter(None, [fix])]

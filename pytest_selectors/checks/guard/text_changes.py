@@ -17,6 +17,8 @@ from pytest_selectors.model.findings import Finding, Offender, advised
 from pytest_selectors.model.recording import RecordedSubject
 from pytest_selectors.resolve import doubts
 
+LONG_DEFINITION = 100  # characters, past which only the words that differ are shown
+
 
 def faults_of_text(
     subject: GuardedSubject, before: RecordedSubject | None, today: Today
@@ -56,11 +58,17 @@ def fault_of_gone(key: str, before: RecordedSubject, past: Past, today: Today) -
 
 
 def old_and_new(before: RecordedSubject, now: RecordedSubject) -> list[str]:
-    if before.definition or now.definition:
+    old, new = before.definition.split(), now.definition.split()
+    if len(before.definition) > LONG_DEFINITION and new and set(old) != set(new):
+        removed = [f"  removed: {word}" for word in dict.fromkeys(old) if word not in new]
+        return removed + [f"  added: {word}" for word in dict.fromkeys(new) if word not in old]
+    if old or new:
         return [f"  was: {before.definition}", f"  now: {now.definition or 'cannot be read'}"]
     lines = [f"  was: {line}" for line in before.runs if line not in now.runs]
-    new = [f"  now: {line}" for line in now.runs if line not in before.runs]
-    return lines + (new or ["  now: that call does not run"])
+    added = [f"  now: {line}" for line in now.runs if line not in before.runs]
+    if not lines:
+        return [line.replace("now:", "added:", 1) for line in added]
+    return lines + (added or ["  now: that call does not run"])
 
 
 def _schedule(subject: GuardedSubject, before: RecordedSubject) -> Finding | None:

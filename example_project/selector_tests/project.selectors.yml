@@ -1,0 +1,2 @@
+guard: true
+target: prod
