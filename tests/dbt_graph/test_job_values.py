@@ -131,6 +131,21 @@ def test_targets_that_only_prefix_the_schema_share_a_parse(job, folder):
     assert len(job.parses) == 1
 
 
+def test_targets_with_their_own_graphs_share_an_excerpt_that_does_not_read_them(job, folder):
+    def on_both():
+        return [job("-t", name, knows_host=True).graph.by_tag for name in ("dev", "prod")]
+
+    lay(folder, {"models/a.sql": "{{ config(tags=target.name) }} select 1"})
+    on_both()
+
+    lay(folder, {"models/b.sql": "{{ config(tags='x') }} select 1"})
+    assert [sorted(tags) for tags in on_both()] == [["dev", "x"], ["prod", "x"]]
+    assert len(job.parses) == 3
+
+    lay(folder, {"models/b.sql": "{{ config(tags=target.name ~ '_b') }} select 1"})
+    assert [sorted(tags) for tags in on_both()] == [["dev", "dev_b"], ["prod", "prod_b"]]
+
+
 def test_a_target_on_which_two_models_are_one_table_is_refused(job, folder):
     naming = NAMING % "{{ generate_schema_name_for_env(custom, node) }}"
     lay(folder, SHARED_ALIAS | {"macros/names.sql": naming})

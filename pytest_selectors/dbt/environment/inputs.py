@@ -149,11 +149,11 @@ class ProjectFiles:
             self.on_disk.folders.append(os.path.normpath(package))
             self._add_package(package, optional_yaml(package / "dbt_project.yml"), config)
 
-        self.digests = {self._name(path): value for path, value in self.on_disk.digests.items()}
+        self.digests = {self.name_of(path): value for path, value in self.on_disk.digests.items()}
         #: Covers the files that configure the whole project, such as dbt_project.yml.
         self.root_digest = cache.digest(
             [(name, self.digests[name]) for name in self._root_files],
-            [(tree.key, self._name(tree.folder)) for tree in self._trees],
+            [(tree.key, self.name_of(tree.folder)) for tree in self._trees],
         )
         self.digest = cache.digest(self.root_digest, self.digests)
 
@@ -163,7 +163,7 @@ class ProjectFiles:
     def name_in(self, package: str, file: str) -> str:
         """The name of a file that a manifest gives by its path in a package."""
         home = self.packages.get(package, str(self.folder))
-        return self._name(os.path.normpath(os.path.join(home, file)))
+        return self.name_of(os.path.normpath(os.path.join(home, file)))
 
     def package_of(self, name: str) -> str:
         """A package may lie inside the project, so the longest match decides."""
@@ -173,7 +173,7 @@ class ProjectFiles:
 
     @cached_property
     def texts(self) -> dict[str, bytes]:
-        return {self._name(path): text for path, text in self.on_disk.texts.items()}
+        return {self.name_of(path): text for path, text in self.on_disk.texts.items()}
 
     def text(self, name: str) -> str:
         return self.texts[name].decode(errors="replace")
@@ -203,7 +203,7 @@ class ProjectFiles:
             for tree in trees_above[folder]:
                 kind = _kind(tree.key, path[len(tree.folder) + 1 :])
                 if kind and not self._is_ignored(path, tree.package):
-                    found = kinds.setdefault(self._name(path), [])
+                    found = kinds.setdefault(self.name_of(path), [])
                     if kind not in found:
                         found.append(kind)
         return kinds
@@ -220,13 +220,13 @@ class ProjectFiles:
                     path.startswith(prefix) and _kind(tree.key, path[len(prefix) :]) in NODE_KINDS
                 )
                 if is_node and self._is_ignored(path, tree.package):
-                    hidden.add(self._name(path))
+                    hidden.add(self.name_of(path))
         return sorted(hidden)
 
     def of_kind(self, *wanted: FileKind) -> list[str]:
         return [name for name, kinds in self.kinds.items() if any(map(wanted.__contains__, kinds))]
 
-    def _name(self, path: str) -> str:
+    def name_of(self, path: str) -> str:
         if path.startswith(self._prefix):
             return path[len(self._prefix) :]
         return os.path.relpath(path, self.folder)
@@ -239,7 +239,7 @@ class ProjectFiles:
             path = os.path.join(package, name)
             self.on_disk.add(path)
             if path in self.on_disk.digests:
-                self._root_files.append(self._name(path))
+                self._root_files.append(self.name_of(path))
         for key, value in project_file.fields().items():
             if key.endswith(("-paths", "-path")) and holds_jinja(value):
                 self.paths_may_vary = True

@@ -160,7 +160,7 @@ class GraphSource:
                 return found
             graph = self._make(store)
             if not store.dependence(influence).clock and not _has_foreign_nodes(graph.manifest):
-                store.put(graph, influence)
+                store.put(revision, graph, influence)
             return graph
 
     def _make(self, store: GraphStore) -> KeptGraph:
@@ -189,7 +189,7 @@ class GraphSource:
         more = f" and {len(changed) - 1} more" if changed[1:] else ""
         if shortcut.changes.are_inert:
             self._tell(f"no parse, as the graph cannot see what changed in {changed[0]}{more}")
-        else:
+        elif shortcut.has_run_dbt:
             self._accept_profile()
             self._tell(f"dbt parsed an excerpt, as {changed[0]}{more} changed")
         return graph

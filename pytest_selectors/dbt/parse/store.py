@@ -59,9 +59,8 @@ class GraphStore:
         place = cache.get(cache.digest(sharing_key, self._values.digest(more)), str)
         return cache.get(place, KeptGraph)
 
-    def put(self, graph: KeptGraph, influence: Influence) -> None:
-        """Keeps the graph of today's files."""
-        sharing_key = self.sharing_key(self._dbt.files.digest, influence)
+    def put(self, revision: str, graph: KeptGraph, influence: Influence) -> None:
+        sharing_key = self.sharing_key(revision, influence)
         record = cache.digest(sharing_key, "also depends on")
         more = self._variables_that_count(influence, graph.variables)
         more |= relation_values(influence, graph.alias_sharing)

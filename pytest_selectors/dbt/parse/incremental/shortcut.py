@@ -9,6 +9,7 @@ from pytest_selectors.dbt.environment.invoke import ProjectDbt
 from pytest_selectors.dbt.parse.history import History, Revision
 from pytest_selectors.dbt.parse.incremental import NeedsFullParse
 from pytest_selectors.dbt.parse.incremental.changes import Changes
+from pytest_selectors.dbt.parse.incremental.parse_excerpt import ExcerptParser
 from pytest_selectors.dbt.parse.incremental.update import updated
 from pytest_selectors.dbt.parse.influence.files import FileAnalysis
 from pytest_selectors.dbt.parse.influence.values import SQL_TEXT, Influence, may_be
@@ -32,7 +33,9 @@ class Shortcut:
             raise NeedsFullParse(f"dbt {dbt.config.release.version} takes no shortcuts")
         if _fails_on_warnings(dbt.config):
             raise NeedsFullParse("warnings are errors, and some concern the whole project")
+        self.has_run_dbt = False
         self._dbt = dbt
+        self._store = store
         self._influence = influence
         self._masked = store.dependence(influence).masked
         self._history = history
@@ -45,17 +48,17 @@ class Shortcut:
             return self._graph
         pieces = Pieces.of_graph(self._graph)
         if not self.changes.are_inert:
-            entangled = self._readers_of_changed_vars()
-            pieces = updated(
-                self._dbt, pieces, self.changes, analysis.macros, self._influence, entangled
-            )
+            today = self._history.revision(self._dbt.files.digest)
+            if today is None:
+                raise NeedsFullParse("the cache has lost its record of the files")
+            entangled = self._readers_of_changed_vars(today)
+            parser = ExcerptParser(self._dbt, self._store, analysis, today.influences)
+            pieces = updated(parser, pieces, self.changes, self._influence, entangled)
+            self.has_run_dbt = parser.has_run_dbt
         return pieces.assembled(self._masked)
 
-    def _readers_of_changed_vars(self) -> set[str]:
+    def _readers_of_changed_vars(self, today: Revision) -> set[str]:
         """Jinja can add to a var's list, and the nodes that dbt parses later then see that."""
-        today = self._history.revision(self._dbt.files.digest)
-        if today is None:
-            raise NeedsFullParse("the cache has lost its record of the files")
         influences = [*self._before.influences.items(), *today.influences.items()]
         changed: set[str] = set()
         for _, influence in influences:

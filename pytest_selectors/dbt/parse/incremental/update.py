@@ -7,31 +7,28 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from pytest_selectors.dbt.environment.invoke import ProjectDbt
 from pytest_selectors.dbt.parse.incremental import NeedsFullParse
 from pytest_selectors.dbt.parse.incremental.changes import Changes
 from pytest_selectors.dbt.parse.incremental.excerpt import Excerpt, KeptUnits, group_of, referable
-from pytest_selectors.dbt.parse.influence.macros import MacroLibrary, words_of
+from pytest_selectors.dbt.parse.incremental.parse_excerpt import ExcerptParser
+from pytest_selectors.dbt.parse.influence.macros import words_of
 from pytest_selectors.dbt.parse.influence.names import FUNCTIONS
 from pytest_selectors.dbt.parse.influence.values import Influence
 from pytest_selectors.dbt.parse.pieces import Pieces, TiedNode
-from pytest_selectors.dbt.parse.run_parse import parse
-from pytest_selectors.errors import ProjectError
 from pytest_selectors.model.graph import Idle
-from pytest_selectors.support import process
 
 MAX_ROUNDS = 2
 
 
 def updated(
-    dbt: ProjectDbt,
+    parser: ExcerptParser,
     before: Pieces,
     changes: Changes,
-    macros: MacroLibrary,
     influence: Influence,
     entangled: set[str],
 ) -> Pieces:
     """The graph of today's files. Those in `entangled` cannot be parsed without each other."""
+    dbt, macros = parser.dbt, parser.analysis.macros
     if not dbt.files.can_be_moved:
         raise NeedsFullParse("the project names a folder by its whole path")
     if influence.has_computed_names:
@@ -54,25 +51,13 @@ def updated(
     for _ in range(MAX_ROUNDS):
         if shared := entangled & {*excerpt.real_files(), *changes.files}:
             raise NeedsFullParse(f"{min(shared) or 'a macro'} reads a var that a node may change")
-        fresh = KeptUnits(_parse(dbt, excerpt))
+        fresh = KeptUnits(parser.pieces(excerpt))
         _refuse_strangers(fresh, excerpt)
         affected, missing = _affected(kept, fresh, excerpt), _missing(kept, fresh, excerpt)
         if not affected and not missing:
             return _spliced(before, fresh.pieces, excerpt.units)
         excerpt.grow(affected, missing)
     raise NeedsFullParse("the edit reaches from node to node")
-
-
-def _parse(dbt: ProjectDbt, excerpt: Excerpt) -> Pieces:
-    activity = f"dbt is parsing what changed in {dbt.config.folder.name}"
-    with process.announced(activity, dbt.settings), dbt.session() as session:
-        session.move_to_excerpt(excerpt.contents())
-        try:
-            output = parse(dbt, session)
-        except ProjectError as error:
-            cause = error.headline.removeprefix("dbt parse failed: ")
-            raise NeedsFullParse(f"the changed files do not parse alone ({cause})") from None
-    return Pieces.of_output(output, dbt.files.packages, with_ties=True)
 
 
 def _refuse_strangers(fresh: KeptUnits, excerpt: Excerpt) -> None:

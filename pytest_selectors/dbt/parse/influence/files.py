@@ -118,7 +118,7 @@ class FileAnalysis:
         if FileKind.SCHEMA in kinds:
             found = self._of_schema(name)
         elif name.endswith("dbt_project.yml") and FileKind.ROOT in kinds:
-            found = self._of_project_file(name)
+            found = self.of_project_file(name, with_hooks=True)
         elif any(kind in TEMPLATE_KINDS for kind in kinds) and not name.endswith((".py", ".js")):
             found = self._of_template(name)
         else:
@@ -176,10 +176,10 @@ class FileAnalysis:
             return Influence()
         return self._jinja.of_template(text, Location(name, 1)).influence()
 
-    def _of_project_file(self, name: str) -> Influence:
+    def of_project_file(self, name: str, with_hooks: bool) -> Influence:
         effects = Effects()
         for path, value in _templates(self._yaml(name)):
-            if not path or path[0] == "vars":
+            if not path or path[0] == "vars" or (path[0] in PROJECT_HOOKS and not with_hooks):
                 continue
             own = self._jinja.of_template(value.text, value.at)
             if path[0] in PROJECT_HOOKS:
