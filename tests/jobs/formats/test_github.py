@@ -391,3 +391,8 @@ def test_the_step_that_makes_a_value_is_behind_it(files):
     steps(files, "- {id: pick, run: bash pick.sh}\n- run: dbt run -s ${{ steps.pick.outputs.tag }}")
     behind = files.jobs()["go"].behind["steps.pick.outputs.tag"]
     assert {(files.relative(at.file), at.line) for at in behind} == {(FILE, 5), ("pick.sh", 0)}
+
+
+def test_the_variables_of_an_unread_step_are_behind_it(files):
+    workflow(files, "go:\n  env:\n    TAG: a\n  steps:\n    - run: ssh host dbt run -s $TAG")
+    assert [at.line for at in files.calls()[0].behind] == [5, 7]

@@ -33,6 +33,7 @@ from pytest_selectors.jobs.schedule import Event, Schedule
 from pytest_selectors.model.placeholder import readable
 from pytest_selectors.support.yamlfile import Yaml
 
+_JOBS_KEY = re.compile(r"""(?m)^\W{0,2}jobs["']? *:""")
 _DELETED = "2"
 _SUCCESS = {"10", "success"}
 _EVENTS = {
@@ -46,6 +47,7 @@ _KEYS = """
     job_completion_trigger_condition custom_environment_variables run_generate_sources run_lint
     errors_on_lint_failure deferring_job_definition_id deferring_environment_id self_deferring
     run_compare_changes compare_changes_flags force_node_selection cost_optimization_features
+    is_active deactivated generate_sources created_at updated_at cron_humanized is_deferrable
 """.split()
 
 
@@ -57,9 +59,7 @@ class DbtCloudJobs(YamlFormat):
         if not file.name.endswith(cls.file_endings):
             return None
         written = read_text(file)
-        if "execute_steps" not in written or not re.search(
-            r"""(?m)^\W{0,2}jobs["']? *:""", written
-        ):
+        if "execute_steps" not in written or not _JOBS_KEY.search(written):
             return None
         source = cls(file, [render_file(file, Reading({})).document])
         return source if source.fits() else None
@@ -74,7 +74,7 @@ class DbtCloudJobs(YamlFormat):
         return name in self.names() or any(map(is_open, _jobs(self.documents[0])))
 
     def jobs(self) -> list[Declared]:
-        rendered = render_file(self.file, Reading({}))
+        rendered = render_file(self.file, self.declaring)
         lines = key_lines(rendered.document.get("jobs"))
         jobs = _jobs(rendered.document)
         found = []
@@ -126,7 +126,8 @@ def _gate(job: Yaml, context: JobContext, is_alone: bool) -> JobContext:
     """A job with no trigger is off, but among others it counts as one that the API may start."""
     context = context.switched_off_if(text(job.get("state")) == _DELETED)
     context = gates.switch(job.get("is_active"), context, is_on_when=True)
-    context = gates.doubting_keys(job, [*_KEYS, "is_active"], context)
+    context = gates.switch(job.get("deactivated"), context)
+    context = gates.doubting_keys(job, _KEYS, context)
     triggers = [_is_set(trigger) for trigger in _triggers(job)]
     if not triggers or _waits_for(job) or _is_set(job.get("triggers", "schedule")):
         return context

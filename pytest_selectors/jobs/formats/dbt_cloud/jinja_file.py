@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs import disk
-from pytest_selectors.jobs.context import Reading, bounded
+from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.model.placeholder import placeholder
 from pytest_selectors.support import yamlfile
@@ -55,20 +55,22 @@ def render_file(file: Path, reading: Reading) -> RenderedFile:
     source, at = read_text(file), Location(str(file))
     if not re.search(r"\{[{%#]", source):
         return RenderedFile(yamlfile.parse(disk.read_bytes(file), str(file)))
+    from pytest_selectors.jobs.templates import render  # which is slow to import
+
     values = _values(source, reading, at)
     tags = [tag for tag in _TAG.finditer(source) if tag[1]]
     in_tags = " ".join(tag[2] for tag in tags)
     needs = tuple(name for name in values if values[name] is ... and _mentions(in_tags, name))
     if tags and not needs:
         # A loop's own variables are not the file's, so only Jinja can fill them in.
-        rendered = _render(_with_placeholders(source, values), values, at)
+        rendered = render(_with_placeholders(source, values), values, at)
         document = yamlfile.parse(rendered.encode(), str(file))
         return RenderedFile(document, (), frozenset(), source.split("\n"), rendered.split("\n"))
 
     def value_of(match: re.Match[str]) -> str:
         names = _values(match[0], reading, at)
         missing = [name for name in names if names[name] is ...]
-        value = placeholder(missing[0]) if missing else _render(match[0], names, at)
+        value = placeholder(missing[0]) if missing else render(match[0], names, at)
         return value.replace("\n", " ") + "\n" * match[0].count("\n")
 
     plain = _TAG.sub(lambda tag: "\n" * tag[0].count("\n"), source)
@@ -78,17 +80,10 @@ def render_file(file: Path, reading: Reading) -> RenderedFile:
 
 def _values(source: str, reading: Reading, at: Location) -> dict[str, Any]:
     """Each variable that a template takes, as a file of variables would give it, or `...`."""
-    from jinja2 import Environment, TemplateSyntaxError, meta  # 40 ms, and few files need it
+    from pytest_selectors.jobs.templates import names_in
 
-    try:
-        names = meta.find_undeclared_variables(Environment().parse(source))
-    except TemplateSyntaxError as error:
-        place = Location(at.file, error.lineno)
-        raise SelectorsError(f"invalid Jinja: {error.message}", place) from None
-    except RecursionError:
-        raise SelectorsError("its Jinja nests too deeply", at) from None
     values: dict[str, Any] = {}
-    for name in sorted(names):
+    for name in names_in(source, at):
         given = reading.given(name)
         values[name] = ... if given is None else given
         if given:
@@ -105,22 +100,6 @@ def _with_placeholders(source: str, values: dict[str, Any]) -> str:
         return match[0]
 
     return _EXPRESSION.sub(replacement, source)
-
-
-def _render(source: str, values: dict[str, Any], at: Location) -> str:
-    from jinja2 import StrictUndefined
-    from jinja2.sandbox import ImmutableSandboxedEnvironment
-
-    rendered = ""
-    try:
-        template = ImmutableSandboxedEnvironment(undefined=StrictUndefined).from_string(source)
-        for piece in template.generate(values):
-            rendered = bounded(rendered + piece, at)
-    except SelectorsError:
-        raise
-    except Exception as error:  # a template can raise anything, and its text may hold a value
-        raise SelectorsError(f"its Jinja fails with {type(error).__name__}", at) from None
-    return rendered
 
 
 def _lines_in_blocks(source: str, tags: list[re.Match[str]]) -> frozenset[int]:

@@ -131,6 +131,8 @@ class WorkflowRun:
         outputs: dict[str, str] = {}
         for index, row in enumerate(rows):
             leg = context.placed(f"matrix of {key}", str(index), after)
+            for key_of_values in ("strategy", "with"):
+                leg = leg.decided_by(*[value.at for value in listed(job.get(key_of_values))])
             with self.reading.deeper(job.at):
                 if job.get("uses"):
                     self._call(record, job, replace(template, matrix=row), leg)
@@ -142,7 +144,8 @@ class WorkflowRun:
         self, record: JobRecord, job: Yaml, template: WorkflowTemplate, context: JobContext
     ) -> dict[str, str]:
         for env in (self.workflow.get("env"), job.get("container", "env"), job.get("env")):
-            template, context = template.with_env(env, context)
+            if env:
+                template, context = template.with_env(env, context.decided_by(env.at))
         set_by_steps = tuple(_WRITES_VARIABLE.findall(all_text(job)))
         steps = JobSteps(record, replace(template, set_by_steps=set_by_steps), start_workflow)
         steps.defaults = fields(self.workflow.get("defaults", "run"))

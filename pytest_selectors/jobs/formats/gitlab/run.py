@@ -164,7 +164,8 @@ class PipelineRun:
     ) -> None:
         reported, unread_reports = self._reports(name, job)
         variables = self._variables(written, row | reported)
-        context = context.with_env(variables)
+        places = [value.at for value in written.values() if value]
+        context = context.with_env(variables).decided_by(*places)
         for report in unread_reports:
             context = scripts.load_env(context, report)
         for variable, value in written.items():
