@@ -212,6 +212,9 @@ def _read_job(record: JobRecord, deployment: Deployment, name: str, context: Job
     job = deployment.job(name)
     assert job is not None
     context = gates.doubting_keys(job, _JOB_KEYS, context)
+    context = context.switched_off_if(text(job.get("max_concurrent_runs")) == "0")
+    for older in listed(deployment.bundle.get("environments")):
+        context = gates.doubt(older, context, "the bundle's environments leave the job as it is")
     for mutators in listed(deployment.settings.get("python", "mutators")):
         context = gates.doubt(mutators, context, "no mutator changes the job")
     record.include_others(job, context, "tasks")

@@ -60,6 +60,7 @@ def other(keys):
 
 
 QUARTZ = "schedule: {quartz_cron_expression: 0 0 2 ? * 2, timezone_id: CET}"
+SWITCHES_OFF = "{type: a.S, values: {disabled: true}}"
 CIRCLE_CRON = "triggers: [schedule: {cron: 0 2 * * *}]"
 SCHEDULED = "{equal: [scheduled_pipeline, << pipeline.trigger_source >>]}"
 
@@ -104,6 +105,8 @@ def test_times(files, file, expected):
         gitlab("push: {script: x, except: [schedules]}\nafter: {script: x, needs: [push]}"),
         gitlab("workflow: {rules: [if: $CI_MERGE_REQUEST_IID]}"),
         kestra("cron: 0 0 31 2 *"),
+        ("f.yml", kestra("type: a.S, cron: 0 2 * * *")[1] + f"\npluginDefaults: [{SWITCHES_OFF}]"),
+        databricks(f"{QUARTZ}, max_concurrent_runs: 0"),
         cron_job("schedule: 0 0 31 2 *"),
         databricks("schedule: {quartz_cron_expression: 0 0 0 30 2 ?}"),
         circle(f"when: {{and: [{SCHEDULED}, false]}}"),
@@ -129,6 +132,8 @@ def test_a_schedule_that_does_not_run_the_job(files, file):
         github("schedule: [cron: 0 25 * * *]"),
         databricks("schedule: {quartz_cron_expression: 0 0 0 1 1 ? 2099}"),
         gitlab(more="new_key: x"),
+        gitlab(more="stage: absent"),
+        (WORKFLOW, github()[1].replace("[run:", "[{if: vars.X, run: gh run cancel 1}, run:")),
         gitlab("ask: {script: x, rules: [when: manual]}"),
         gitlab("ask: {script: x, when: manual, allow_failure: false}"),
         gitlab("ask: {script: x, when: manual}", "needs: [ask]"),

@@ -53,6 +53,8 @@ class StepWalker:
         self.reading.step(value.at)
         for index, item in enumerate(value.items()):
             self.walk(item, key, self.place_item(value, key, index, context))
+            if text(item.get("step", "trigger")) == "manual" or item.get("block"):
+                context = gates.doubt(item, context, "an earlier step is started by hand")
         if value.is_mapping:
             self.walk_inside(value, key, self.enter(value, key, context))
 
@@ -104,13 +106,13 @@ class StepWalker:
         for name, value in mapping.fields().items():
             if ON_KEY.fullmatch(name) or OFF_KEY.fullmatch(name):
                 context = gates.switch(value, context, is_on_when=bool(ON_KEY.fullmatch(name)))
-            elif name in ("status", "state", "when") and _OFF_WORD.fullmatch(value.text):
+            elif (name in ("replicas", "parallelism", "completions") and value.text == "0") or (
+                name in ("status", "state", "when") and _OFF_WORD.fullmatch(value.text)
+            ):
                 context = context.switched_off()
             elif name in CONDITION_KEYS and key != "pipelines":
                 verdict = None if name == "unless" else _PLAIN_ANSWERS.get(value.text.lower())
                 context = context.only_if(verdict, gates.condition_at(value, context))
-        is_scaled_away = "0" in (text(mapping.get("replicas")), text(mapping.get("parallelism")))
-        context = context.switched_off_if(is_scaled_away)
         return context.when(FAILED) if _HANDLER_KEY.fullmatch(key) else context
 
     def variables(self, written: Yaml | None, context: JobContext) -> JobContext:

@@ -79,7 +79,7 @@ class WorkflowRun:
         if key not in self._gates:
             with self.reading.deeper(job.at):
                 context = self._after_needed(key)
-                if STATUS_CHECK.search(text(job.get("if"))):
+                if _tests_status(job):
                     context = self.context
                 context = self._template_of(key).behind(job.get("if"), context)
             context = gates.doubting_keys(self.workflow, _WORKFLOW_KEYS, context)
@@ -94,7 +94,7 @@ class WorkflowRun:
 
     def _template_of(self, key: str) -> WorkflowTemplate:
         all_ran: bool | None = True
-        if STATUS_CHECK.search(text(self.jobs[key].get("if"))):
+        if _tests_status(self.jobs[key]):
             all_ran = gates.passes(self._after_needed(key), self.context)
         status = {True: "success", False: "skipped", None: placeholder("needs")}[all_ran]
         return replace(self.template, status=status, of_needed=partial(self._of_needed, all_ran))
@@ -176,6 +176,12 @@ class WorkflowRun:
         inner = WorkflowTemplate(self.reading, template.root, template.start, passed)
         is_callable = "workflow_call" in event_names(called)
         start_workflow(record, called, inner, context.switched_off_if(not is_callable))
+
+
+def _tests_status(job: Yaml) -> bool:
+    """Whether a job may run although one that it needs has not succeeded."""
+    condition = text(job.get("if"))
+    return bool(STATUS_CHECK.search(condition)) or ("success()" in condition and "||" in condition)
 
 
 def _matrix(template: WorkflowTemplate, job: Yaml) -> list[Any]:

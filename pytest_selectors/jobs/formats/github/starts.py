@@ -164,6 +164,8 @@ def _doubt_about_following(workflow: Yaml, earlier: Yaml) -> str:
     trigger = fields(workflow.get("on", "workflow_run"))
     if not takes_main_branch(texts(trigger.get("branches")), texts(trigger.get("branches-ignore"))):
         return "the default branch is among the branches of workflow_run"
+    if "completed" not in (texts(trigger.get("types")) or ["completed"]):
+        return f"it runs before {_name(earlier)} has ended"
     jobs = fields(earlier.get("jobs")).values()
     if jobs and all(is_false(job.get("if")) for job in jobs):
         return f"it runs after {_name(earlier)} has skipped all its jobs"

@@ -11,6 +11,7 @@ from msgspec import structs
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs import disk, scripts
+from pytest_selectors.jobs.conditions import FAILED
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.expressions import as_text
@@ -38,6 +39,7 @@ _STEP_KEYS = """
     id name if uses with run shell working-directory env continue-on-error timeout-minutes
     background wait wait-all cancel parallel
 """.split()
+_CANCELS_RUN = re.compile(r"gh run cancel|/cancel-action@|cancelWorkflowRun")
 _SHELL_LINES = {"bash": "bash -eo pipefail", "sh": "sh -e"}
 # Without these, a script means the same to PowerShell and cmd as to bash.
 _WINDOWS_SYNTAX = re.compile(
@@ -77,6 +79,8 @@ class JobSteps:
             if inner.off == before.off:
                 is_sure = inner.conditions == before.conditions and not is_parallel
                 context = self._after(step, context, end, is_sure)
+                if _CANCELS_RUN.search(all_text(step)) and FAILED not in inner.conditions:
+                    context = gates.doubt(step, context, "no earlier step cancels the run")
         return context
 
     def action(self, action: Yaml, context: JobContext) -> JobContext:
@@ -123,7 +127,8 @@ class JobSteps:
         if not is_sure or _is_set(step.get("background")) or _is_set(step.get("continue-on-error")):
             outputs, after = {}, scripts.join(before, after)
         self.template.step_outputs[text(step.get("id"))] = outputs
-        return structs.replace(after, knows_host=before.knows_host and end.knows_host)
+        knows_host = before.knows_host and end.knows_host
+        return structs.replace(after, knows_host=knows_host, conditions=before.conditions)
 
     def _work(self, step: Yaml, template: WorkflowTemplate, context: JobContext) -> JobContext:
         script, given = step.get("run"), fields(step.get("with"))

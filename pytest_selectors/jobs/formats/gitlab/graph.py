@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.jobs.conditions import Condition, Verdict, all_of
 from pytest_selectors.jobs.context import JobContext
-from pytest_selectors.jobs.formats.common.gates import ancestors, path_to
+from pytest_selectors.jobs.formats.common.gates import ancestors, doubt, path_to
 from pytest_selectors.jobs.formats.common.values import (
     combinations,
     is_true,
@@ -69,6 +69,8 @@ class JobGraph:
                 absent = [need for need in self._needs(other) if self._is_absent(need)]
                 if absent:  # GitLab then refuses the whole pipeline
                     return context.switched_off()
+        if name in self.jobs and self._stage(name) not in self.stages:
+            context = doubt(self.jobs[name], context, "its stage is among the pipeline's")
         for waiter in [name, *ancestors(name, self.waits_for)]:
             needs = {_name_of(need): need for need in self._needs(waiter)}
             for other in [*self.waits_for.get(waiter, []), *needs]:

@@ -10,20 +10,19 @@ from msgspec.structs import replace
 
 from pytest_selectors.jobs.conditions import FAILED, opposite
 from pytest_selectors.jobs.context import JobContext
-from pytest_selectors.jobs.formats.common import gates, merging
+from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.expressions import as_text, is_open
 from pytest_selectors.jobs.formats.common.record import JobRecord
 from pytest_selectors.jobs.formats.common.values import (
     fields,
     identity,
     is_false,
-    is_true,
     listed,
     text,
     texts,
 )
 from pytest_selectors.jobs.formats.common.yaml_format import documents_nearby
-from pytest_selectors.jobs.formats.kestra.tasks import TASK_KEYS, TaskReader
+from pytest_selectors.jobs.formats.kestra.tasks import TASK_KEYS, TaskReader, with_defaults
 from pytest_selectors.jobs.formats.kestra.template import FlowTemplate
 from pytest_selectors.support.yamlfile import Yaml
 
@@ -76,7 +75,7 @@ class FlowRun:
         for entry in entries:
             waits_for[text((entry.get("task") or entry).get("id"))] = texts(entry.get("dependsOn"))
         for index, entry in enumerate(entries):
-            task = _with_defaults(entry.get("task") or entry, self.flow)
+            task = with_defaults(entry.get("task") or entry, self.flow)
             placed = context.in_turn(identity(entries[0]), index)
             if manner == "side by side":
                 name = text(task.get("id"))
@@ -215,17 +214,3 @@ def _turns(task: Yaml, kind: str, template: FlowTemplate, context: JobContext) -
         known = {"taskrun.value": value, "item.value": value}
         branches.append((task.get("tasks"), template.within(known), turn))
     return branches
-
-
-def _with_defaults(task: Yaml, flow: Yaml) -> Yaml:
-    """Of plain defaults the first wins, under the task's own values. A forced one wins over all."""
-    kind, reference = text(task.get("type")), text(task.get("pluginDefaultsRef"))
-    for entry in listed(flow.get("pluginDefaults")) + listed(flow.get("taskDefaults")):
-        values, is_forced = entry.get("values"), is_true(entry.get("forced"))
-        if values is None or not kind.startswith(text(entry.get("type"))):
-            continue
-        if is_forced and text(entry.get("ref")) in ("", reference):
-            task = merging.with_pairs(task, merging.merged(task, values, merging.joined).pairs())
-        elif text(entry.get("ref")) == reference:
-            task = merging.merged(values, task, merging.joined)
-    return task

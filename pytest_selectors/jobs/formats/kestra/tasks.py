@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from pytest_selectors.jobs import scripts
 from pytest_selectors.jobs.context import JobContext
-from pytest_selectors.jobs.formats.common import containers, gates
+from pytest_selectors.jobs.formats.common import containers, gates, merging
 from pytest_selectors.jobs.formats.common.expressions import as_text
 from pytest_selectors.jobs.formats.common.record import JobRecord
 from pytest_selectors.jobs.formats.common.steps import StepWalker
-from pytest_selectors.jobs.formats.common.values import all_text, fields, listed, text
+from pytest_selectors.jobs.formats.common.values import all_text, fields, is_true, listed, text
 from pytest_selectors.jobs.formats.kestra.template import FlowTemplate
 from pytest_selectors.jobs.signs import names_tool
 from pytest_selectors.model.placeholder import placeholder
@@ -186,3 +186,17 @@ class TaskReader:
         if folder and is_main and command.startswith("dbt") and "--project-dir" not in command:
             return f"{command.rstrip()} --project-dir {folder}"
         return command
+
+
+def with_defaults(task: Yaml, flow: Yaml) -> Yaml:
+    """Of plain defaults the first wins, under the task's own values. A forced one wins over all."""
+    kind, reference = text(task.get("type")), text(task.get("pluginDefaultsRef"))
+    for entry in listed(flow.get("pluginDefaults")) + listed(flow.get("taskDefaults")):
+        values, is_forced = entry.get("values"), is_true(entry.get("forced"))
+        if values is None or not kind.startswith(text(entry.get("type"))):
+            continue
+        if is_forced and text(entry.get("ref")) in ("", reference):
+            task = merging.with_pairs(task, merging.merged(task, values, merging.joined).pairs())
+        elif text(entry.get("ref")) == reference:
+            task = merging.merged(values, task, merging.joined)
+    return task

@@ -19,6 +19,7 @@ from pytest_selectors.jobs.formats.common.values import (
     texts,
 )
 from pytest_selectors.jobs.formats.common.yaml_format import documents_nearby
+from pytest_selectors.jobs.formats.kestra.tasks import with_defaults
 from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.support.yamlfile import Yaml
 
@@ -34,7 +35,8 @@ _PICKS_FLOW = re.compile(r"Execution(Flow|Namespace|Status)(Condition)?")
 
 
 def of(flow: Yaml) -> dict[str, Yaml]:
-    return {text(trigger.get("id")): trigger for trigger in listed(flow.get("triggers"))}
+    written = listed(flow.get("triggers"))
+    return {text(trigger.get("id")): with_defaults(trigger, flow) for trigger in written}
 
 
 def schedules(flow: Yaml, trigger: Yaml, seen: set[str] | None = None) -> list[Schedule]:
