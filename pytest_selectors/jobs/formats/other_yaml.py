@@ -37,10 +37,10 @@ _SELECTING_KEY = re.compile(r"(?i)(\w+[_-])?(target|select|selector|exclude|vars
 _STARTS_OFF = "is_paused_upon_creation"
 _EVENT_OF_KEY = {"branches": Event.MERGE, "tags": Event.MERGE, "pull-requests": Event.REVIEW}
 _HARMLESS = """
-    version owner owners retries retry retry_delay timeout max-time targetName start_date catchup
-    default_args max_active_runs tasks options image build container_name hostname ports expose
-    networks network_mode links restart user platform tty stdin_open healthcheck logging secrets
-    pull_policy extra_hosts mem_limit cpus waitFor secretEnv availableSecrets serviceAccount
+    dbtVersion version owner owners retries retry retry_delay timeout max-time targetName start_date
+    catchup default_args max_active_runs tasks options image build container_name hostname ports
+    expose networks network_mode links restart user platform tty stdin_open healthcheck logging
+    secrets pull_policy extra_hosts mem_limit cpus waitFor secretEnv availableSecrets serviceAccount
     logsBucket allowFailure images caches services size deployment oidc clone runs-on runtime plan
     region repo buildCommand runtime-versions on-failure
 """.split()

@@ -113,7 +113,9 @@ class PipelineWriter:
         if self.chance(0.5):
             job["rules"] = self.rules()
         elif self.chance(0.2):
-            job["when"] = self.random.choice(["manual", "always", "on_failure"])
+            # gitlab-ci-local never starts the stages after an on_failure job that has not run.
+            last = "on_failure" if stage == STAGES[-1] else "on_success"
+            job["when"] = self.random.choice(["manual", "always", last])
         if self.chance(0.4):
             job["variables"] = self.variables()
         if self.chance(0.15):

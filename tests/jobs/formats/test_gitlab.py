@@ -166,3 +166,9 @@ def test_a_dotenv_report_overrides_variables(files):
         """,
     )
     assert readable(files.command("go").env["DBT_TARGET"]) == "<DBT_TARGET>"
+
+
+def test_a_rules_variables_override_a_matrix(files):
+    job = "script: dbt run -s $A $B, rules: [variables: {A: rule}]"
+    files.write(FILE, f"go: {{{job}, parallel: {{matrix: [{{A: x, B: y}}]}}}}")
+    assert files.read() == ["run -s rule y"]

@@ -84,13 +84,14 @@ class PipelineRun:
             for index, row in enumerate(matrix_rows(job)):
                 leg = context.placed(f"matrix of {name}", str(index))
                 for rules, inner in self._cases(name, job, row, leg, is_taken_to_run):
-                    self._run(name, job, self._written(job, rules), row, inner, in_child)
+                    of_rule = fields(fields(rules[-1]).get("variables"))  # which override a matrix
+                    kept = {key: value for key, value in row.items() if key not in of_rule}
+                    self._run(name, job, self._written(job, rules), kept, inner, in_child)
         except MissingJob as error:
             self.record.include(own, context)
             has_sign = names_tool(f"{name} {all_text(own)}")
-            self.record.calls.append(
-                context.unread(error.message, error.at or own.at, "", has_sign)
-            )
+            call = context.unread(error.message, error.at or own.at, has_sign=has_sign)
+            self.record.calls.append(call)
 
     def _cases(
         self, name: str, job: Yaml, row: dict[str, str], outside: JobContext, is_taken_to_run: bool

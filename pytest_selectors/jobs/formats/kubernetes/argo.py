@@ -124,9 +124,8 @@ class ArgoRun:
         waits_for = {}
         for name, task in tasks.items():
             named = re.findall(r"(?<![\w.-])[\w-]+", text(task.get("depends")))
-            waits_for[name] = [
-                other for other in named + texts(task.get("dependencies")) if other in tasks
-            ]
+            named += texts(task.get("dependencies"))
+            waits_for[name] = [other for other in named if other in tasks]
         target = written.get("dag", "target")
         if target:
             context = gates.doubt(target, context, "the task is a target")
@@ -150,9 +149,8 @@ class ArgoRun:
         library = self._library(reference, context) if reference else spec
         name = (reference or step).get("template")
         for index, item in enumerate(_items(step, template)):
-            arguments = _parameters(
-                step, "arguments", Template(self.reading, template.known | item)
-            )
+            with_item = Template(self.reading, template.known | item)
+            arguments = _parameters(step, "arguments", with_item)
             inner = context.placed(f"items {identity(step)}", str(index))
             if inline:
                 self._template(spec, inline, arguments, inner)
@@ -199,10 +197,8 @@ def _behind_depends(task: Yaml, tasks: dict[str, Yaml], context: JobContext) -> 
 def _parameters(holder: Yaml, key: str, template: Template) -> dict[str, str]:
     found: dict[str, str] = {}
     for parameter in listed(holder.get(key, "parameters")):
-        name, value = (
-            text(parameter.get("name")),
-            parameter.get("value") or parameter.get("default"),
-        )
+        name = text(parameter.get("name"))
+        value = parameter.get("value") or parameter.get("default")
         if parameter.get("valueFrom"):
             found[name] = template.reading.value_or_placeholder(name)
         elif value and value.is_scalar:
