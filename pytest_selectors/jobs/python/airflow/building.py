@@ -455,10 +455,12 @@ class Airflow(RecordingLibrary):
 
     def _lose_links(self, value: Value, is_sure: bool = False) -> None:
         """`is_sure` says that some task is linked, even if none is seen in `value`."""
+        if self.current or not self.tasks:
+            return
         dags = [task.dag for task in self._tasks_in(value)]
         if is_sure:
             dags += [self._around(CallArguments())[0]] if self.open else self.dags.values()
-        for dag in filter(None, dags if not self.current else ()):
+        for dag in filter(None, dags):
             dag.has_lost_links = True
 
     def _run_later(self, made: AirflowDag | AirflowTask) -> None:

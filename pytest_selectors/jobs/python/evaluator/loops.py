@@ -173,7 +173,7 @@ class Generaliser:
             known = self._general.get(cell, UNSET)
             if cell in self._final or all(_covers(known, value) for value in seen):
                 if isinstance(known, Unknown):
-                    known.sources += tuple(history[1:])
+                    known.may_be(*history[1:])
                     known.tests.clear()
             elif known is UNSET:
                 self._general[cell], has_grown = self._widened(cell, seen), True

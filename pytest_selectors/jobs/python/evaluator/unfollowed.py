@@ -87,7 +87,7 @@ def call_unknown(evaluator: Evaluator, callee: Value, given: CallArguments) -> V
         _call_back(evaluator, name, reachable(callee))
     result = hand_over(evaluator, name, given)
     if isinstance(result, Unknown):
-        result.sources += callee.sources
+        result.may_be(callee)
     return result
 
 
@@ -102,7 +102,8 @@ def forget(evaluator: Evaluator, *values: Value) -> None:
         if isinstance(value, Unknown):
             value.tests.clear()
         elif isinstance(value, Mutable) and value.kind != "iterator":
-            cells.append(value)
+            if not isinstance(state.ways.narrowed(value.value), Unknown):
+                cells.append(value)
         elif isinstance(value, Namespace):
             cells += _variables_of(value)
         elif isinstance(value, Instance) and not value.is_task and value.kind != "enum":
@@ -111,9 +112,10 @@ def forget(evaluator: Evaluator, *values: Value) -> None:
                     value.cells.setdefault(cell.name, Cell(cell.value, value.born, name=cell.name))
             cells += value.cells.values()
     name = name_of(state.node)
+    given = [value for value in values if not isinstance(value, Unknown)]
     for index, cell in enumerate(cells):
         key = cell.name or f"after.{name}" + (f".{index}" if index else "")
-        content = state.unknown(key, cell.value, *values)
+        content = state.unknown(key, cell.value, *given)
         state.ways.write(cell, state.data(content) if isinstance(cell, Mutable) else content)
     _call_back(evaluator, name, found)
 

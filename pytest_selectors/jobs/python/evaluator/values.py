@@ -56,6 +56,23 @@ class Unknown:
     sources: tuple[Value, ...] = ()  # it may be any of these, or anything inside them
     tests: dict[object, OpenTest] = field(default_factory=dict)  # so that each has one answer
 
+    def __post_init__(self) -> None:
+        if self.sources:
+            self.may_be(*self.sources)
+
+    def may_be(self, *values: Value) -> None:
+        """Adds to `sources`, which keeps only what can be changed or called, and each once."""
+        found: dict[int, Value] = {}
+        waiting = [*self.sources, *values]
+        for value in waiting:  # which grows
+            if isinstance(value, Unknown):
+                found.update(zip(map(id, value.sources), value.sources, strict=True))
+            elif isinstance(value, tuple | Either | Entries):
+                waiting += parts_of(value)
+            elif not isinstance(value, str | int | float | NoValue | External | None):
+                found[id(value)] = value
+        self.sources = tuple(found.values())
+
 
 @dataclass(eq=False, repr=False)
 class Several(Unknown):
