@@ -172,3 +172,9 @@ def test_a_rules_variables_override_a_matrix(files):
     job = "script: dbt run -s $A $B, rules: [variables: {A: rule}]"
     files.write(FILE, f"go: {{{job}, parallel: {{matrix: [{{A: x, B: y}}]}}}}")
     assert files.read() == ["run -s rule y"]
+
+
+def test_a_job_whose_only_call_is_inherited_from_another_file(files):
+    files.write(FILE, "include: ci/more.yml\ndefault: {before_script: [dbt seed]}\n")
+    files.write("ci/more.yml", "go: {script: [echo]}\n")
+    assert files.inventory() == {"ci/more.yml go": ["seed"]}

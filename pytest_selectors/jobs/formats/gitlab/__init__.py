@@ -32,7 +32,7 @@ class Pipeline(YamlFormat):
     """A pipeline's file. One that the root file includes is read as part of that pipeline."""
 
     marks = (b"script:", b"include:")
-    links = (b"extends:", b"!reference")
+    links = (b"extends:", b"!reference", b"script:")  # any job may inherit a before_script
 
     def fits(self) -> bool:
         top = self.documents[-1].fields()
