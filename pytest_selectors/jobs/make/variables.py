@@ -154,9 +154,9 @@ class MakeExpander(ABC):
 
     def exported_names(self, scope: MakeScope) -> list[str]:
         names = []
+        inherited = {*self.state.env, *self.reading.env}
         for name, variable in scope.items():
-            is_inherited = name in self.state.env or name in self.reading.env
-            by_default = variable.origin == "command line" or is_inherited
+            by_default = variable.origin == "command line" or name in inherited
             by_default = by_default or (self.exports_all and variable.origin != "default")
             if variable.origin == "automatic" or not name.isidentifier() or name in _MAKES_OWN:
                 continue

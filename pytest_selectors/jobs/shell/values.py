@@ -65,7 +65,7 @@ def is_lone_placeholder(text: str) -> bool:
 
 
 def is_known(*texts: str) -> bool:
-    return not any(placeholders(text) for text in texts)
+    return not placeholders("".join(texts))
 
 
 def split_at(text: str, blanks: str = " \t\n") -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -93,6 +94,7 @@ _OTHER_NAMES = {"dbtf": "dbt", "dbt-ol": "dbt"}
 _LAST_PART = re.compile(f"(?:{PLACEHOLDER_PATTERN}|[^/])*$")
 
 
+@lru_cache(maxsize=4096)
 def program(word: str) -> str:
     """The usual name of the program that a command's first word starts."""
     if re.fullmatch("@dataform/cli(@.*)?", word):

@@ -14,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, shown
+from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.disk import is_file, read_text
@@ -64,7 +65,7 @@ def unaccounted(
     has_call = any(call.has_sign for call in calls)
     if not found and not has_call and signs.names_tool(read_text(source.file)):
         for leftover in leftovers:
-            if "inputs" in leftover.passage.keys and _is_used_by_name(leftover.passage, reading):
+            if "inputs" in leftover.passage.keys and _is_used_by_name(leftover.passage):
                 continue
             for at in leftover.passage.hints():
                 found.setdefault(at, _unread(leftover, at, _cause(leftover.passage, source)))
@@ -92,9 +93,9 @@ def _used_variables(leftovers: list[Leftover], reading: Reading) -> set[str]:
         holders = [index for index, key in enumerate(passage.keys) if key in _VARIABLE_KEYS]
         if not holders or not passage.calls():
             continue
-        texts = [read_text(Path(file)) for file in _files(passage, reading)]
+        files = _files(passage, reading)
         for name in passage.keys[holders[0] + 1 :]:
-            if any(_use_of(name).search(text) for text in texts):
+            if any(_is_used_in(file, name) for file in files):
                 used.add(name)
     return used
 
@@ -118,7 +119,7 @@ def _signs(
         for variable in sorted(carriers):
             if _use_of(variable).search(passage.text):
                 yield _unread(leftover, passage.at, _cause(passage, source))
-    if not source.names_files or _is_used_by_name(passage, reading):
+    if not source.names_files or _is_used_by_name(passage):
         return
     folders = [leftover.context.folder, Path(passage.at.file).parent]
     folders += dict.fromkeys(call.command.folder for call in calls if call.command)
@@ -131,10 +132,15 @@ def _signs(
             yield replace(call, behind=(*call.behind, *(Location(sign.file) for sign in behind)))
 
 
-def _is_used_by_name(passage: Passage, reading: Reading) -> bool:
+def _is_used_by_name(passage: Passage) -> bool:
     if _VARIABLE_KEYS.isdisjoint(passage.keys):
         return False
-    return bool(_use_of(passage.keys[-1]).search(read_text(Path(passage.at.file))))
+    return _is_used_in(passage.at.file, passage.keys[-1])
+
+
+@disk.remembered
+def _is_used_in(file: str, variable: str) -> bool:
+    return bool(_use_of(variable).search(read_text(file)))
 
 
 def _cause(passage: Passage, source: Format) -> str:

@@ -97,7 +97,7 @@ def _verb_follows(tool: str, rest: Sequence[str]) -> bool:
 
 
 def mentions_call(text: str) -> bool:
-    return bool(_CALL.search(text))
+    return any(_matches(_CALL, text))
 
 
 def may_show_call(data: bytes) -> bool:
