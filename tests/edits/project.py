@@ -76,6 +76,8 @@ class Project:
         for name in rng.sample(self.model_names(), 6):
             self.entry(name)["columns"][0][self.tests_key].append(self.test())
         if rng.random() < 0.5:
+            self.files["models/staging/by_target.sql"] = "{{ config(tags=target.name) }} select 1"
+        if rng.random() < 0.5:
             self.files["models/_semantic.yml"] = SEMANTIC_LAYER
             self.files["models/metricflow_time_spine.sql"] = "select 1 as date_day"
 

@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from tests import tools
-from tests.edits.compare import compare
+from tests.edits.compare import compare, opened
 from tests.edits.kinds import KINDS, RARE_KINDS
 from tests.edits.project import Project
 from tests.edits.warm import warm_dbt
@@ -17,7 +17,7 @@ from tests.edits.warm import warm_dbt
 EDITS_A_PROJECT = 56
 
 
-def run(release, edits, seed, verbose=False):
+def run(release, edits, seed, verbose=False, has_two_jobs=False):
     """The count of each route, and a description of each difference."""
     routes, differences = Counter(), []
     number = tuple(map(int, release.split(".")))
@@ -26,7 +26,8 @@ def run(release, edits, seed, verbose=False):
         with warm_dbt(tools.dbt(release), Path(scratch, "dbt")) as dbt:
             for start in range(0, edits, EDITS_A_PROJECT):
                 name = f"{seed}/{release}/{start}"
-                steps = _sequence(dbt, folder, Project(random.Random(name), number))
+                project = Project(random.Random(name), number)
+                steps = _sequence(dbt, folder, project, has_two_jobs)
                 for step in range(min(EDITS_A_PROJECT, edits - start)):
                     kinds, route, said, found = next(steps)
                     routes[route] += 1
@@ -36,7 +37,7 @@ def run(release, edits, seed, verbose=False):
     return routes, differences
 
 
-def _sequence(dbt, folder, project):
+def _sequence(dbt, folder, project, has_two_jobs):
     """Commits of one to three edits. One that dbt refuses is taken back."""
     rng = project.rng
     target, env = "dev", {}
@@ -56,6 +57,8 @@ def _sequence(dbt, folder, project):
         if rng.random() < 0.15:
             target, env = rng.choice(["dev", "prod"]), rng.choice([{}, {"CADENCE": "daily"}])
         project.write(folder)
+        if has_two_jobs:  # whose graph, or excerpt, this one may then share
+            opened(dbt, folder, "prod" if target == "dev" else "dev")
         route, said, found = compare(dbt, folder, target, env)
         yield [kind.__name__ for kind in kinds], route, said, found
         if route == "refused" or found:
@@ -67,13 +70,16 @@ def main():
     parser.add_argument("releases", nargs="*", default=tools.RELEASES[:6])
     parser.add_argument("--edits", type=int, default=336, help="for each release")
     parser.add_argument("--seed", default="0")
+    parser.add_argument("--two-jobs", action="store_true", help="open the other target first")
     parser.add_argument("-v", action="store_true", help="print each edit")
     options = parser.parse_args()
     is_wrong = False
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(PYTEST_SELECTORS_CACHE=cache, DO_NOT_TRACK="1")
         for release in options.releases:
-            routes, differences = run(release, options.edits, options.seed, options.v)
+            routes, differences = run(
+                release, options.edits, options.seed, options.v, options.two_jobs
+            )
             print(
                 release,
                 dict(routes),
