@@ -69,6 +69,32 @@ def test_a_change_to_an_input_is_seen(root, script, edit, expected):
     assert listing(root)["job.sh"] == summary(read_job(root / "job.sh").calls) == expected
 
 
+def link(root):
+    (root / "link").symlink_to(root / "picks")
+
+
+@pytest.mark.parametrize(
+    ("ask", "change"),
+    [
+        (lambda root: disk.size(root / "picks/a.txt"), {"picks/a.txt": "longer"}),
+        (lambda root: disk.resolve(root / "link"), link),
+        (lambda root: disk.is_generated(root / "b/target"), {"b/dbt_project.yml": ""}),
+        (lambda root: disk.repository_of(root / "picks"), {"picks/.git/HEAD": ""}),
+        (lambda root: disk.names(root / "picks"), {"picks/b.txt": ""}),
+        (lambda root: disk.glob(root, "*/*.txt"), {"picks/b.txt": ""}),
+        (lambda root: disk.yaml_files_with(root, "word"), {"a.yml": "word"}),
+    ],
+    ids=["size", "links", "generated", "repository", "names", "pattern", "word"],
+)
+def test_each_question_is_an_input(root, ask, change):
+    before = cache.remembered(root, str, lambda: str(ask(root)))
+    if callable(change):
+        change(root)
+    else:
+        write(root, change)
+    assert cache.remembered(root, str, lambda: str(ask(root))) == str(ask(root)) != before
+
+
 def test_a_new_job_and_a_deleted_one_are_seen(root):
     write(root, {"a.sh": "dbt run"})
     assert list(listing(root)) == ["a.sh"]
