@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from pytest_selectors.errors import SelectorsError
+from pytest_selectors.errors import SelectorsError, shown
 from pytest_selectors.model.recording import Recording
 from pytest_selectors.resolve.survey import Survey
 from pytest_selectors.resolve.workspace import Workspace
+from pytest_selectors.spec.lock import lock_path
 from pytest_selectors.spec.model import Spec
 from pytest_selectors.spec.read import read_spec
 from pytest_selectors.support import cache, commits, git
@@ -18,8 +20,6 @@ from pytest_selectors.support.commits import Blobs
 from pytest_selectors.support.paths import SPEC_SUFFIXES
 
 MAX_BROKEN = 3  # commits in a row that cannot be read, before the search for a base ends
-# Lines that a job or a selector cannot go without, as git's own regular expression.
-_DEFINES_ONE = "dbt|dataform|[sS]chedule|cron|definition|execute_steps"
 
 Recordings = dict[str, Recording]  # by a check's name, or under "" for the guard
 Recorder = Callable[[Spec, Workspace], Recordings]
@@ -33,6 +33,7 @@ class BaseCommit:
         self._survey = survey
         self._root = survey.repository
         self._record = record
+        self._found_at = ""
 
     @cached_property
     def head(self) -> str | None:
@@ -60,21 +61,42 @@ class BaseCommit:
             cache.put(key, current())
             cache.put(f"has {key}", True)
 
-    def may_have_lost_a_subject(self) -> bool:
-        """Whether the change could remove a job or selector that no lock ever had."""
-        lines = ["diff", "--name-only", "--diff-filter=DM", f"-G{_DEFINES_ONE}"]
-        others = [f":(exclude)*{ending}" for ending in (".sql", ".md", ".lock", *SPEC_SUFFIXES)]
-        return any(git.ask(self._root, *lines, commit, "--", *others) for commit in self.nearest())
+    def has_same_lock(self) -> bool:
+        """Whether nobody has recorded anything since the commit that `recordings` came from."""
+        return bool(self._found_at) and self._is_lock_of(self._found_at)
 
-    def nearest(self) -> Iterator[str]:
+    def may_hide_a_loss(self, node_folders: Collection[Path]) -> bool:
+        """Whether the change could undo something that came after the lock was written.
+
+        A change to nodes alone can only do so by the settings that shield one from a full refresh.
+        """
+        nodes = [f":(exclude,literal){shown(folder, self._root)}" for folder in node_folders]
+        nodes += [f":(exclude)*{ending}" for ending in (".md", ".lock", *SPEC_SUFFIXES)]
+        for commit in self.nearest:
+            if not self._is_lock_of(commit):
+                return False
+            diff = "diff", "--name-only", commit
+            if git.ask(self._root, *diff, "--", *nodes):
+                return True
+            if git.ask(self._root, *diff, "-Gfull_refresh|protected"):
+                return True
+        return False
+
+    def _is_lock_of(self, commit: str) -> bool:
+        name = lock_path(self._spec.path).relative_to(self._root).as_posix()
+        then = git.ask(self._root, "rev-parse", "--quiet", "--verify", f"{commit}:{name}")
+        return then is not None and then == git.ask(self._root, "hash-object", "--", name)
+
+    @cached_property
+    def nearest(self) -> list[str]:
         """The commits that the base may be, as far as they are at hand."""
-        try:
+        found = []
+        with suppress(commits.ShallowClone):
             point = self.head and commits.branch_point(self._root, self.head)
-            yield from filter(None, [point or self.head])
+            found.append(point or self.head)
             if self.head and not point:
-                yield from filter(None, [commits.parent(self._root, self.head)])
-        except commits.ShallowClone:
-            return
+                found.append(commits.parent(self._root, self.head))
+        return list(filter(None, found))
 
     def _at_or_before(self, commit: str) -> Recordings:
         """A change that mends a broken commit is held to the one before that."""
@@ -82,6 +104,7 @@ class BaseCommit:
         earlier: str | None = commit
         while earlier and len(failures) < MAX_BROKEN:
             try:
+                self._found_at = earlier
                 return self._at(earlier)
             except SelectorsError as error:
                 failures.append(error.headline)

@@ -15,7 +15,7 @@ from pytest_selectors.jobs.conditions import exclude_each_other
 from pytest_selectors.jobs.order import Order
 from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.model.graph import NOTHING, Ids
-from pytest_selectors.resolve.destinations import destinations
+from pytest_selectors.resolve.destinations import builds_elsewhere
 from pytest_selectors.resolve.resolution import Part, SelectedBy, as_resolved, surely_taken, union
 
 NEVER = math.inf
@@ -101,12 +101,14 @@ def disorders(parts: Sequence[Part], selected_by: SelectedBy = as_resolved) -> l
     """Within one call the tool keeps the order itself."""
     found: list[Disorder] = []
     steps = [part for part in parts if part.call and part.executes and not part.is_upper_bound]
-    for together in destinations(steps).values():
-        for reader in together:
-            others = [part for part in together if _order(part, reader) is not Order.APART]
-            found += _early_reads(reader, others, selected_by)
-        for one, other in combinations(together, 2):
+    beside: dict[Part, list[Part]] = {step: [] for step in steps}
+    for one, other in combinations(steps, 2):
+        if _order(one, other) is not Order.APART and not builds_elsewhere(one, other):
+            beside[one].append(other)
+            beside[other].append(one)
             found += _collisions(one, other, selected_by)
+    for reader in steps:
+        found += _early_reads(reader, beside[reader], selected_by)
     return found
 
 

@@ -3,37 +3,54 @@
 from __future__ import annotations
 
 import ast
+import os
 import re
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
-import yaml
-
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.support import cache, yamlfile
+from pytest_selectors.support.paths import repository_of
+from pytest_selectors.support.yamlfile import Yaml
 
 LENGTH = 10
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_SCRIPT = re.compile(r"\w[\w./-]{0,200}\.(?:py|sh|bash|js|rb)\b")
 # A word of a script, with its quotes, or a comment.
 _WORD = re.compile(r"""#[^\n]*|(?:"(?:[^"\\]|\\.)*"|'[^']*'|\S)+""", re.DOTALL)
 
 
 def digest_of_code(places: Iterable[Location]) -> str:
-    """Line 0 stands for a whole file. A file's name does not count, so it may be moved."""
+    """With the scripts that it names. Line 0 is a whole file. A file may be moved or renamed."""
     pieces = set()
-    for at in set(places):
+    pending, seen = list(places), set()
+    while pending:
+        at = pending.pop()
+        if at in seen:
+            continue
+        seen.add(at)
         try:
             data = yamlfile.read_bytes(Path(at.file))
         except SelectorsError:
             continue
         key = cache.digest("code", Path(at.file).suffix, at.line, data)
-        piece = cache.get(key, str)  # parsing a large file would be most of a warm run
-        if piece is None:
-            piece = cache.digest(_code(data, at))
-            cache.put(key, piece)
+        known = cache.get(key, tuple[str, list[str]])  # parsing would be most of a warm run
+        if known is None:
+            code = _code(data, at)
+            known = cache.digest(code), sorted(set(_SCRIPT.findall(repr(code))))
+            cache.put(key, known)
+        piece, scripts = known
         pieces.add(piece)
+        pending += _found(scripts, Path(at.file).parent)
     return cache.digest(sorted(pieces))[:LENGTH]
+
+
+def _found(scripts: list[str], beside: Path) -> list[Location]:
+    root = repository_of(beside) or beside
+    paths = [Path(os.path.normpath(start / name)) for name in scripts for start in (root, beside)]
+    own = [path for path in paths if path.is_relative_to(root) and os.path.isfile(path)]
+    return [Location(str(path)) for path in own]
 
 
 def _code(data: bytes, at: Location) -> object:
@@ -43,7 +60,7 @@ def _code(data: bytes, at: Location) -> object:
             return _python(text, at.line)
         if at.file.endswith((".yml", ".yaml", ".json")):
             return _yaml(text, at.line)
-    except (SyntaxError, ValueError, RecursionError, yaml.YAMLError):
+    except (SyntaxError, ValueError, RecursionError, SelectorsError):
         pass
     return _words(text)  # in a script, any line can set what another uses
 
@@ -54,35 +71,36 @@ def _words(text: str) -> list[str]:
 
 
 def _yaml(text: str, line: int) -> object:
-    """The innermost mapping that holds the line, such as a step."""
-    documents = list(yaml.compose_all(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
-    chosen, pending = documents, list(documents) if line else []
-    seen: set[yaml.Node] = set()
-    while pending:
-        node = pending.pop()
-        if node in seen or not node.start_mark.line < line <= node.end_mark.line + 1:
-            continue
-        seen.add(node)
-        if isinstance(node, yaml.MappingNode):
-            chosen, pending = [node], [value for _, value in node.value]
-        elif isinstance(node, yaml.SequenceNode):
-            pending = list(node.value)
-    digests: dict[yaml.Node, str] = {}
-    return [_yaml_digest(node, digests) for node in chosen]
+    """The innermost mapping that holds the line, such as a step, and the variables that it uses."""
+    documents = yamlfile.parse_all(text.encode(), "")
+    chosen: list[Yaml] = documents
+    variables: dict[str, Yaml] = {}
+    pending = documents if line else []
+    while holding := [
+        value for value in pending if _first_and_last(value)[0] <= line <= _first_and_last(value)[1]
+    ]:
+        value = holding[0]
+        if value.is_mapping:
+            chosen = [value]
+            for key in ("env", "variables", "environment"):
+                listed = value.get(key)
+                variables |= listed.fields() if listed and listed.is_mapping else {}
+        pending = list(value.fields().values()) if value.is_mapping else value.items()
+    code = [_yaml_code(value) for value in chosen]
+    used = set(re.findall(r"\w+", repr(code)))
+    return code, {name: _yaml_code(variables[name]) for name in sorted(used & variables.keys())}
 
 
-def _yaml_digest(node: yaml.Node, digests: dict[yaml.Node, str]) -> str:
-    """`digests` keeps nested aliases from being expanded."""
-    if node not in digests:
-        digests[node] = ""
-        if isinstance(node, yaml.MappingNode):
-            parts = sorted(str(key.value) + _yaml_digest(v, digests) for key, v in node.value)
-        elif isinstance(node, yaml.SequenceNode):
-            parts = [_yaml_digest(item, digests) for item in node.value]
-        else:
-            parts = _words(node.value)
-        digests[node] = cache.digest(parts)
-    return digests[node]
+def _first_and_last(value: Yaml) -> tuple[int, int]:
+    """Its lines. The mark at the end of a block is where the next thing starts."""
+    ends = [inner.node.end_mark for _, inner in value.walk() if inner.is_scalar]
+    return value.at.line, max((end.line + bool(end.column) for end in ends), default=0)
+
+
+def _yaml_code(value: Yaml) -> object:
+    if value.is_mapping:
+        return {key: _yaml_code(inner) for key, inner in sorted(value.fields().items())}
+    return [_yaml_code(item) for item in value.items()] if value.is_list else _words(value.text)
 
 
 def _python(text: str, line: int) -> object:
@@ -100,11 +118,20 @@ def _python(text: str, line: int) -> object:
         if isinstance(node, _Definition) and node not in holding:
             elsewhere.update(child for child in ast.walk(node) if child is not node)
     sources = [node for node in statements if node in local or node not in elsewhere]
-    used = _names(holding[-1])
+    tests = [node.test for node in holding[:-1] if isinstance(node, ast.If | ast.While)]
+    used = _names(holding[-1]).union(*map(_names, tests))
     while more := [node for node in sources if node not in chosen and _given(node) & used]:
         chosen.update(more)
         used = used.union(*map(_names, more))
-    return [_shape(node) for node in statements if node in chosen]
+    return [
+        _shape(tests),
+        *(_shape(_own_part(node, holding)) for node in statements if node in chosen),
+    ]
+
+
+def _own_part(node: ast.stmt, holding: list[ast.stmt]) -> object:
+    """Of a `with DAG(...) as dag:` around the line, the other tasks are no part."""
+    return node.items if isinstance(node, ast.With) and node in holding[:-1] else node
 
 
 @lru_cache(maxsize=8)
@@ -132,6 +159,10 @@ def _given(node: ast.stmt) -> set[str]:
             return _names(target)
         case ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name(id=name), attr=method))):
             return {name} if method in ("append", "extend", "insert", "remove", "update") else set()
+        case ast.Import(names=names) | ast.ImportFrom(names=names):
+            return {(alias.asname or alias.name).partition(".")[0] for alias in names}
+        case ast.With(items=items):
+            return set[str]().union(*(_names(i.optional_vars) for i in items if i.optional_vars))
         case ast.If(body=body, orelse=orelse):
             return set[str]().union(*map(_given, body + orelse))
     return set()

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import shutil
+from pathlib import Path
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -29,10 +32,10 @@ def survey_at(ref: str, survey: Survey) -> Iterator[Survey]:
     # The same commit lands at the same path, so that its jobs are cached too.
     with scratch(cache.digest(str(root), commit)[:16]) as folder:
         copy, index = folder / "tree" / root.name, str(folder / "index")
-        read_tree = [*_WHOLE_TREE, "read-tree", commit]
-        for step in (read_tree, ["checkout-index", "--all", f"--prefix={copy}/"]):
-            if git.ask(root, *step, GIT_INDEX_FILE=index) is None:
-                raise SelectorsError(f"git cannot check out {ref}")
+        git.ask(root, *_WHOLE_TREE, "read-tree", commit, GIT_INDEX_FILE=index)
+        checkout = "checkout-index", "--all", f"--prefix={copy}/"
+        if not os.path.exists(index) or git.ask(root, *checkout, GIT_INDEX_FILE=index) is None:
+            _take_unfetched(commit, root, copy)
         project = copy / survey.folder.relative_to(root)
         if not tool_of(project):
             raise NoProjectYet(f"the project did not exist at {ref}")
@@ -42,6 +45,19 @@ def survey_at(ref: str, survey: Survey) -> Iterator[Survey]:
         (copy / ".git").mkdir()  # marks the root, where its jobs and specs are looked for
         workspace = Workspace(replace(settings, manifest=None), survey.workspace.flags)
         yield Survey(project, survey.context, workspace)
+
+
+def _take_unfetched(commit: str, root: Path, copy: Path) -> None:
+    """A partial clone may lack the contents of a large file that is still as it was."""
+    on_disk = commits.blobs_on_disk(root) or {}
+    for name, blob in commits.blobs_of_commit(root, commit).items():
+        if os.path.lexists(copy / name):
+            continue
+        if on_disk.get(name) != blob:
+            raise SelectorsError(f"git cannot check out {name} at {commit[:8]}")
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        if (root / name).is_file():
+            shutil.copyfile(root / name, copy / name)
 
 
 class NoProjectYet(SelectorsError):

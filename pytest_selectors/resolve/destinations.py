@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import combinations
@@ -20,7 +21,9 @@ def destinations(parts: Sequence[Part]) -> dict[str, list[Part]]:
         by_target[_target(part)].append(part)
     found: dict[str, list[Part]] = defaultdict(list)
     for target, on_target in by_target.items():
-        telling = _telling_settings(on_target)
+        telling: set[str] = set()
+        for job in {part.job for part in on_target}:
+            telling |= _telling_settings([part for part in on_target if part.job == job])
         for part in on_target:
             settings = _settings(part) if telling else {}
             words = [target or "default"] if telling & settings.keys() else [target]
@@ -41,14 +44,32 @@ def counterparts(old: Collection[str], new: Collection[str]) -> list[tuple[str |
         alike = [other for other in unpaired if target_of(other) == target]
         if name in old:
             pairs.append((name, name))
-        elif target in old:  # it has been split by its vars
+        elif target in old and target not in new:  # it has been split by its vars
             pairs.append((target, name))
-        elif name == target and alike:  # one set of vars is left
+        elif alike and (name == target or _has_only_a_new_value(name, alike, new)):
             pairs.append((alike[0], name))
         else:
             pairs.append((None, name))
     paired = {before for before, _ in pairs}
     return pairs + [(name, None) for name in unpaired if name not in paired]
+
+
+def _shape(destination: str) -> str:
+    return re.sub(r"=\w+", "", destination)
+
+
+def _has_only_a_new_value(destination: str, before: list[str], now: Collection[str]) -> bool:
+    """Among several values of one var, a new one would stand for another place."""
+    is_alone = sum(_shape(other) == _shape(destination) for other in now) == 1
+    return is_alone and list(map(_shape, before)) == [_shape(destination)]
+
+
+def builds_elsewhere(one: Part, other: Part) -> bool:
+    """Whether two calls have other targets, or take one table under other values of a var."""
+    if _target(one) != _target(other):
+        return True
+    shared = one.selected & other.selected & one.project.graph.stored
+    return bool(shared or one.selected == other.selected) and bool(_telling_settings([one, other]))
 
 
 def target_of(destination: str) -> str:
@@ -80,16 +101,18 @@ def _settings(part: Part) -> dict[str, object]:
 
 
 def _telling_settings(parts: list[Part]) -> set[str]:
-    """Those that differ between two calls of one job which take the same node."""
+    """Those that differ between two calls which take the same node."""
     telling = set()
     settings = {part: _settings(part) for part in parts} if len(parts) > 1 else {}
     for one, other in combinations(settings, 2):
         ours, theirs = settings[one], settings[other]
-        if ours == theirs or one.job != other.job or one.selected.isdisjoint(other.selected):
+        if ours == theirs or one.selected.isdisjoint(other.selected):
             continue
         for name in ours.keys() | theirs.keys():
             # A step often has a variable of its own, such as a token, and builds in the same place.
-            is_ones_own = name.startswith("$") and not (name in ours and name in theirs)
+            is_repeated = one.label == other.label and name in ours and name in theirs
+            is_same_graph = one.project.fingerprint == other.project.fingerprint
+            is_ones_own = name.startswith("$") and is_same_graph and not is_repeated
             if ours.get(name) != theirs.get(name) and not is_ones_own:
                 telling.add(name)
     return telling

@@ -35,7 +35,7 @@ class Kiln:
         return (self.folder / name).read_text()
 
     def spec(self, text):
-        self.write(SPEC, f"manifest: ../graph.json\n{text}\n")
+        self.write(SPEC, f"manifest: ../models/graph.json\n{text}\n")
         return self
 
     def model(self, name, *parents, materialized="table", tags=(), **config):
@@ -79,7 +79,7 @@ class Kiln:
 
     def cli(self, *arguments):
         self.save()
-        status = cli.main([*arguments, "--manifest", "graph.json"])
+        status = cli.main([*arguments, "--manifest", "models/graph.json"])
         return Finished(status, *self._capsys.readouterr())
 
     def accept(self):
@@ -111,7 +111,7 @@ class Kiln:
                 manifest["disabled"][id] = [entry | {"depends_on": {}}]
             else:
                 manifest["sources" if id.startswith("source") else "nodes"][id] = entry
-        self.write("graph.json", json.dumps(manifest))
+        self.write("models/graph.json", json.dumps(manifest))
 
     def _id(self, name):
         kind = self._nodes[name]["resource_type"]

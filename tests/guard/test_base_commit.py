@@ -118,3 +118,27 @@ def test_a_locked_check_keeps_its_nodes_through_a_rename(kiln):
 
     kiln.pytest("--selectors-record").fails("- orders")
     kiln.pytest().fails("- orders")
+
+
+def test_what_came_after_the_lock_may_not_be_undone_unseen(guarded):
+    guarded.commit().job("nightly", "dbt build -s tag:nightly", cron="0 * * * *")
+    guarded.commit().pytest().passes()
+
+    guarded.job("nightly", "dbt build -s tag:nightly")
+    guarded.pytest().fails("grew from 1 hour to 1 day")
+    lock = guarded.accept().commit().commit().read(LOCK)
+    guarded.pytest("--selectors-record").passes()
+    assert guarded.read(LOCK) == lock
+
+
+def test_the_commit_before_the_first_lock_may_have_lost_anything(kiln):
+    kiln.commit().remove_job("hourly")
+
+    kiln.commit().accept().commit().pytest().passes()
+
+
+def test_an_older_edit_that_moved_nothing_is_not_blamed(guarded):
+    guarded.commit().job("nightly", "dbt build -s tag:nightly --threads 2")
+    guarded.commit().model("glaze", tags=["weekly"])
+
+    guarded.pytest().fails("The job is unchanged, so look at models/glaze.sql:1")

@@ -285,3 +285,60 @@ def test_under_xdist_the_lock_is_written_once(guarded, monkeypatch):
     guarded.pytest("-n", "2").fails("1 failed")
     assert guarded.pytest("-n", "2", "--selectors-update").passes().out.count("updated its") == 1
     guarded.pytest().passes()
+
+
+def test_a_plus_in_one_step_does_not_excuse_a_view_that_another_loses(kiln):
+    kiln.model("shelf", materialized="view", tags=["spare"])
+    kiln.model("rack", materialized="view", tags=["spare"])
+    kiln.job("nightly", "dbt build -s +tag:nightly", "dbt build -s tag:spare")
+    kiln.accept().model("shelf", materialized="view")
+
+    kiln.pytest().fails("- shelf")
+
+
+def test_a_view_may_follow_a_ref_after_an_edit_that_moved_nothing(with_plus):
+    with_plus.model("later", tags=["later"])
+    with_plus.job("nightly", "dbt build -s +tag:nightly tag:spare tag:later")
+    with_plus.model("clay", "shelf", tags=["nightly"])
+    with_plus.pytest().passes()
+
+    with_plus.model("clay", tags=["nightly"])
+    with_plus.model("later", "shelf", tags=["later"])
+    with_plus.job("nightly", "dbt build -s +tag:nightly tag:spare +tag:later")
+    with_plus.pytest().fails("+ shelf")
+
+
+@pytest.mark.parametrize("way", ["a new job", "a new schedule", "no condition any more"])
+def test_other_ways_into_a_full_refresh(kiln, way):
+    kiln.model("clay", materialized="incremental", tags=["nightly"])
+    wipe = "dbt run -s clay --full-refresh"
+    if way == "a new schedule":
+        kiln.job("wipe", wipe, on="workflow_dispatch")
+    if way == "no condition any more":
+        kiln.job("wipe", "dbt run -s clay", f"{{if: vars.WIPE, run: {wipe}}}")
+
+    kiln.accept().job("wipe", "dbt run -s clay", wipe)
+
+    kiln.pytest().fails("1 now rebuilt in a full refresh", "+ clay")
+    kiln.accept()
+
+
+def test_a_guarded_script_may_not_stop_building(kiln):
+    kiln.remove_job("nightly")
+    kiln.remove_job("hourly")
+    kiln.write("all.sh", "dbt build\n")
+    kiln.write("some.sh", "dbt build -s clay\n")
+    kiln.accept().job("slim", "dbt build -s state:modified --state old", on="pull_request")
+    kiln.write("some.sh", "dbt compile -s clay\n")
+
+    kiln.pytest().fails("job[some]: the job no longer runs a command that executes nodes")
+
+
+def test_a_script_that_an_unread_call_names_is_held_too(guarded):
+    guarded.write("pick.sh", "cat a.txt\n")
+    guarded.job("extra", UNREAD % "a")
+    guarded.accept().write("pick.sh", "# Which?\ncat   a.txt\n")
+    guarded.pytest().passes()
+
+    guarded.write("pick.sh", "cat b.txt\n")
+    guarded.pytest().fails("the code behind `Pick`")

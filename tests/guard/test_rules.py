@@ -163,3 +163,29 @@ def test_a_report_has_the_known_gaps(kiln):
     checks = {check["name"]: check for check in json.loads(kiln.read("r.json"))["checks"]}
     [gap] = checks["rule[built]"]["known_gaps"]
     assert [node["name"] for node in gap["offenders"]] == ["archive"]
+
+
+@pytest.mark.parametrize(("cron", "is_red"), [("0 2 * * *", True), ("35 * * * *", False)])
+def test_a_job_that_tests_a_model_against_the_input_that_it_has_rebuilt(kiln, cron, is_red):
+    kiln.model("glaze", "loads", tags=["nightly"])
+    kiln.job("nightly", "dbt build -s tag:nightly", cron=cron)
+    kiln.accept().test("same_rows", "glaze", "loads")
+
+    kiln.pytest().exits(int(is_red), *["! glaze   reads loads. job[hourly] rebuilds only"] * is_red)
+
+
+def test_the_end_of_all_testing_can_be_accepted(kiln):
+    kiln.test("of_clay", "clay")
+    kiln.accept().commit().job("nightly", "dbt run -s tag:nightly")
+
+    kiln.pytest().fails("- of_clay")
+    kiln.accept().commit().pytest().passes()
+
+
+def test_a_lost_schedule_is_one_cause_and_blames_no_other_job(kiln):
+    kiln.source("till")
+    steps = "dbt source freshness", "dbt build -s tag:nightly"
+    kiln.job("nightly", *steps)
+    kiln.accept().job("nightly", *steps, on="pull_request")
+
+    kiln.pytest().fails("2 failed", "was in job[nightly], which has no schedule now")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from fnmatch import fnmatchcase
 
 from pytest_selectors.errors import did_you_mean, nearest
@@ -62,11 +62,12 @@ def _faults(
             yield tag, f"the tag {tag} is not allowed", hint or "Correct it, or allow it."
 
 
-def near_misses(project: Project, old: Collection[str]) -> Iterator[Finding]:
-    """New tags that are nearly one of the `old`."""
-    for tag in sorted(project.graph.by_tag.keys() - set(old)):
+def near_misses(project: Project, old: Set[str], recent: Set[str]) -> Iterator[Finding]:
+    """New tags that are nearly an old one, or one that has come since."""
+    for tag in sorted(project.graph.by_tag.keys() - old):
         # As biweekly is to weekly, a tag with a prefix means something else.
-        others = [other for other in old if not _has_prefix(tag, other)]
+        usual_tags = old if tag in recent else old | recent
+        others = [other for other in usual_tags if not _has_prefix(tag, other)]
         for usual in (
             nearest(tag, others) if len(tag) >= MIN_MISSPELT and own_nodes(project, tag) else ()
         ):

@@ -101,7 +101,7 @@ class Blame:
     @cached_property
     def _changed_lines(self) -> list[tuple[Location, str]]:
         folder = self._today.project.folder
-        for commit in self._base.nearest():
+        for commit in self._base.nearest:
             flags = "--relative", "--no-prefix", "--no-color", "--no-ext-diff", "-U0"
             patch = git.ask(folder, "diff", *flags, commit, "--", *_NODE_FILES, ":!*.selectors.*")
             if patch:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -24,6 +25,7 @@ from pytest_selectors.model.recording import (
     SURE,
     WAITS,
     Marks,
+    RecordedSubject,
 )
 from pytest_selectors.model.selection import Selection
 from pytest_selectors.resolve.resolution import Part, Resolution, union
@@ -73,18 +75,18 @@ class Drift:
                 summary = f"{{count}} now taken only on some runs{on}"
                 yield Breach("possible", summary, missing=unsure, parts=held.parts)
 
-            always = before.get(REFRESHED, NOTHING)
-            rebuilt = now[REFRESHED] | (now[MAYBE_REFRESHED] - before.get(MAYBE_REFRESHED, NOTHING))
-            if rebuilt := (rebuilt - always) & known:
-                calls = timing.rebuilt_in_full(held.parts)
-                reasons = {id: timing.why_rebuilt(id, calls[id]) for id in rebuilt}
-                summary = f"{{count}} now rebuilt in a full refresh{on}"
-                yield Breach("full_refresh", summary, rebuilt, reasons=reasons)
+            yield from _newly_rebuilt(held, now, known)
 
             reasons = self._longer_waits(now, before, held.members_before & known)
             if reasons:
                 summary = f"{{count}} now built less often{on}"
                 yield Breach("every", summary, missing=frozenset(reasons), reasons=reasons)
+
+    def newly_rebuilt(self) -> list[Breach]:
+        found: list[Breach] = []
+        for held in self.check.held:
+            found += _newly_rebuilt(held, marks_of(held.parts), held.known)
+        return found
 
     @cached_property
     def edited_parts(self) -> list[Part]:
@@ -121,7 +123,12 @@ class Drift:
         moved = (union(held.parts) ^ held.members_before) & held.known & graph.nodes.keys()
         if not moved or not any(map(follows_refs, held.parts)):
             return NOTHING
-        if self.is_edited or self.edited_selectors or self.past.rematched & graph.absent.keys():
+        if self.edited_selectors or self.past.rematched & graph.absent.keys():
+            return NOTHING
+        # A selection that has only gained words still has its old `+`.
+        old, new = (_words_of(facts) for facts in (self.before, self.subject.facts))
+        has_new_plus = any(re.search("[+@]", word) for word in new - old)
+        if self.is_edited and (not old < new or (has_new_plus and self._reached_anew(old, moved))):
             return NOTHING
         rematched = self.past.rematched & graph.nodes.keys()
         below = rematched.union(graph.descendants(rematched))
@@ -147,6 +154,13 @@ class Drift:
                     followers.add(id)
         return frozenset(followers)
 
+    def _reached_anew(self, old_words: set[str], ids: Ids) -> bool:
+        for part in self.subject.resolution.parts:
+            for term in part.terms:
+                if str(term) not in old_words and ids & part.project.reach(term, part.query):
+                    return True
+        return False
+
     def _longer_waits(self, now: Marks, before: Marks, ids: Ids) -> dict[str, str]:
         """In a job with several schedules, a node can wait longer than the job does."""
         reasons = {}
@@ -159,3 +173,21 @@ class Drift:
                     words = waits.duration_in_words(wait), waits.duration_in_words(was)
                     reasons[id] = "now waits up to {}, and waited up to {}".format(*words)
         return reasons
+
+
+def _newly_rebuilt(held: Held, now: Marks, known: Ids) -> Iterator[Breach]:
+    always, at_times = (held.before.get(mark, NOTHING) for mark in (REFRESHED, MAYBE_REFRESHED))
+    rebuilt = ((now[REFRESHED] | (now[MAYBE_REFRESHED] - at_times)) - always) & known
+    if rebuilt:
+        yield rebuilt_breach(rebuilt, held.parts, held.place)
+
+
+def rebuilt_breach(ids: Ids, parts: Sequence[Part], place: str = "") -> Breach:
+    calls = timing.rebuilt_in_full(parts)
+    reasons = {id: timing.why_rebuilt(id, calls[id]) for id in ids}
+    summary = "{count} now rebuilt in a full refresh" + (f" on {place}" if place else "")
+    return Breach("full_refresh", summary, ids, reasons=reasons)
+
+
+def _words_of(facts: RecordedSubject) -> set[str]:
+    return set(" ".join([facts.definition, *facts.runs]).replace("'", "").split())

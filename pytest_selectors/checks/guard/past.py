@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 
 from pytest_selectors.checks.baseline import Baseline
 from pytest_selectors.checks.guard.recording import matched_terms
 from pytest_selectors.checks.guard.subjects import Today
-from pytest_selectors.model.graph import Ids
-from pytest_selectors.model.recording import RecordedGap, RecordedSubject, Recording
-
-GONE = "gone"  # the rule of a gap that accepts the loss of a subject which the base commit has
+from pytest_selectors.model.graph import NOTHING, Ids
+from pytest_selectors.model.recording import (
+    MAYBE_REFRESHED,
+    REFRESHED,
+    RecordedGap,
+    RecordedSubject,
+    Recording,
+)
 
 
 class Past:
@@ -26,11 +30,10 @@ class Past:
         self.known = self.baseline.known - today.left_out
         self.new_keys = self._paired()
         self.subjects = {new: recording.subjects[old] for old, new in self.new_keys.items()}
-        #: By their old keys. A script that a workflow has taken over is still there.
+        #: By their old keys. A script that has made way for a job is still there.
         self.gone: dict[str, RecordedSubject] = {}
         for key, subject in recording.subjects.items():
-            job = today.every_job.get(key)
-            if key not in self.new_keys and not (job and job.is_script and not subject.schedule):
+            if key not in self.new_keys and (subject.schedule or key not in today.spare_scripts):
                 self.gone[key] = subject
 
     @cached_property
@@ -38,7 +41,10 @@ class Past:
         found = set()
         for gap in self.recording.gaps:
             subject = self.new_keys.get(gap.subject, gap.subject)
-            found.add(RecordedGap(gap.rule, self.baseline.present_id(gap.about), subject))
+            about = self.baseline.present_id(gap.about)
+            if gap.rule == "tested" and about not in self._today.graph.every_id:  # it has no line
+                about = self._today.project.successor(about) or about
+            found.add(RecordedGap(gap.rule, about, subject))
         return frozenset(found)
 
     @cached_property
@@ -49,6 +55,14 @@ class Past:
         now = matched_terms(subjects, today.graph, self.known)
         then = {present_id(id): digest for id, digest in self.recording.matches.items()}
         return self.known.intersection(id for id, _ in now.items() ^ then.items())
+
+    def rebuilt_on_schedule(self) -> Ids:
+        """The models that some scheduled job may rebuild in full."""
+        found = NOTHING
+        for subject in self.recording.subjects.values():
+            for marks in subject.marks.values() if subject.schedule else ():
+                found = found.union(marks.get(REFRESHED, ()), marks.get(MAYBE_REFRESHED, ()))
+        return self.baseline.renamed(found)
 
     def members(self, subject: RecordedSubject) -> Ids:
         return self.baseline.renamed(subject.members())
@@ -71,6 +85,21 @@ class Past:
                 if old_key:
                     pairs[old_key] = key
                     del old[old_key], new[key]
+        return pairs | self._paired_by_nodes(old, new.keys())
+
+    def _paired_by_nodes(
+        self, old: dict[str, RecordedSubject], new: Collection[str]
+    ) -> dict[str, str]:
+        """A job that was renamed, and later edited to no effect."""
+        pairs: dict[str, str] = {}
+        known = self.known - self._today.graph.tests
+        for subject in self._today.subjects:
+            nodes = subject.resolution.selected & known if subject.key in new else None
+            for key, before in old.items() if nodes and subject.job else ():
+                is_alike = key.startswith("job") and before.schedule == subject.facts.schedule
+                if is_alike and key not in pairs and self.members(before) & known == nodes:
+                    pairs[key] = subject.key
+                    break
         return pairs
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.checks.baseline import digest_of_test, following_tests, short_digest
 from pytest_selectors.checks.guard.subjects import GuardedSubject, Today
-from pytest_selectors.checks.timing import Cadence
+from pytest_selectors.checks.timing import Cadence, rebuilt_in_full
 from pytest_selectors.jobs import waits
 from pytest_selectors.model.graph import NOTHING, Graph, Ids, Node
 from pytest_selectors.model.recording import (
@@ -69,12 +69,9 @@ def marks_of(parts: Sequence[Part]) -> Marks:
     """For the calls of one job in one destination. Every test is marked as any other node is."""
     taken, sure = union(parts), surely_taken(parts)
     marks = {SURE: sure, POSSIBLE: taken - sure}
-    rebuilt, spared = NOTHING, NOTHING
-    for part in parts:
-        surely, maybe = part.project.rebuilt_in_full(part.query, part.selected)
-        rebuilt |= maybe
-        spared |= part.selected - surely if part.executes else NOTHING
-    marks |= {REFRESHED: rebuilt - spared, MAYBE_REFRESHED: rebuilt & spared}
+    rebuilt = frozenset(rebuilt_in_full(parts))
+    always = _always_rebuilt(parts) if rebuilt else NOTHING
+    marks |= {REFRESHED: always, MAYBE_REFRESHED: rebuilt - always}
 
     schedules = {schedule for part in parts for schedule in part.schedules}
     if len(schedules) > 1:
@@ -87,6 +84,17 @@ def marks_of(parts: Sequence[Part]) -> Marks:
     return marks
 
 
+def _always_rebuilt(parts: Sequence[Part]) -> Ids:
+    """The models that are sure to be rebuilt in full as often as they are built at all."""
+
+    def rebuilt_by(part: Part) -> Ids:
+        return part.project.rebuilt_in_full(part.query, part.selected)[0]
+
+    builds, rebuilds = Cadence(parts, False), Cadence(parts, True, rebuilt_by)
+    sure = surely_taken(parts, rebuilt_by)
+    return frozenset(id for id in sure if rebuilds.wait(id) <= builds.wait(id))
+
+
 def matched_terms(
     subjects: Iterable[GuardedSubject], graph: Graph[Node], ids: Ids
 ) -> dict[str, str]:
@@ -96,7 +104,8 @@ def matched_terms(
     """
     criteria: dict[str, set[str]] = defaultdict(set)
     for subject in subjects:
-        for part in filter(follows_refs, subject.resolution.parts):
+        parts = subject.resolution.parts
+        for part in parts if any(map(follows_refs, parts)) else ():
             for term in part.terms:
                 if not term.needs_state and not term.inner:
                     for id in part.project.matches(term, part.query) & ids - graph.tests:

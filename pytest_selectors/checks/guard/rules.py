@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pytest_selectors.jobs import waits
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -20,6 +21,7 @@ from pytest_selectors.checks.guard.past import Past
 from pytest_selectors.checks.guard.subjects import GuardedSubject, Today
 from pytest_selectors.checks.lineage import readers
 from pytest_selectors.jobs.schedule import Event
+from pytest_selectors.model.command import Status
 from pytest_selectors.model.findings import Finding, Offender
 from pytest_selectors.model.graph import NOTHING, Ids
 from pytest_selectors.model.recording import RecordedGap
@@ -27,6 +29,10 @@ from pytest_selectors.report.text import plural, some_of
 from pytest_selectors.resolve.resolution import Resolution, union
 
 Gaps = Sequence[RecordedGap]
+_EAGER = (
+    "A test runs as soon as one of its models is selected. Build the other too, or leave the test "
+    "out, as dbt's `--indirect-selection cautious` does."
+)
 _DEAD = "Such a term selects or excludes nothing, and the run still succeeds. Correct or remove it."
 
 
@@ -58,11 +64,29 @@ class GuardRule(ABC):
     def _of_nodes(self, ids: Ids, subject: str = "") -> list[RecordedGap]:
         return [RecordedGap(self.name, id, subject) for id in sorted(ids - self.today.left_out)]
 
+    def _orphaned(self, ids: Ids) -> dict[str, str]:
+        """The nodes whose job no longer counts, for which no other job's terms are to blame."""
+        reasons: dict[str, str] = {}
+        now = {subject.key: subject for subject in self.today.subjects}
+        for past in self.pasts[:1]:
+            for key, before in (past.subjects | past.gone).items():
+                job = now.get(key)
+                if not before.schedule or not key.startswith("job"):
+                    continue
+                if job and job.is_scheduled and not job.resolution.having(Status.UNREAD):
+                    continue
+                fate = "is gone" if not job else "has no schedule now"
+                fate = "has a call that cannot be read" if job and job.is_scheduled else fate
+                reason = f"was in {self.today.item_of(key)}, which {fate}"
+                reasons |= dict.fromkeys(ids & past.members(before), reason)
+        return reasons
+
     def _not_taken(self, ids: Ids, summary: str, verbose: bool, by: Resolution) -> Finding:
         """With the reason that the nearest of the jobs leaves each node out."""
         from pytest_selectors.checks.explain.breaches import Describer
 
         breach = Breach(self.name, summary, missing=ids, parts=None if by.parts else [])
+        breach = replace(breach, reasons=self._orphaned(ids))
         return Describer(check_of(by, self.today), verbose).finding(breach)
 
 
@@ -111,10 +135,46 @@ class ReadsRule(GuardRule):
                     found[gap] = read[gap.about]
         return found
 
+    @cached_property
+    def _left_behind(self) -> dict[RecordedGap, tuple[str, str]]:
+        """Models that a job tests against their own input, which it rebuilds more often.
+
+        Each with that test and that input.
+        """
+        jobs = [job for job in self.builders.jobs if job.is_scheduled]
+        cadence = timing.Cadence([part for job in jobs for part in job.resolution.parts], False)
+        graph, found = self.graph, {}
+        for job in jobs:
+            taken = union(regular_parts(job)) - self.today.left_out
+            wait = waits.longest_wait(filter(None, [job.resolution.schedule])) or timing.NEVER
+            for test in sorted(taken & graph.tests):
+                built = taken.intersection(graph.parents[test])
+                for other in set(graph.parents[test]) - taken - graph.idle if built else ():
+                    inputs = built.intersection(graph.ancestors([other]))
+                    if inputs and wait < cadence.wait(other) < timing.NEVER:
+                        found[RecordedGap(self.name, other, job.key)] = test, min(inputs)
+        return found
+
     def gaps(self) -> Gaps:
-        return list(self._unbuilt)
+        return [*self._unbuilt, *self._left_behind]
 
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
+        unbuilt = [gap for gap in gaps if gap in self._unbuilt]
+        if unbuilt:
+            yield self._of_unbuilt(unbuilt)
+        nodes = []
+        for gap in gaps:
+            if gap in self._left_behind:
+                test, rebuilt = map(self.graph.name, self._left_behind[gap])
+                job = self.today.item_of(gap.subject)
+                reason = f"reads {rebuilt}. {job} rebuilds only that, and then runs the test {test}"
+                nodes.append(Offender(gap.about, self.graph.name(gap.about), "unbuilt", reason))
+        if nodes:
+            summary = f"a job tests {plural(len(nodes), 'model')} that it does not build"
+            cause = "Other jobs build such a model less often, so the test compares new with old."
+            yield Finding(self.name, summary, offenders=tuple(nodes), notes=(cause, _EAGER))
+
+    def _of_unbuilt(self, gaps: Gaps) -> Finding:
         reasons: dict[str, str] = {}
         for gap in gaps:
             reader, place = self._unbuilt[gap], self.today.item_of(gap.subject)
@@ -124,11 +184,8 @@ class ReadsRule(GuardRule):
         summary = f"{_counted(frozenset(reasons), 'node')} read, but {self.builders.nowhere}"
         notes = ["Whatever reads such a node sees an old copy, or fails if there is none."]
         if any(self._unbuilt[gap] in self.graph.tests for gap in gaps):
-            notes.append(
-                "A test runs as soon as one of its models is selected. Build the other too, or "
-                "leave the test out, as dbt's `--indirect-selection cautious` does."
-            )
-        yield Finding(self.name, summary, offenders=tuple(nodes), notes=tuple(notes))
+            notes.append(_EAGER)
+        return Finding(self.name, summary, offenders=tuple(nodes), notes=tuple(notes))
 
 
 class TestedRule(GuardRule):
@@ -251,7 +308,9 @@ class ApartRule(GuardRule):
             if one.key in past.subjects and other.key in past.subjects:
                 first, second = past.subjects[one.key], past.subjects[other.key]
                 shared = (past.members(first) & past.members(second)) - self.graph.tests
-                return bool(first.schedule and second.schedule and not shared)
+                shared = shared.intersection(self.graph.nodes)
+                is_apart = all(self._only_follows(id, one, other) for id in shared)
+                return bool(first.schedule and second.schedule and is_apart)
         return False
 
     def _only_follows(self, id: str, *jobs: GuardedSubject) -> bool:
@@ -311,7 +370,10 @@ class SyntaxRule(GuardRule):
         project = self.today.project
         faults = [*self.today.syntax_faults, *(("", one) for one in tags.findings(project))]
         if self.pasts:
-            faults += [("", one) for one in tags.near_misses(project, self.pasts[0].recording.tags)]
+            old = self.pasts[0].recording.tags
+            faults += [
+                ("", one) for one in tags.near_misses(project, old, self.pasts[-1].recording.tags)
+            ]
         found: dict[RecordedGap, Finding] = {}
         for key, finding in faults:
             about = "refused" if finding.rule == "error" else finding.about or finding.summary
@@ -323,7 +385,7 @@ class SyntaxRule(GuardRule):
 
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
         for finding in dict.fromkeys(self._faults[gap] for gap in gaps):
-            if finding.rule == "dead-term":
+            if finding.rule == "dead-term" and self.pasts:
                 finding = replace(
                     finding, notes=(*self._history(finding.about), *finding.notes, _DEAD)
                 )
@@ -331,8 +393,6 @@ class SyntaxRule(GuardRule):
 
     def _history(self, term: str) -> list[str]:
         """What the lock knows of a term that has died."""
-        if not self.pasts:
-            return []
         recording = self.pasts[0].recording
         if term.startswith("tag:") and term.removeprefix("tag:") in recording.tags:
             return ["The last node with this tag has lost it."]

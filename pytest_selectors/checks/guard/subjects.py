@@ -16,6 +16,7 @@ from pytest_selectors.errors import Location, ProjectError, SelectorsError, show
 from pytest_selectors.jobs import waits
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.digest import digest_of_code
+from pytest_selectors.jobs.schedule import Event
 from pytest_selectors.model.command import Status
 from pytest_selectors.model.findings import Finding
 from pytest_selectors.model.graph import NOTHING, Graph, Idle, Ids, Node
@@ -60,6 +61,8 @@ class Today:
         jobs = survey.inventory.own_jobs()
         #: Also those that only list nodes, and scripts, whose syntax is looked at all the same.
         self.every_job = dict(zip(_job_keys(jobs, survey.repository), jobs, strict=True))
+        #: The keys of the scripts that execute nodes, and that jobs stand in for.
+        self.spare_scripts: set[str] = set()
         selectors = self._selectors()
         self.subjects = [*selectors, *self._jobs(has_selectors=bool(selectors))]
 
@@ -92,6 +95,12 @@ class Today:
         return self.graph.every_id - unselectable - self.left_out
 
     @cached_property
+    def node_folders(self) -> set[Path]:
+        """The project's top folders that hold its nodes."""
+        files = {node.file for node in self.project.graph.nodes.values()}
+        return {self.project.folder / file.partition("/")[0] for file in files if "/" in file}
+
+    @cached_property
     def left_out(self) -> Ids:
         """The nodes of `leave_out`, with their tests."""
         if not self.keys.leave_out:
@@ -116,7 +125,9 @@ class Today:
         for selector in survey.selectors():
             found += [("", finding) for finding in lint.of_listing(survey, selector)]
         for key, job in self.every_job.items():
-            found += [(key, finding) for finding in lint.of_job(survey, job).findings]
+            is_guarded = any(subject.key == key for subject in self.subjects)
+            place = key if is_guarded else ""  # a rename is followed only for what is guarded
+            found += [(place, finding) for finding in lint.of_job(survey, job).findings]
         for part in self._leave_out.parts if self.keys.leave_out else ():
             found += [("", finding) for finding in lint.silent_faults(part)]
         distinct = {}
@@ -158,10 +169,17 @@ class Today:
             parts = [part for part in resolution.parts if part.executes]
             if parts or not resolution.parts or resolution.having(Status.UNREAD):
                 executing[key] = replace(resolution, parts=parts)
-        declared = [key for key in executing if not _is_loose_script(self.every_job[key])]
-        readable = [key for key in executing if executing[key].parts]
+        scripts = [key for key in executing if _is_loose_script(self.every_job[key])]
+        declared = [self.every_job[key] for key in executing if key not in scripts]
+        if any(job.events != {Event.REVIEW} or job.is_scheduled for job in declared):
+            self.spare_scripts = set(scripts)
+        for key in scripts:
+            file = str(self.every_job[key].place.file)
+            is_reached = any(call.at.file == file for job in declared for call in job.calls)
+            if is_reached or ((declared or has_selectors) and not executing[key].parts):
+                self.spare_scripts.add(key)
         subjects = []
-        for key in declared or (readable if has_selectors else executing):
+        for key in [key for key in executing if key not in self.spare_scripts]:
             job, resolution = self.every_job[key], executing[key]
             facts = _facts_of_job(job, resolution, self.survey.repository)
             subjects.append(GuardedSubject(key, job.at, resolution, facts, job))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
@@ -13,70 +13,106 @@ from pytest_selectors.checks.explain.breaches import Describer
 from pytest_selectors.checks.guard.blame import Blame
 from pytest_selectors.checks.guard.drift import Drift
 from pytest_selectors.checks.guard.faults import Fault
+from pytest_selectors.checks.guard.past import Past
 from pytest_selectors.checks.guard.subjects import Today
 from pytest_selectors.checks.guard.text_changes import old_and_new
 from pytest_selectors.checks.lineage import stored_inputs
 from pytest_selectors.checks.timing import Cadence
 from pytest_selectors.errors import Location
+from pytest_selectors.model.command import Status
 from pytest_selectors.model.graph import NOTHING, Ids
 from pytest_selectors.report.text import some_of
 
 MAX_READ_TABLES = 5
 
 
-def faults_of_drift(
-    drift: Drift, breaches: list[Breach], today: Today, blame: Blame, verbose: bool
-) -> Iterator[Fault]:
-    subject = drift.subject
-    describer = Describer(drift.check, verbose)
-    findings = [describer.finding(breach) for breach in breaches]
-    blamed, notes = _which_side(drift, breaches, today, blame)
-    left = NOTHING.union(*(breach.missing for breach in breaches if breach.rule == "locked"))
-    notes += _readers_that_stay(drift, left, today)
-    findings[-1] = replace(findings[-1], notes=(*findings[-1].notes, *notes))
+class Telling:
+    """`earlier` gives the base commit, which is only asked who is to blame."""
 
-    causes = {subject.key, *(other.key for other in drift.edited_selectors)}
-    causes.update(str(part.at) for part in drift.edited_parts)
-    causes.update(str(at) for part in drift.edited_parts if part.call for at in part.call.via)
-    if blamed and not drift.is_edited:
-        causes.add(str(blamed))
-    for finding in findings:
-        yield Fault(today.item_of(subject.key), finding, frozenset(causes), blamed, drift.is_edited)
+    def __init__(
+        self,
+        drift: Drift,
+        breaches: list[Breach],
+        today: Today,
+        blame: Blame,
+        earlier: Callable[[], Past | None],
+    ) -> None:
+        self._drift = drift
+        self._subject = drift.subject
+        self._noun = today.noun_of(drift.subject.key)
+        self._breaches = breaches
+        self._moves = [breach for breach in breaches if breach.rule == "locked"]
+        self._today = today
+        self._blame = blame
+        self._is_edited = drift.is_edited and not self._was_edited_harmlessly(earlier())
 
+    def faults(self, verbose: bool) -> Iterator[Fault]:
+        drift, subject = self._drift, self._subject
+        describer = Describer(drift.check, verbose)
+        findings = [describer.finding(breach) for breach in self._breaches]
+        blamed, notes = self._of_edit() if self._is_edited else self._of_other_cause()
+        left = NOTHING.union(*(breach.missing for breach in self._moves))
+        notes += _readers_that_stay(drift, left, self._today)
+        findings[-1] = replace(findings[-1], notes=(*findings[-1].notes, *notes))
 
-def _which_side(
-    drift: Drift, breaches: list[Breach], today: Today, blame: Blame
-) -> tuple[Location | None, list[str]]:
-    """An edit is only ever suggested to a selection that was edited."""
-    subject, noun = drift.subject, today.noun_of(drift.subject.key)
-    parts = subject.resolution.parts
-    moves = [breach for breach in breaches if breach.rule == "locked"]
-    if drift.is_edited:
+        causes = {subject.key, str(blamed), *(other.key for other in drift.edited_selectors)}
+        causes.update(breach.place for breach in self._moves if breach.place and not breach.parts)
+        for part in drift.edited_parts if self._is_edited else ():
+            causes.update(map(str, [part.at, *(part.call.via if part.call else ())]))
+        item = self._today.item_of(subject.key)
+        for finding in findings:
+            yield Fault(item, finding, frozenset(causes), blamed, self._is_edited)
+
+    def _was_edited_harmlessly(self, base: Past | None) -> bool:
+        """Whether its new text is older than this change, and had not moved these nodes then."""
+        then, now = base and base.subjects.get(self._subject.key), self._subject.facts
+        if not base or not then or not self._moves or len(self._moves) < len(self._breaches):
+            return False
+        if (set(then.runs), then.definition) != (set(now.runs), now.definition):
+            return False
+        members = base.members(then)
+        tests = self._today.graph.tests
+        return all(
+            members.isdisjoint(move.unexpected) and move.missing - tests <= members
+            for move in self._moves
+        )
+
+    def _of_edit(self) -> tuple[Location, list[str]]:
+        """An edit is only ever suggested to a selection that was edited."""
+        drift, subject = self._drift, self._subject
         edited = drift.edited_parts
         at = (edited[0].at if edited else None) or subject.at
         # A definition includes those that it refers to, so the new term may be in another.
         old_terms = re.split(r"[\s,()\[\]]", drift.before.definition)
         terms = [term for part in edited if not subject.job for term in part.terms]
         at = next((term.at for term in terms if term.at and str(term) not in old_terms), at)
-        notes = [f"The {noun} was edited ({at}):", *old_and_new(drift.before, subject.facts)]
-        fix = undoing_edit(drift.check, moves, edited) if edited and moves else ""
+        notes = [f"The {self._noun} was edited ({at}):", *old_and_new(drift.before, subject.facts)]
+        fix = undoing_edit(drift.check, self._moves, edited) if edited and self._moves else ""
         return at, [*notes, *filter(None, [fix])]
-    for selector in drift.edited_selectors:
-        return selector.at, [
-            f"It uses the selector {selector.name}, which was edited ({selector.at})."
-        ]
 
-    for breach in breaches:
-        if breach.rule in ("possible", "every") or breach.parts == []:
-            return subject.at, [
-                f"Its commands are unchanged, but not when or where they run ({subject.at})."
-            ]
-    moved = NOTHING.union(*(breach.nodes for breach in breaches))
-    places = blame.places(moved, parts)
-    if moved - today.graph.every_id:
-        places.insert(0, Location(str(today.project.folder / ".dbtignore")))
-    unchanged = f"The {noun} is unchanged" if noun != "tag" else "A tag has moved"
-    return places[0], [f"{unchanged}, so look at {', '.join(map(str, places))}."]
+    def _of_other_cause(self) -> tuple[Location, list[str]]:
+        subject, today = self._subject, self._today
+        for selector in self._drift.edited_selectors:
+            note = f"It uses the selector {selector.name}, which was edited ({selector.at})."
+            return selector.at, [note]
+        for call in subject.resolution.having(Status.UNREAD):
+            if any(breach.parts == [] for breach in self._breaches):
+                return call.at, []
+        if any(breach.place and breach.parts == [] for breach in self._breaches):
+            note = "Its commands read the same, so look at its variables and its profile's target."
+            return subject.at, [note]
+        for breach in self._breaches:
+            if breach.rule in ("possible", "every") or breach.parts == []:
+                return subject.at, [
+                    f"Its commands are the same, but not when they run ({subject.at})."
+                ]
+
+        moved = NOTHING.union(*(breach.nodes for breach in self._breaches))
+        places = self._blame.places(moved, subject.resolution.parts)
+        if moved - today.graph.every_id:
+            places.insert(0, Location(str(today.project.folder / ".dbtignore")))
+        unchanged = f"The {self._noun} is unchanged" if self._noun != "tag" else "A tag has moved"
+        return places[0], [f"{unchanged}, so look at {', '.join(map(str, places))}."]
 
 
 def _readers_that_stay(drift: Drift, left: Ids, today: Today) -> list[str]:

@@ -30,11 +30,23 @@ def faults_of_text(
         yield Fault(item, finding, causes, finding.at, is_edit=True)
     if before is None:
         return
-    for finding in filter(None, [_schedule(subject, before), _state_terms(subject, before)]):
-        causes = frozenset([subject.key, finding.about or subject.key])
-        yield Fault(item, finding, causes, finding.at, is_edit=True)
+    yield from faults_of_schedule(subject, before, today)
+    if finding_of_state := _state_terms(subject, before):
+        causes = frozenset([subject.key, str(finding_of_state.at)])
+        yield Fault(item, finding_of_state, causes, finding_of_state.at, is_edit=True)
     for finding in _given_values(subject, before):
         yield Fault(item, finding, frozenset([subject.key, str(finding.at)]), finding.at)
+
+
+def faults_of_schedule(
+    subject: GuardedSubject, before: RecordedSubject, today: Today
+) -> Iterator[Fault]:
+    finding = _schedule(subject, before)
+    if finding:
+        causes = frozenset([subject.key, finding.about or subject.key])
+        if not subject.is_scheduled:
+            causes |= subject.resolution.selected
+        yield Fault(today.item_of(subject.key), finding, causes, finding.at, is_edit=True)
 
 
 def fault_of_gone(key: str, before: RecordedSubject, past: Past, today: Today) -> Fault:
@@ -53,7 +65,7 @@ def fault_of_gone(key: str, before: RecordedSubject, past: Past, today: Today) -
             summary, at = "the job is now hidden by this entry of `ignore`", entry.at
     nodes.sort(key=lambda node: node.name)
     finding = Finding("gone", summary, at, tuple(nodes), tuple(notes))
-    causes = frozenset([key, f"gone from {before.file or noun}"])
+    causes = past.members(before) | {key, f"gone from {before.file or noun}"}
     return Fault(today.item_of(key), finding, causes, at, is_edit=True)
 
 
