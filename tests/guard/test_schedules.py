@@ -70,8 +70,8 @@ def test_longest_waits_agree_with_another_library():
         ("@weekly", CronStyle.UNIX, 7 * DAY, "weekly on Sunday at 00:00"),
         ("CRON_TZ=Europe/Paris 0 2 * * *", CronStyle.UNIX, DAY, "daily at 02:00, Europe/Paris"),
         ("@every 1h30m", CronStyle.UNIX, 5400, "every 1 hour 30 minutes"),
-        ("0 6 * * SAT-SUN", CronStyle.UNIX, 6 * DAY, "at 06:00 on Saturday through Sunday"),
-        ("0 0 29 2 *", CronStyle.UNIX, 1461 * DAY, "at 00:00 on 29 February"),
+        ("0 6 * * SAT-SUN", CronStyle.UNIX, 6 * DAY, "at 06:00 on Saturday and Sunday"),
+        ("0 0 29 2 *", CronStyle.UNIX, 1461 * DAY, "at 00:00 on February 29"),
         ("0 30 4 ? * 2", CronStyle.QUARTZ, 7 * DAY, "weekly on Monday at 04:30"),
         ("0 0 4 1 * ? *", CronStyle.QUARTZ, 31 * DAY, "monthly on day 1 at 04:00"),
         ("H 2 * * *", CronStyle.UNIX, None, "H 2 * * *"),
@@ -89,7 +89,10 @@ def test_what_never_fires_is_no_schedule(line):
 
 
 def test_zones_count_without_daylight_saving_and_an_interval_has_no_phase():
-    in_london, in_chicago = from_cron("0 6 * * *", "Europe/London"), from_cron("0 12 * * *", "CST6CDT")
+    in_london, in_chicago = (
+        from_cron("0 6 * * *", "Europe/London"),
+        from_cron("0 12 * * *", "CST6CDT"),
+    )
 
     assert longest_wait([in_london, in_chicago]) == 12 * HOUR
     assert longest_wait([in_london, from_interval(DAY, "every day")]) == DAY

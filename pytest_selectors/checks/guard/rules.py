@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pytest_selectors.jobs import waits
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -20,6 +19,7 @@ from pytest_selectors.checks.guard.drift import check_of
 from pytest_selectors.checks.guard.past import Past
 from pytest_selectors.checks.guard.subjects import GuardedSubject, Today
 from pytest_selectors.checks.lineage import readers
+from pytest_selectors.jobs import waits
 from pytest_selectors.jobs.schedule import Event
 from pytest_selectors.model.command import Status
 from pytest_selectors.model.findings import Finding, Offender
@@ -226,7 +226,14 @@ class TestedRule(GuardRule):
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
         ids = self._tests_of(gaps)
         summary = f"{_counted(ids, 'test')} {self.builders.nowhere}"
-        yield self._not_taken(ids, summary, verbose, self.builders.together)
+        nodes = []
+        for id in sorted(ids):
+            parents = set(self.graph.nodes[id].parents)
+            job = next(one for one in self.builders.regular if parents & one.resolution.selected)
+            model = self.graph.name(min(parents & job.resolution.selected))
+            reason = f"tests {model}, which {self.today.item_of(job.key)} builds without this test"
+            nodes.append(Offender(id, self.graph.name(id), "missing", reason))
+        yield Finding(self.name, summary, offenders=tuple(nodes))
 
     def _tests_of(self, gaps: Gaps) -> Ids:
         about = {gap.about for gap in gaps}
