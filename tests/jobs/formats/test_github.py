@@ -396,3 +396,8 @@ def test_the_step_that_makes_a_value_is_behind_it(files):
 def test_the_variables_of_an_unread_step_are_behind_it(files):
     workflow(files, "go:\n  env:\n    TAG: a\n  steps:\n    - run: ssh host dbt run -s $TAG")
     assert [at.line for at in files.calls()[0].behind] == [5, 7]
+
+
+def test_an_action_that_loads_secrets_may_set_the_target(files):
+    steps(files, "- {uses: acme/load-secrets@v2, env: {DBT_TARGET: 'op://a'}}\n- run: dbt run")
+    assert readable(files.command().env["DBT_TARGET"]) == "<DBT_TARGET>"

@@ -91,6 +91,9 @@ def read_action(
     elif _LOADS_VARIABLES.search(action):
         loaded = scripts.load_env(context, action)
         return replace(loaded, later_env=loaded.later_env | loaded.env, later_needs=loaded.needs)
+    elif re.search("secret|vault", action):  # which exports what its settings name
+        names = re.findall(r"\bDBT_\w+", " ".join([*fields(step.get("env")), all_text(given)]))
+        context = _with_unknown(names, context)
     context = after_code(all_text(given), context)
     for pattern, exported in _EXPORTS.items():
         if re.fullmatch(pattern, action):
