@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -332,10 +333,9 @@ class Recorder:
                 literals += [one for one in given if isinstance(one, WrittenText) and one[1:]]
             text = " ".join(text.split())
             for literal in evaluator.telling_texts.values():
-                start = " ".join(re.split("[{%]", literal)[0].split())
-                if signs.names_tool(start) and start in text:
+                if (start := _telling_start(literal)) and start in text:
                     literals.append(literal)
-        for literal in literals:
+        for literal in {id(one): one for one in literals}.values():
             places += [Location(literal.at.file, literal.at.line + n) for n in range(literal.lines)]
         return tuple(dict.fromkeys(places))
 
@@ -350,6 +350,13 @@ class Recorder:
                 if frame in own:
                     return Location(frame.at.file, frame.keyword_lines.get(name, frame.at.line))
         return own[-1].at if own else self.state.at
+
+
+@lru_cache(maxsize=4096)
+def _telling_start(literal: str) -> str:
+    """The text before its first field, if that names a tool."""
+    start = " ".join(re.split("[{%]", literal)[0].split())
+    return start if signs.names_tool(start) else ""
 
 
 def _texts_with(word: str, given: CallArguments) -> Iterator[tuple[str, str]]:

@@ -22,6 +22,9 @@ _LIBRARY = re.compile(
 _SCRIPT = re.compile(r"""\.sh\b|(?:^|["'])(?:make|just)(?: |["']|$)|\.py(?:["' ]|$)""")
 _TRIGGERS = ("TriggerDagRun", "trigger_dag", "dags trigger", "run_deployment")
 _SKIPS = ("SkipException", "SkipMixin", "skip_all_except")
+_CHANGES = re.compile(
+    r"environ(?:\[.*\] *=|\.update|\.setdefault|\.pop)|putenv|chdir|exit\(|Exit\b"
+)
 # At the top of a module, these act as it is imported.
 _ACTS = re.compile(
     r"(?m)^(?:os\.)?(?:environ(?:\[.*\] *=|\.update|\.setdefault|\.pop)|putenv|chdir)"
@@ -38,6 +41,7 @@ class Trait(Flag):
     NAME = auto()  # one of the tools, or a script
     SKIP = auto()  # a way for a task to skip itself or others
     TRIGGER = auto()  # a way to start another DAG
+    CHANGES = auto()  # a way to change the process or an outer variable, or to exit
     ACTS = auto()  # of a module: it changes the process as it is imported
 
     @property
@@ -68,6 +72,8 @@ def traits_of_file(file: Path) -> Trait:
     """By its own text. A name counts only beside a way to start something."""
     text = source_of(file)
     traits = _by_word(text)
+    if " global " in text or _CHANGES.search(text):
+        traits |= Trait.CHANGES
     if any(word in text for word in ("environ", "chdir", "dotenv", "subprocess", "os.system")):
         traits |= Trait.ACTS if _ACTS.search(text) else Trait.NONE
     has_starter = any(

@@ -115,7 +115,7 @@ def _finally(
         ending = guarded(state, body, [Handler(lambda: None, True)] if swallows else [])
     stops = ways.stops[count:]
     del ways.stops[count:]  # it runs in spite of them
-    if stops:
+    if stops and any(earlier[0] is not UNSET for earlier in changes.earlier.values()):
         with ways.assuming({ways.test("an error is raised"): True}), ways.undoing():
             _rewind(state, changes)
             last()

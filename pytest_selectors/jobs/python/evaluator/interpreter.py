@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from pytest_selectors.errors import Location
-from pytest_selectors.jobs.context import Reading
+from pytest_selectors.errors import Location, SelectorsError
+from pytest_selectors.jobs.context import MAX_STEPS, Reading
 from pytest_selectors.jobs.python.evaluator import (
     expressions,
     functions,
@@ -25,7 +25,7 @@ from pytest_selectors.jobs.python.evaluator.functions import Frame
 from pytest_selectors.jobs.python.evaluator.library import Library
 from pytest_selectors.jobs.python.evaluator.modules import LoadedModules, new_module
 from pytest_selectors.jobs.python.evaluator.state import PythonState
-from pytest_selectors.jobs.python.evaluator.traits import ValueTraits
+from pytest_selectors.jobs.python.evaluator.traits import ValueTraits, effects_of
 from pytest_selectors.jobs.python.evaluator.values import (
     UNSET,
     Answers,
@@ -36,8 +36,8 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Function,
     Instance,
     Modelled,
+    Mutable,
     Namespace,
-    Unknown,
     UserClass,
     Value,
     WrittenText,
@@ -45,6 +45,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     last_name,
 )
 from pytest_selectors.jobs.python.evaluator.wording import name_of
+from pytest_selectors.jobs.python.relevance import Trait
 
 _MAX_ARMS = 3
 _STEPS_FOR_A_VALUE = 400  # in a function that cannot lead to dbt
@@ -72,9 +73,15 @@ class Evaluator:
         self.functions: dict[ast.AST, Function] = {}
         self.entered: Counter[ast.AST] = Counter()
         self.telling_texts: dict[ast.AST, WrittenText] = {}  # those that name dbt or Dataform
-        self._allowance: int | None = None
+        self._allowance: int | None = None  # the steps that are left for a mere value
+        self._cost_of_work = 0
+        self._steps = 0  # of all its jobs
 
     def step(self) -> None:
+        self._steps += 1
+        if self._steps > MAX_STEPS:
+            message = f"reading this file takes over the limit of {MAX_STEPS:,} steps"
+            raise SelectorsError(message, self.state.at)
         if self._allowance is None:
             self.state.reading.step(self.state.at)
             return
@@ -142,10 +149,20 @@ class Evaluator:
 
     def _call_function(self, function: Function, arguments: CallArguments) -> Value:
         """One that cannot lead to dbt only gives a value, which is worth few steps."""
-        is_brief = self._allowance is None and self.running
-        if not is_brief or self.traits.may_call(function, *arguments.values()):
+        if not self.running:
+            return functions.call(self, function, arguments)
+        traits = self.traits.of(function, *arguments.values())
+        given = [one for value in arguments.values() for one in alternatives(value)]
+        has_effects = Trait.CHANGES in traits or any(isinstance(one, Mutable) for one in given)
+        objects_given = [one for one in given if isinstance(one, Instance) and one.of]
+        is_idle = not (traits.may_call or has_effects or objects_given or Trait.SKIP in traits)
+        if is_idle and not effects_of(function.node).returns:
+            self.state.ways.may_raise()
+            return None
+        if traits.may_call or self._allowance is not None:
             return functions.call(self, function, arguments)
         self._allowance = _STEPS_FOR_A_VALUE
+        self._cost_of_work = _STEPS_FOR_A_VALUE // (20 if has_effects else 3)
         with self.state.ways.watching() as changes:
             try:
                 return functions.call(self, function, arguments)
@@ -153,9 +170,23 @@ class Evaluator:
                 pass
             finally:
                 self._allowance = None
-        for cell in changes.earlier:
-            self.state.ways.write(cell, Unknown(cell.name or f"after.{function.name}()"))
-        return self.give_up(function, arguments, f"{function.name} takes too long to follow")
+        changed = list(changes.earlier)
+        for instance in objects_given:
+            names = effects_of(function.node).attributes
+            changed += [cell for name, cell in instance.cells.items() if name in names]
+        for cell in changed:
+            value = self.state.unknown(cell.name or f"after.{function.name}()", cell.value)
+            self.state.ways.write(
+                cell, self.state.data(value) if isinstance(cell, Mutable) else value
+            )
+        if has_effects:
+            self.forget(*(one for one in given if isinstance(one, Mutable)))
+        return self.state.computed(*given)
+
+    def does_work(self) -> None:
+        """Notes code that deals with the world, whose result is unlikely to be known."""
+        if self._allowance is not None:
+            self._allowance -= self._cost_of_work
 
     def give_up(self, function: Function, arguments: CallArguments, cause: str) -> Value:
         """Stands for a call that is not read to its end."""

@@ -74,9 +74,10 @@ def for_each(evaluator: Evaluator, whole: Value, one_pass: Callable[[Value], Val
     def of_slot(slot: Value) -> Value:
         evaluator.step()
         if isinstance(slot, Several):
+            evaluator.does_work()
             words = f"{slot.key} has items"
             return repeated(
-                state, words, slot.key, lambda: one_pass(Unknown(slot.key, False, slot.sources))
+                state, words, slot.key, lambda: one_pass(Unknown(slot.key, False, (slot,)))
             )
         if ABSENT not in alternatives(slot):
             return one_pass(slot)

@@ -172,7 +172,7 @@ def attribute(evaluator: Evaluator, owner: Value, name: str) -> Value:
 
 def _as_member(found: Value, owner: Value, name: str) -> Value:
     if isinstance(found, Unknown) and not isinstance(found, Several):
-        return Member(found.key, found.is_computed, found.sources, owner=owner, name=name)
+        return Member(found.key, found.is_computed, (found,), owner=owner, name=name)
     return found
 
 

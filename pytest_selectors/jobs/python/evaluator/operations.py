@@ -117,7 +117,7 @@ def merged(state: PythonState, first: Entries, second: Entries) -> Entries:
         for key, slot in first.slots.items():
             slots[key] = state.member(second.rest, key)
             if isinstance(slots[key], Unknown) and second.rest is not ENVIRON:
-                slots[key] = Unknown(second.rest.key, sources=(slot, *second.rest.sources))
+                slots[key] = Unknown(second.rest.key, sources=(slot, second.rest))
     for key, slot in second.slots.items():
         slots[key] = with_default(slot, slots.get(key, ABSENT))
     return Entries(slots, second.rest or first.rest)

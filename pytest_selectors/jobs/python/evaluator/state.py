@@ -98,7 +98,7 @@ class PythonState:
             return self.derived(name, owner)
         if owner is ENVIRON:
             return self.setting(str(name))
-        return self.unknown(f"{owner.key}.{name}", *owner.sources, is_computed=owner.is_computed)
+        return self.unknown(f"{owner.key}.{name}", owner, is_computed=owner.is_computed)
 
     def box(self, content: Value, kind: str = "list") -> Mutable:
         if isinstance(content, tuple) and len(content) > MAX_ITEMS:
@@ -208,7 +208,7 @@ class PythonState:
         if not isinstance(value, Unknown):
             value = self.derived(value)
         if isinstance(value, Unknown):
-            return (Several(value.key, sources=value.sources),)
+            return (Several(value.key, sources=(value,)),)
         return self.slots(value or ())
 
     def table_slots(self, table: Entries, view: str) -> tuple[Value, ...]:

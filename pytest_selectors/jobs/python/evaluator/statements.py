@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from functools import partial
+import re
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, cast
 
 from pytest_selectors.errors import Location
@@ -24,12 +25,16 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Mutable,
     Namespace,
     Value,
+    last_name,
 )
 from pytest_selectors.jobs.python.evaluator.ways import StopKind
 from pytest_selectors.jobs.python.evaluator.wording import name_of
 
 if TYPE_CHECKING:
     from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
+
+_MESSAGE = re.compile(r"(?i)print|([\w.]*log\w*)\.(debug|info|warning|error|exception)")
+_ONLY_SHOW = ("len", "str", "repr", "join", "format", "get", "as_posix", "strftime", "isoformat")
 
 
 def block(evaluator: Evaluator, body: list[ast.stmt], scope: Namespace) -> Value:
@@ -46,7 +51,7 @@ def block(evaluator: Evaluator, body: list[ast.stmt], scope: Namespace) -> Value
 def _statement(evaluator: Evaluator, node: ast.stmt, scope: Namespace) -> Value:
     state = evaluator.state
     match node:
-        case ast.Expr(expression):
+        case ast.Expr(expression) if not _is_message(expression):
             evaluator.value(expression, scope)
         case ast.Assign(targets, expression):
             value = evaluator.value(expression, scope)
@@ -92,6 +97,17 @@ def _statement(evaluator: Evaluator, node: ast.stmt, scope: Namespace) -> Value:
         case _ if hasattr(node, "handlers"):  # `try`, with `except` or `except*`
             return handlers.try_block(evaluator, cast(ast.Try, node), scope)
     return None
+
+
+@lru_cache(maxsize=16_384)
+def _is_message(node: ast.expr) -> bool:
+    """Whether it only prints or logs. Much of a job's code does, and none of that is read."""
+    names = []
+    for inner in ast.walk(node):
+        if isinstance(inner, ast.Call | ast.NamedExpr | ast.Await | ast.Yield | ast.Starred):
+            names.append(name_of(inner.func) if isinstance(inner, ast.Call) else "?")
+    is_plain = all(last_name(name) in _ONLY_SHOW for name in names[1:])
+    return isinstance(node, ast.Call) and is_plain and bool(_MESSAGE.fullmatch(names[0]))
 
 
 def _augment(evaluator: Evaluator, node: ast.AugAssign, scope: Namespace) -> None:

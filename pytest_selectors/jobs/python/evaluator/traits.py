@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from pytest_selectors.jobs.python.evaluator.modules import LoadedModules
@@ -20,7 +21,13 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Value,
     parts_of,
 )
-from pytest_selectors.jobs.python.relevance import Trait, traits_of_text
+from pytest_selectors.jobs.python.relevance import Trait, traits_of_file, traits_of_text
+
+MUTATORS = frozenset(
+    "append extend insert add update pop remove discard clear sort reverse setdefault".split()
+)
+_CHANGE_THE_PROCESS = {"exit", "_exit", "quit", "SystemExit", "putenv", "chdir", "load_dotenv"}
+_CHANGE_THE_PROCESS |= {"globals", "exec"}
 
 
 class ValueTraits:
@@ -75,7 +82,7 @@ class ValueTraits:
         if file is None:
             return traits_of_text(name.dotted)
         traits = self._modules.traits.of(file)
-        if traits & (Trait.CALL | Trait.SKIP):
+        if traits & (Trait.CALL | Trait.SKIP) or Trait.CHANGES in traits_of_file(file):
             waiting.append(self._modules.resolved(name))
             return Trait.NONE
         return traits & Trait.STARTER
@@ -120,4 +127,40 @@ def _mentions(node: ast.AST) -> tuple[Trait, list[str], list[tuple[int, str]]]:
                 imports += [(level, f"{module or ''}.{one.name}".strip(".")) for one in aliases]
     for name in names:
         traits |= traits_of_text(name)
+    if effects_of(node).reaches_out or not _CHANGE_THE_PROCESS.isdisjoint(names):
+        traits |= Trait.CHANGES
     return traits, list(names), imports
+
+
+@dataclass
+class Effects:
+    """What a function's own text shows that it does."""
+
+    returns: bool = False  # or yields, or raises
+    reaches_out: bool = False  # it changes something that is neither local nor an argument
+    attributes: set[str] = field(default_factory=set)  # those that it sets or changes
+
+
+@lru_cache(maxsize=16_384)
+def effects_of(node: ast.AST) -> Effects:
+    effects = Effects(returns=isinstance(node, ast.Lambda))
+    local: set[str] = set()
+    changed: list[ast.expr] = []
+    for inner in ast.walk(node):
+        match inner:
+            case ast.Name(name, ast.Store()) | ast.arg(name):
+                local.add(name)
+            case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.Attribute(ctx=ast.Store()):
+                changed.append(inner)
+            case ast.Attribute(owner, name) if name in MUTATORS:
+                changed.append(owner)
+            case ast.Return(ast.expr()) | ast.Yield() | ast.YieldFrom() | ast.Raise():
+                effects.returns = True
+            case ast.Global() | ast.Nonlocal():
+                effects.reaches_out = True
+    for target in changed:
+        while isinstance(target, ast.Attribute | ast.Subscript):
+            effects.attributes.add(getattr(target, "attr", ""))
+            target = target.value
+        effects.reaches_out |= isinstance(target, ast.Name) and target.id not in local
+    return effects

@@ -12,7 +12,6 @@ from pytest_selectors.jobs.python.evaluator.values import (
     CallArguments,
     Cell,
     Deferred,
-    Function,
     Instance,
     Member,
     Modelled,
@@ -27,6 +26,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     reachable,
 )
 from pytest_selectors.jobs.python.evaluator.wording import name_of
+from pytest_selectors.jobs.python.relevance import Trait
 from pytest_selectors.jobs.signs.prose import INERT
 
 if TYPE_CHECKING:
@@ -60,6 +60,7 @@ def hand_over(evaluator: Evaluator, name: str, given: CallArguments) -> Value:
         library.handed(name, given)
     if _NEVER_FAILS.fullmatch(short) or name.startswith("dagster"):  # whose jobs `load` finds
         return state.result()
+    evaluator.does_work()
     is_reader = _READERS.fullmatch(name) or name.startswith(PLAIN_LIBRARIES)
     if is_reader or INERT.fullmatch(short):
         _call_back(evaluator, short, reachable(given.values()))
@@ -79,7 +80,7 @@ def call_unknown(evaluator: Evaluator, callee: Value, given: CallArguments) -> V
         if name == "get" and given.positional:
             return methods.call(state, owner, name, given)
         if name in (*methods.TEXT_METHODS, "items", "keys", "values", "copy"):
-            return Unknown(owner.key, owner.is_computed, owner.sources)
+            return Unknown(owner.key, owner.is_computed, (owner,))
         owner.tests.clear()
     if _CHANGES.fullmatch(name) and isinstance(owner, Unknown):
         forget(evaluator, owner)
@@ -143,7 +144,7 @@ def _call_back(evaluator: Evaluator, name: str, values: list[Value]) -> None:
             _perhaps(evaluator, name, Modelled(partial(_start, evaluator, value)))
         elif is_callable(value) and function_in(value) not in evaluator.running:
             matters = evaluator.traits.may_call(value)
-            if matters or isinstance(value, Function):
+            if matters or Trait.CHANGES in evaluator.traits.of(value):
                 _perhaps(evaluator, name, value)
             if matters:
                 evaluator.escaped.append(partial(_perhaps, evaluator, name, value))

@@ -57,21 +57,29 @@ class Unknown:
     tests: dict[object, OpenTest] = field(default_factory=dict)  # so that each has one answer
 
     def __post_init__(self) -> None:
-        if self.sources:
-            self.may_be(*self.sources)
+        given, self.sources = self.sources, ()
+        self.may_be(*given)
 
     def may_be(self, *values: Value) -> None:
         """Adds to `sources`, which keeps only what can be changed or called, and each once."""
-        found: dict[int, Value] = {}
-        waiting = [*self.sources, *values]
+        waiting = list(values)
+        seen = set()
         for value in waiting:  # which grows
-            if isinstance(value, Unknown):
-                found.update(zip(map(id, value.sources), value.sources, strict=True))
-            elif isinstance(value, tuple | Either | Entries):
+            if isinstance(value, str) or id(value) in seen:
+                continue
+            seen.add(id(value))
+            if isinstance(value, tuple | Either | Entries):
                 waiting += parts_of(value)
-            elif not isinstance(value, str | int | float | NoValue | External | None):
-                found[id(value)] = value
-        self.sources = tuple(found.values())
+            elif isinstance(value, Unknown):
+                self._add(value.sources)
+            elif not isinstance(value, int | float | NoValue | External | None):
+                self._add((value,))
+
+    def _add(self, more: tuple[Value, ...]) -> None:
+        if not self.sources:
+            self.sources = more
+        elif more and more is not self.sources:
+            self.sources = tuple(dict.fromkeys(self.sources + more))
 
 
 @dataclass(eq=False, repr=False)

@@ -40,7 +40,7 @@ def look_up(evaluator: Evaluator, name: str, scope: Namespace) -> Value:
 def named(state: PythonState, name: str, value: Value) -> Value:
     """What a variable holds once it takes `value`. An iterator may be used up at any time."""
     if isinstance(value, Unknown) and value.is_computed:
-        return state.unknown(name, *value.sources)
+        return state.unknown(name, value)
     if isinstance(value, Mutable) and value.kind == "iterator":
         return state.unknown(name, value.value)
     return value
@@ -115,7 +115,7 @@ def _unpacked(state: PythonState, value: Value, parts: list[ast.expr]) -> list[V
         if not is_ordered or any(isinstance(item, Several) for item in items):
             whole = state.data(value)
             if isinstance(whole, Unknown) and not whole.is_computed:
-                return Unknown(whole.key, sources=whole.sources)
+                return Unknown(whole.key, sources=(whole,))
             return state.computed(value)
         if star is not None and len(items) >= len(parts) - 1:
             end = len(items) - (len(parts) - star - 1)
