@@ -259,19 +259,12 @@ class Recorder:
         for module in evaluator.modules.loading:
             conditions.add(Condition(f"{module.stem} is first imported here", str(module)))
         self._deciding |= {test.condition.key: test.keys for test in state.ways.answers}
-        self._count += 1
-        name = str(self._count)
-        is_ordered = evaluator.is_in_turn and not turn.under_way
-        within = f"{evaluator.top.file}:{turn.job.name}:{[step.name for step in turn.position]}"
-        step = Step(within, name, frozenset(turn.ended) if is_ordered else None)
-        if evaluator.is_in_turn:
-            (turn.ended if waits else turn.under_way).append(name)
         place = JobContext(
             state.reading,
             frozenset(conditions),
             state.ways.off(),
             turn.steps,
-            (*turn.position, step),
+            (*turn.position, self.next_step(waits)),
         )
         behind = (state.at, *(frame.at for frame in evaluator.frames), *self._bodies())
         placed = []
@@ -281,6 +274,18 @@ class Recorder:
                 call = replace(call, at=at, command=call.command and replace(call.command, at=at))
             placed.append(replace(place.decided_by(*behind).enclose(call), via=via))
         return placed
+
+    def next_step(self, waits: bool) -> Step:
+        """The place of what starts now, among all else that the process starts."""
+        evaluator, turn = self.evaluator, self.turn
+        self._count += 1
+        name = str(self._count)
+        is_ordered = evaluator.is_in_turn and not turn.under_way
+        within = f"{evaluator.top.file}:{turn.job.name}:{[step.name for step in turn.position]}"
+        step = Step(within, name, frozenset(turn.ended) if is_ordered else None)
+        if evaluator.is_in_turn:
+            (turn.ended if waits else turn.under_way).append(name)
+        return step
 
     def _bodies(self) -> list[Location]:
         """The functions that are under way, which work out what a call is given."""

@@ -16,16 +16,17 @@ from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
 from pytest_selectors.jobs.python.evaluator.values import Function, Value
 from pytest_selectors.jobs.python.libraries.command_line import CommandLine
 from pytest_selectors.jobs.python.libraries.dataform import DataformClient
-from pytest_selectors.jobs.python.libraries.prefect import Prefect
-from pytest_selectors.jobs.python.libraries.prefect_tasks import PrefectTasks
 from pytest_selectors.jobs.python.libraries.processes import Subprocesses
 from pytest_selectors.jobs.python.libraries.unseen import UnseenCalls
+from pytest_selectors.jobs.python.prefect.commands import PrefectCommands
+from pytest_selectors.jobs.python.prefect.flows import PrefectFlows
+from pytest_selectors.jobs.python.prefect.tasks import PrefectTasks
 from pytest_selectors.jobs.python.recorder import PythonJob, Recorder, Turn
 from pytest_selectors.jobs.signs import passages, prose
 from pytest_selectors.jobs.signs.passages import Passage
 from pytest_selectors.support.cache import digest
 
-LIBRARIES = (CommandLine, Subprocesses, PrefectTasks, Prefect, DataformClient, UnseenCalls)
+LIBRARIES = (CommandLine, Subprocesses, PrefectCommands, DataformClient, UnseenCalls)
 
 
 class PythonSurvey:
@@ -43,7 +44,9 @@ class PythonSurvey:
         origin = repr((str(file), argv, started, start and [start.position, start.env]))
         self._evaluator = evaluator = Evaluator(reading, file, digest(origin))
         self._recorder = recorder = Recorder(evaluator, argv, start or JobContext(reading))
-        evaluator.libraries = [Airflow(recorder, started), *(one(recorder) for one in LIBRARIES)]
+        tasks = PrefectTasks(recorder)
+        evaluator.libraries = [Airflow(recorder, started), tasks, PrefectFlows(tasks)]
+        evaluator.libraries += [library(recorder) for library in LIBRARIES]
         self._dagster_lines: set[int] = set()
         tree = modules.parse(file)
         if dagster_sites.uses_dagster(disk.read_text(file)):

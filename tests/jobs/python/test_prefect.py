@@ -4,8 +4,10 @@ from textwrap import dedent
 
 import pytest
 
+from pytest_selectors.jobs.schedule import Times
+
 HEAD = """\
-from prefect import flow, serve, task
+from prefect import flow, serve, task; import os, prefect, prefect_dbt
 from prefect_dbt import PrefectDbtRunner, PrefectDbtSettings
 from prefect_dbt.cli.commands import DbtCoreOperation, run_dbt_model, trigger_dbt_cli_command
 from prefect_shell import ShellOperation, shell_run_command
@@ -29,6 +31,21 @@ BODIES = {
     'build.submit("a", wait_for=[]).result()': ["build -s a"],
     'build.map(["a", "b"])': ["build -s a", "build -s b"],
     'DbtCoreOperation.load("nightly").run()': ["unread: 10"],
+    'run_dbt_model.map(extra_command_args=[["-s", "a"]])': ["unread: 10"],
+    'build(task(lambda: "a").submit())': ["build -s a"],
+    'build.with_options(cache_key_fn=len)("a")': ["possible: build -s a"],
+    'build.with_options(cache_policy=prefect.cache_policies.INPUTS)("a")': ["possible: build -s a"],
+    'build.with_options(cache_policy=prefect.cache_policies.NO_CACHE)("a")': ["build -s a"],
+    'build.with_options(on_failure=[lambda *_: build("b")])("a")': [
+        "build -s a",
+        "possible: build -s b",
+    ],
+    'prefect_dbt.core.PrefectDbtOrchestrator().run_build("a", target="prod")': [
+        "build --resource-type model --resource-type seed --resource-type snapshot"
+        " --select a --target prod",
+        "possible: test --select a --target prod",
+    ],
+    'prefect.deployments.run_deployment("other/elsewhere")': ["unread: 10"],
 }
 
 
@@ -116,3 +133,199 @@ def test_prefect_1_runs_once_for_each_clock(files):
     assert files.inventory() == {
         "flows.py old @ @daily, @weekly": ["build -s a", "build -s only_with_b", "build -s b"]
     }
+
+
+def deployed(files, *entries, file="prefect.yaml"):
+    """The job of NIGHTLY, under deployments that are written as the insides of mappings."""
+    files.write("flows/jobs.py", NIGHTLY)
+    entries = [f"entrypoint: flows/jobs.py:nightly, {entry}" for entry in entries]
+    files.write(file, "deployments:\n" + "".join(f"  - {{{entry}}}\n" for entry in entries))
+    return files.jobs()["nightly"]
+
+
+@pytest.mark.parametrize(
+    ("file", "entrypoint"),
+    [
+        ("flows/prefect.yaml", "flows/jobs.py:nightly"),
+        ("flows/prefect.yaml", "./jobs.py:nightly"),
+        ("deploy/prod.yml", "flows.jobs.nightly"),
+        ("prefect.yaml", "flows.jobs:nightly"),
+        ("prefect.yaml", "jobs.py:nightly"),
+        ("prefect.yaml", "flows/all.py:nightly"),
+    ],
+)
+def test_a_deployment_is_found_wherever_its_file_is(files, file, entrypoint):
+    files.write("flows/jobs.py", NIGHTLY)
+    files.write("flows/all.py", "from flows.jobs import nightly")
+    assert files.inventory() == {"flows/jobs.py nightly": ["build -s a"]}
+
+    entry = f"entrypoint: '{entrypoint}', parameters: {{select: b}}, schedule: {{interval: 60}}"
+    files.write(file, f"deployments: [{{{entry}}}]")
+
+    assert files.inventory() == {"flows/jobs.py nightly @ every 60 seconds": ["build -s b"]}
+
+
+def test_each_schedule_has_its_zone_and_parameters(files):
+    hourly = "{cron: '0 * * * *', timezone: Japan, parameters: {select: b}}"
+    job = deployed(files, f"schedules: [{hourly}, {{rrule: FREQ=DAILY}}]")
+
+    times = {call.label: call.schedules[0].times for call in job.calls}
+    assert times == {
+        "dbt build -s b": (Times("0 * * * *", "Japan"),),
+        "dbt build -s a": (Times(interval=86400),),
+    }
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "schedules: [{cron: '@daily', active: '{{ $IS_ON }}'}]",
+        "schedules: [{cron: '@daily'}], paused: '{{ prefect.variables.is_paused }}'",
+        "schedules: [{cron: '{{ $CRON }}'}]",
+        "schedules: '{{ $SCHEDULES }}'",
+        "triggers: [{expect: [file.arrived]}]",
+    ],
+)
+def test_a_schedule_that_may_not_fire_has_possible_calls(files, entry):
+    job = deployed(files, entry)
+
+    assert job.schedule.condition
+    assert [call.status.value for call in job.calls] == ["possible"]
+
+
+def test_a_template_is_asked_for_by_its_name(files):
+    deployed(files, "parameters: {select: 'tag:{{ $TAG }}'}")
+
+    assert files.read("nightly", file="flows/jobs.py") == ["build -s tag:<TAG>"]
+    assert files.read("nightly", {"TAG": "b"}, "flows/jobs.py") == ["build -s tag:b"]
+
+
+def test_a_deployment_sets_the_variables_of_its_process(files):
+    job = deployed(files, "work_pool: {job_variables: {env: {DBT_TARGET: prod}, env.A: b}}")
+
+    assert job.calls[0].command.env == {"DBT_TARGET": "prod", "A": "b"}
+
+
+@pytest.mark.parametrize(("first", "is_on"), [("", True), (", paused: true", False)])
+def test_a_trigger_on_another_deployment_has_its_times(files, first, is_on):
+    trigger = "expect: [prefect.flow-run.Completed], match_related: {prefect.resource.name: first}"
+    job = deployed(
+        files,
+        f"name: first, schedule: {{interval: 60}}{first}",
+        f"name: second, triggers: [{{{trigger}, parameters: {{select: b}}}}]",
+    )
+
+    assert job.schedule.is_on is is_on
+    if is_on:
+        [schedule] = job.calls[1].schedules
+        assert (schedule.started_by, schedule.times) == ("first", (Times(interval=60),))
+
+
+@pytest.mark.parametrize(
+    ("code", "status"),
+    [
+        ('nightly.to_deployment("n", cron="@daily")', "possible"),
+        ('nightly.to_deployment("n", cron="@daily").apply()', "sure"),
+        ('prefect.deploy(*[nightly.to_deployment("n", cron="@daily")])', "sure"),
+        ('if os.getenv("PROD"):\n    nightly.deploy("n", cron="@daily")', "possible"),
+        ('nightly.deploy("n", cron="@daily", paused=not os.getenv("PROD"))', "possible"),
+        ('nightly.deploy("n", cron="@daily" if os.getenv("PROD") else None)', "possible"),
+        ('nightly.deploy("n", cron="@daily" if os.getenv("PROD") else "@weekly")', "sure"),
+        ('nightly.deploy("n", cron=["@daily"] if os.getenv("PROD") else [])', "possible"),
+        ('nightly.serve(schedules=[prefect.schedules.Cron("@daily", "Japan")])', "sure"),
+        ("import datetime\nnightly.serve(interval=datetime.timedelta(hours=1))", "sure"),
+        ('nightly.with_options(name="other").serve(cron="@daily")', "sure"),
+    ],
+)
+def test_a_schedule_in_code_counts_once_it_is_sure_to_be_served(files, code, status):
+    files.write("flows.py", NIGHTLY + code)
+
+    job = files.jobs()["nightly"]
+
+    assert job.schedule.is_on
+    assert [call.status.value for call in job.calls] == [status]
+
+
+def test_a_schedule_that_is_set_on_a_flow_starts_off(files):
+    files.write("flows.py", NIGHTLY + 'nightly.deploy_schedules = [{"cron": "@daily"}]')
+
+    schedule = files.jobs()["nightly"].schedule
+
+    assert (schedule.text, schedule.is_on, schedule.starts_off) == ("@daily", False, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "calls"),
+    [
+        ('"Nightly/export"', ["build -s b"]),
+        ('"Nightly/export", parameters={"select": "c"}', ["build -s c"]),
+        ('"Nightly/export", idempotency_key="k"', ["possible: build -s b"]),
+        ('"another/export"', ["unread: 5"]),
+    ],
+)
+def test_a_flow_has_the_calls_of_a_deployment_that_it_runs(files, arguments, calls):
+    deployed(files, "name: export, parameters: {select: b}")
+    head = "from prefect import flow\nfrom prefect.deployments import run_deployment\n"
+    files.write("parent.py", f"{head}@flow\ndef parent():\n    run_deployment({arguments})")
+
+    assert files.read("parent") == calls
+
+
+def test_a_flow_knows_its_deployment_and_calls_its_hooks(files):
+    code = """
+        @flow
+        def nightly():
+            build(prefect.runtime.deployment.name)
+        @nightly.on_completion
+        def afterwards(flow, run, state):
+            build("b")
+        nightly.serve("prod", cron="@daily")
+    """
+    files.write("flows.py", HEAD + dedent(code))
+
+    assert files.inventory() == {"flows.py nightly @ @daily": ["build -s prod", "build -s b"]}
+
+
+def test_a_script_runs_the_flow_that_it_calls(files):
+    files.write("flows.py", NIGHTLY + 'if __name__ == "__main__":\n    nightly("c")')
+    files.write("crontab", "0 2 * * * python flows.py\n")
+
+    assert files.read() == ["build -s c"]
+
+
+@pytest.mark.parametrize(
+    ("body", "order"),
+    [
+        ('build("a"); build("b")', "a<b"),
+        ('build.submit("a"); build.submit("b")', "a|b"),
+        ('build.submit("a"); build("b")', "a|b"),
+        ('build.submit("a").result(); build.submit("b")', "a<b"),
+        ('build.submit("b", wait_for=[build.submit("a")]); build.submit("c")', "a<b a|c b|c"),
+        ('build("b", wait_for=[build.submit("a")]); build.submit("c")', "a<b a<c b<c"),
+        ('x = build.map(["a", "b"]); x.wait(); build("c")', "a|b a<c b<c"),
+        ('prefect.futures.wait([build.submit("a")]); build("b")', "a<b"),
+        ('[x.wait() for x in build.map(["a"])]; build("b")', "a?b"),
+        ('x = build.submit("a"); os.getenv("W") and x.wait(); build("b")', "a?b"),
+        ('x = build.submit("a"); build.submit("b", wait_for=[x] if os.getenv("W") else [])', "a?b"),
+        ('ShellOperation(commands=["dbt run -s a"]).run(); build("b")', "a<b"),
+        ('ShellOperation(commands=["dbt run -s a"]).trigger(); build("b")', "a?b"),
+    ],
+)
+def test_order(files, body, order):
+    files.write("flows.py", f"{HEAD}@flow\ndef nightly():\n    {body}")
+
+    assert files.order() == order
+
+
+@pytest.mark.parametrize(
+    ("body", "order"),
+    [
+        ('await later("a"); await later("b")', "a<b"),
+        ('await asyncio.gather(later("a"), later("b"))', "a?b"),
+    ],
+)
+def test_order_of_async_tasks(files, body, order):
+    later = "import asyncio\n@task\nasync def later(select):\n    build.fn(select)\n"
+    files.write("flows.py", f"{HEAD}{later}@flow\nasync def nightly():\n    {body}")
+
+    assert files.order() == order

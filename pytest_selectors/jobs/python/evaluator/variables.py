@@ -15,6 +15,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     External,
     Function,
     Instance,
+    Modelled,
     Mutable,
     Namespace,
     Several,
@@ -83,6 +84,8 @@ def set_attribute(evaluator: Evaluator, owner: Value, name: str, value: Value) -
         if name not in owner.scope.cells:
             owner.scope.define(name, evaluator.attribute(owner, name))
         bind(state, name, value, owner.scope)
+    elif isinstance(owner, Modelled):
+        owner.attributes[name] = state.ways.written(value, owner.attributes.get(name), {})
     elif isinstance(owner, Function) and name == "__defaults__":
         owner.defaults = {}
     elif isinstance(owner, External) and owner.name == "os" and name == "environ":

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -19,17 +21,19 @@ from pytest_selectors.jobs.python.evaluator.values import (
     last_name,
 )
 from pytest_selectors.jobs.python.libraries.base import RecordingLibrary
-from pytest_selectors.jobs.python.options import TaskOptions
+from pytest_selectors.jobs.python.options import TaskOptions, options_of
 from pytest_selectors.jobs.python.recorder import Recorder
 
 _VERBS = {"build": "build", "model": "run", "test": "test", "snapshot": "snapshot", "seed": "seed"}
 _VERBS["source_freshness"] = "source freshness"
 _OPERATIONS = ("DbtCoreOperation", "ShellOperation")
 _OLD_TASKS = ("DbtShellTask", "ShellTask")
-_SAME_TASK = ("submit", "fn", "aio")
+_ORCHESTRATOR = "PrefectDbtOrchestrator"
+_MAY_RUN = re.compile(r"a?(run|trigger|execute)(_\w+)?")
+_BUILT_KINDS = "--resource-type model --resource-type seed --resource-type snapshot".split()
 
 
-class PrefectTasks(RecordingLibrary):
+class PrefectCommands(RecordingLibrary):
     """Each builds its command as the package's own code does."""
 
     def __init__(self, recorder: Recorder) -> None:
@@ -40,8 +44,11 @@ class PrefectTasks(RecordingLibrary):
         if not name.startswith("prefect"):
             return UNSET
         owner, _, short = name.rpartition(".")
-        if short in _SAME_TASK:
+        if short in ("fn", "aio"):
             return self.call(owner, given)
+        if short == "submit":
+            with self.evaluator.out_of_turn():
+                return self.call(owner, given)
         if short == "with_options":
             return External(owner)
         if short == "load" and last_name(owner) in _OPERATIONS:
@@ -59,20 +66,62 @@ class PrefectTasks(RecordingLibrary):
         elif short == "shell_run_command":
             options = self._options(given, "command", "env", "helper_command")
             self._in_each_case(options, lambda: self._shell(options))
+        elif name.startswith("prefect_dbt.c") and "cloud" not in name and _may_run(name):
+            self.recorder.unread(f"dbt is called through `{short}`, which cannot be read")
         else:
             return UNSET
         return self.state.result()
 
     def made(self, instance: Instance) -> bool:
-        if instance.class_name in (*_OPERATIONS, *_OLD_TASKS):
+        if instance.class_name in (*_OPERATIONS, *_OLD_TASKS, _ORCHESTRATOR):
             self._made_at[instance] = self.evaluator.frames[-1]
         return instance in self._made_at
 
     def attribute(self, instance: Instance, name: str) -> Value:
-        starts = ("run", "arun", "trigger", "atrigger", "__call__")
+        starts = ("run", "arun", "__call__")
+        if instance.class_name == _ORCHESTRATOR and name == "run_build":
+            return Modelled(partial(self._run_build, instance))
+        if instance in self._made_at and name.endswith("trigger"):  # which does not wait
+            return Modelled(partial(self._trigger, instance))
         if instance in self._made_at and name in starts:
-            return Modelled(lambda given: self._run(instance, given))
+            return Modelled(partial(self._run, instance))
+        if instance.kind.startswith("prefect_dbt.core") and _MAY_RUN.fullmatch(name):
+            return Modelled(partial(self.call, f"{instance.kind}.{name}"))
         return UNSET
+
+    def _trigger(self, instance: Instance, given: CallArguments) -> Value:
+        with self.evaluator.out_of_turn():
+            return self._run(instance, given)
+
+    def _run_build(self, orchestrator: Instance, given: CallArguments) -> Value:
+        """It builds what `dbt ls` gives, and runs the tests whose parents are all among that."""
+        state, recorder = self.state, self.recorder
+        own = options_of(state, orchestrator, ("settings", "manifest_path", "executor"))
+        options = self._options(given, "select", "exclude", "full_refresh", "only_fresh_sources")
+
+        def run(words: list[str], doubt: str) -> None:
+            with state.ways.assuming({state.ways.test(doubt): True} if doubt else {}):
+                recorder.words(["dbt", *words], recorder.context())
+
+        def read() -> None:
+            if own.has("executor"):
+                recorder.unread("this orchestrator has an executor of its own")
+                return
+            words = options.flag("--select", "select") + options.flag("--exclude", "exclude")
+            words = words or ["--select", "fqn:*"]  # the default selector does not apply
+            words += options.flag("--target", "target") + options.words("extra_cli_args")
+            words += own.inner("settings").flag("--project-dir", "project_dir")
+            words += own.inner("settings").flag("--profiles-dir", "profiles_dir")
+            may_skip = own.has("cache") or options.has("only_fresh_sources")
+            refresh = options.switch("--full-refresh", "full_refresh")
+            run(
+                ["build", *_BUILT_KINDS, *refresh, *words], "no node is skipped" if may_skip else ""
+            )
+            if own.member("test_strategy") != "SKIP":
+                run(["test", *words], "the orchestrator builds all parents of the test")
+
+        recorder.in_each_case((orchestrator, *given.values()), read)
+        return state.result()
 
     def _in_each_case(self, options: TaskOptions, read: Callable[[], None]) -> None:
         words = tuple(value for name, value in options.values.items() if name != "env")
@@ -119,3 +168,8 @@ class PrefectTasks(RecordingLibrary):
             return state
         target = options.inner("dbt_cli_profile").text("target")  # it writes the profile itself
         return replace(state, hosted_target=target)
+
+
+def _may_run(name: str) -> bool:
+    """Whether a function of prefect-dbt, or a method of one of its tasks, may start dbt."""
+    return any(map(_MAY_RUN.fullmatch, name.split(".")[-2:]))
