@@ -41,6 +41,7 @@ _OTHER_CALLS = (
     r"""["'](?:dbt|dataform) ["'] *\+""",
     # Libraries.
     r"\bdbtRunner\(|\bdbt\.main\.\w+\(|\bdbt\.cli\(|@dbt_assets\b|\.\w*Dbt\w*Component\b(?!\()",
+    r"\bPrefectDbt(?:Runner|Orchestrator)\(",
     r"\bDbt(?:Dag|TaskGroup|CoreOperation|ShellTask|CloudRunJobOperator|CloudJob)\b(?=[(\"']|$)",
     r"\bDbt(?:Run|Build|Test|Seed|Snapshot)(?!Operation)\w*Operator\b(?=[(\"']|$)",
     r"\b(?:trigger_dbt_(?:cli_command|cloud_job_run\w*)|run_dbt_(?:build|model|cloud_job))\(",

@@ -329,3 +329,12 @@ def test_order_of_async_tasks(files, body, order):
     files.write("flows.py", f"{HEAD}{later}@flow\nasync def nightly():\n    {body}")
 
     assert files.order() == order
+
+
+def test_only_a_broken_file_above_the_flow_makes_it_unread(files):
+    files.write("template/prefect.yaml", "deployments: [{entrypoint: {{ name }}:x}")
+    assert deployed(files, "schedule: {interval: 60}").schedule.is_on
+
+    files.write("prefect.yaml", "deployments: [{entrypoint: flows/jobs.py:nightly")
+
+    assert "unread" in [call.status.value for call in files.jobs()["nightly"].calls]

@@ -75,6 +75,8 @@ class PrefectCommands(RecordingLibrary):
     def made(self, instance: Instance) -> bool:
         if instance.class_name in (*_OPERATIONS, *_OLD_TASKS, _ORCHESTRATOR):
             self._made_at[instance] = self.evaluator.frames[-1]
+        if instance.class_name == _ORCHESTRATOR:
+            self.recorder.add([])  # which explains its line
         return instance in self._made_at
 
     def attribute(self, instance: Instance, name: str) -> Value:

@@ -44,12 +44,17 @@ def entries_under(root: Path) -> list[DeploymentEntry]:
     return entries
 
 
+def require_readable(file: Path, root: Path) -> None:
+    """A broken prefect.yaml above a flow's file must not pass for one with no deployment."""
+    for folder in file.parents:
+        if folder.is_relative_to(root) and disk.is_file(folder / "prefect.yaml"):
+            disk.load_yaml(folder / "prefect.yaml")
+
+
 def _deployments_in(file: Path) -> list[Yaml]:
     try:
         documents = disk.load_yaml(file)
-    except SelectorsError:
-        if "prefect" in file.name:
-            raise
+    except SelectorsError:  # as a template for new flows is
         return []
     found = []
     for document in documents:

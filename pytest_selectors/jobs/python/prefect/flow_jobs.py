@@ -59,6 +59,7 @@ class FlowJobs:
         self._recorder = tasks.recorder
         self._evaluator = tasks.evaluator
         self._state = tasks.state
+        self._root = tasks.state.reading.root or tasks.evaluator.top.file.parent
         self.flows: dict[Value, PrefectFlow] = {}  # by what stands for each in the code
         self.parameters: CallArguments | None = None  # while a flow runs
         self.deployment = ""  # likewise
@@ -102,7 +103,7 @@ class FlowJobs:
 
     def _deployed_as(self, title: str, name: str) -> list[tuple[PrefectFlow, Deployment]]:
         found = []
-        for entry in self._entries():
+        for entry in deployment_files.entries_under(self._root):
             if entry.name == name and entry.file:
                 for flow in self._flows_of(entry):
                     found.append((flow, deployments.declared(entry.settings(self._state))))
@@ -110,10 +111,6 @@ class FlowJobs:
             for flow in self.flows.values():
                 found += [(flow, one) for one in flow.deployments if one.name == name]
         return [(flow, one) for flow, one in found if flow.title == title]
-
-    def _entries(self) -> list[DeploymentEntry]:
-        root = self._state.reading.root or self._evaluator.top.file.parent
-        return deployment_files.entries_under(root)
 
     def _flows_of(self, entry: DeploymentEntry) -> list[PrefectFlow]:
         evaluator = self._evaluator
@@ -127,7 +124,7 @@ class FlowJobs:
         """An entry may name a module that only imports the flow."""
         file, recorder = self._evaluator.top.file, self._recorder
         with recorder.running(Turn(recorder.main), {}, []):
-            for entry in self._entries():
+            for entry in deployment_files.entries_under(self._root):
                 is_here = entry.file == file or (not entry.file and str(file).endswith(entry.paths))
                 if entry.file and not is_here and entry.variable in self._evaluator.top.cells:
                     is_here = f"def {entry.variable}(" not in disk.read_text(entry.file)
@@ -152,6 +149,7 @@ class FlowJobs:
         job = recorder.add_job(flow.name, line)
         found = flow.deployments
         with recorder.running(Turn(job), {}, []):
+            deployment_files.require_readable(self._evaluator.top.file, self._root)
             found = found or self._set_on(flow)
         for deployment in found:
             job.schedules += [start.schedule for start in deployment.starts]
