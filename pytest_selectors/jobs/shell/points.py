@@ -53,7 +53,7 @@ def leading_to(ends: Iterable[Point], avoiding: Iterable[Point] = ()) -> set[Poi
 
 
 def ways_to(points: set[Point], ends: list[Point], key: str) -> dict[Point, list[Conditions]]:
-    """For each of the `points` that lead to `ends`, the conditions of each way there."""
+    """For each of the `points` between the start and `ends`, the conditions of each way there."""
     in_order = sorted(points, key=attrgetter("age"))
     onward: dict[Point, list[Point | None]] = defaultdict(list)  # None where the script ends
     for point in in_order:
@@ -64,6 +64,8 @@ def ways_to(points: set[Point], ends: list[Point], key: str) -> dict[Point, list
     arriving: dict[Point | None, list[Conditions]] = defaultdict(list)
     ways = {}
     for number, point in enumerate(in_order):
+        if point.parents and point not in arriving:
+            continue  # only a run in which dbt has failed comes here
         here = simplified(arriving.pop(point, [frozenset()]))
         ways[point] = here = here if len(here) <= MAX_WAYS else [any_one(here)]
         for following, choice in _choices(onward[point], f"{key} fork {number}"):
