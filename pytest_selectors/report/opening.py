@@ -48,7 +48,7 @@ def _what_to_do(run: RunRecord, has_changes: bool) -> str:
 def _of_news(news: News) -> Iterator[str]:
     """The most serious first."""
     if news.unbuilt:
-        yield f"**Now {news.nowhere}, so never refreshed:** {_names(news.unbuilt)}."
+        yield f"**Now {news.nowhere}, so not kept up to date:** {_names(news.unbuilt)}."
     for item, happening, details in news.subjects:
         subject = _subjects([item])
         yield f"{subject[0].upper()}{subject[1:]} {happening.format(*map(code, details))}."

@@ -142,3 +142,12 @@ def test_an_older_edit_that_moved_nothing_is_not_blamed(guarded):
     guarded.commit().model("glaze", tags=["weekly"])
 
     guarded.pytest().fails("The job is unchanged, so look at models/glaze.sql:1")
+
+
+def test_the_line_that_dropped_a_ref_is_named(kiln):
+    kiln.model("archive")
+    kiln.model("glaze", "archive", tags=["nightly"])
+    kiln.job("nightly", "dbt build -s +tag:nightly")
+    kiln.accept().commit().model("glaze", tags=["nightly"])
+
+    kiln.pytest().fails("models/glaze.sql:1: job[nightly]: 1 left", "- archive")

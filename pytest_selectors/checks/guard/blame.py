@@ -77,6 +77,8 @@ class Blame:
         values = [re.escape(str(term.value)) for term in terms if term.reads_config]
         setting = re.compile(rf"\b({'|'.join(['enabled', 'materialized', *values])})\b")
         own = self.line_of(id, "").file
+        if own in self.old_paths:
+            return Location(own, 1)
         for at, text in self._changed_lines:
             if at.file == own and setting.search(text):
                 return at
@@ -99,14 +101,24 @@ class Blame:
         return str(getattr(node, "name", node.names[0]))
 
     @cached_property
+    def old_paths(self) -> dict[str, str]:
+        """Where each moved file was, from the project's folder."""
+        pairs = re.findall(r"(?m)^rename from (.*)\nrename to (.*)$", self._patch)
+        return {str(self._today.project.folder / new): old for old, new in pairs}
+
+    @cached_property
     def _changed_lines(self) -> list[tuple[Location, str]]:
-        folder = self._today.project.folder
+        return list(_lines_of_patch(self._patch, self._today.project.folder))
+
+    @cached_property
+    def _patch(self) -> str:
+        flags = "--relative", "--no-prefix", "--no-color", "--no-ext-diff", "-M", "-U0"
+        files = *_NODE_FILES, ":!*.selectors.*"
         for commit in self._base.nearest:
-            flags = "--relative", "--no-prefix", "--no-color", "--no-ext-diff", "-U0"
-            patch = git.ask(folder, "diff", *flags, commit, "--", *_NODE_FILES, ":!*.selectors.*")
+            patch = git.ask(self._today.project.folder, "diff", *flags, commit, "--", *files)
             if patch:
-                return list(_lines_of_patch(patch, folder))
-        return []
+                return patch
+        return ""
 
 
 def _lines_of_patch(patch: str, folder: Path) -> Iterator[tuple[Location, str]]:

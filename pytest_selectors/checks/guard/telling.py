@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pytest_selectors.errors import shown
 import re
 from collections.abc import Callable, Iterator
 
@@ -101,18 +102,21 @@ class Telling:
         if any(breach.place and breach.parts == [] for breach in self._breaches):
             note = "Its commands read the same, so look at its variables and its profile's target."
             return subject.at, [note]
-        for breach in self._breaches:
-            if breach.rule in ("possible", "every") or breach.parts == []:
-                return subject.at, [
-                    f"Its commands are the same, but not when they run ({subject.at})."
-                ]
+        is_off = any(breach.parts == [] for breach in self._breaches)
+        if is_off or all(breach.rule in ("possible", "every") for breach in self._breaches):
+            note = f"Its commands are the same, so look first at when they run ({subject.at})."
+            return subject.at, [note]
 
         moved = NOTHING.union(*(breach.nodes for breach in self._breaches))
         places = self._blame.places(moved, subject.resolution.parts)
         if moved - today.graph.every_id:
             places.insert(0, Location(str(today.project.folder / ".dbtignore")))
         unchanged = f"The {self._noun} is unchanged" if self._noun != "tag" else "A tag has moved"
-        return places[0], [f"{unchanged}, so look at {', '.join(map(str, places))}."]
+        notes = [f"{unchanged}, so look at {', '.join(map(str, places))}."]
+        for at in places:
+            if at.file in self._blame.old_paths:
+                notes.append(f"{shown(at.file)} has moved from {self._blame.old_paths[at.file]}.")
+        return places[0], notes
 
 
 def _readers_that_stay(drift: Drift, left: Ids, today: Today) -> list[str]:
