@@ -141,7 +141,7 @@ def test_an_older_edit_that_moved_nothing_is_not_blamed(guarded):
     guarded.commit().job("nightly", "dbt build -s tag:nightly --threads 2")
     guarded.commit().model("glaze", tags=["weekly"])
 
-    guarded.pytest().fails("The job is unchanged, so look at models/glaze.sql:1")
+    guarded.pytest().fails("No selection was edited, so look at models/glaze.sql:1")
 
 
 def test_the_line_that_dropped_a_ref_is_named(kiln):

@@ -35,7 +35,7 @@ def test_a_retagged_model_fails_one_item_and_changes_one_line(guarded):
     before = guarded.read(LOCK).splitlines()
     guarded.model("glaze", tags=["hourly"])
 
-    run = guarded.pytest().fails("+ glaze", "- glaze", "The job is unchanged", "1 failed")
+    run = guarded.pytest().fails("+ glaze", "- glaze", "No selection was edited", "1 failed")
 
     assert "\nmodels/glaze.sql:1: job[hourly]: 1 entered; also job[nightly]: 1 left" in run.out
     guarded.pytest("--selectors-record").fails()

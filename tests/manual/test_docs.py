@@ -8,7 +8,8 @@ import yaml
 
 from tests.repo import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "benchmarks" / "README.md"]
+PAGES += [*sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -25,7 +26,23 @@ def test_the_specs_and_the_python_test_pass(example):
         example.write(f"docs/{number}.selectors.yml", "target: prod\n" + text)
     example.write("docs/test_docs.py", *blocks("docs/commands.md", "python"))
 
-    example.pytest("docs").passes(f"{len(specs) + 2} passed")
+    example.pytest("docs").passes(f"{len(specs) + 1} passed")
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "old", "new"),
+    [
+        ("the_holds_board_is_fresh", ".github/workflows/refresh.yml", "30 * * *", "30 */8 * *"),
+        ("history_is_kept", ".github/workflows/refresh.yml", "or hourly", "or hourly -f"),
+        ("one_cadence_each", "models/facts/fct_holds.sql", "'hourly'", "'hourly', 'nightly'"),
+    ],
+)
+def test_a_recipe_catches_its_accident(example, name, file, old, new):
+    [recipe] = [text for text in blocks("docs/recipes.md", "yaml") if name in text]
+    example.write("docs/recipe.selectors.yml", recipe)
+    example.write(file, example.read(file).replace(old, new))
+
+    example.pytest("docs").fails(name, " fct_holds  ")
 
 
 def test_the_readme_shows_the_real_failure(example):
@@ -58,21 +75,21 @@ def test_the_walk_through_ends_in_the_catch_that_it_shows(example):
     page = "docs/first-catch.md"
     example.run("rm", "-r", "selector_tests", "dataform").passes()
     example.git("init")
-    [(jobs, listing), (init, summary)] = console_examples(page)
-    assert example.cli(*jobs).passes().out == listing
+    [(init, summary)] = console_examples(page)
     assert example.cli(*init).passes().out == summary
     example.pytest().passes()
 
     example.run("sh", "-c", blocks(page, "sh")[-1]).passes()
     example.pytest().fails(*blocks(page, "text"))
 
-    example.pytest("--selectors-update").fails("in no job", "1 failed")
+    example.pytest("--selectors-update").passes()
+    example.pytest().passes()
 
 
 def test_the_example_withstands_mutation_and_agrees_with_dbt(example):
     example.configure(selectors_dbt="")
 
-    example.pytest("selector_tests", "--selectors-mutate", "--selectors-verify").passes("10 passed")
+    example.pytest("selector_tests", "--selectors-mutate", "--selectors-verify").passes("24 passed")
 
 
 def test_the_ci_recipes_and_hooks_run(example):
@@ -82,7 +99,7 @@ def test_the_ci_recipes_and_hooks_run(example):
     lines += [
         hook["entry"] for hook in yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     ]
-    commands = [shlex.split(line) for line in lines if line.startswith("pytest")]
+    commands = [shlex.split(line.replace("$PROJECT", ".")) for line in lines if line.startswith("pytest")]
     assert len(commands) == 5
 
     for program, *arguments in commands:
@@ -91,7 +108,7 @@ def test_the_ci_recipes_and_hooks_run(example):
     assert "nightly" in example.read("selectors.md")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page

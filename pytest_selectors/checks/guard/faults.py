@@ -35,7 +35,8 @@ def told_once(faults: Sequence[Fault], running: Collection[str]) -> dict[str, li
     told: dict[str, list[Fault] | str] = {}
     for items in _with_shared_causes(by_item):
         subjects = [item for item in items if not item.startswith(RULE_ITEM)]
-        subjects.sort(key=lambda item: not any(fault.is_edit for fault in by_item[item]))
+        edited = {item for item in subjects if any(fault.is_edit for fault in by_item[item])}
+        subjects.sort(key=lambda item: (item not in edited, not item.startswith("job[")))
         for group in filter(None, (subjects, [item for item in items if item not in subjects])):
             first, *others = group
             faults_of_all = list(by_item[first])

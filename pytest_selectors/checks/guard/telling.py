@@ -111,8 +111,7 @@ class Telling:
         places = self._blame.places(moved, subject.resolution.parts)
         if moved - today.graph.every_id:
             places.insert(0, Location(str(today.project.folder / ".dbtignore")))
-        unchanged = f"The {self._noun} is unchanged" if self._noun != "tag" else "A tag has moved"
-        notes = [f"{unchanged}, so look at {', '.join(map(str, places))}."]
+        notes = [f"No selection was edited, so look at {', '.join(map(str, places))}."]
         for at in places:
             if at.file in self._blame.old_paths:
                 notes.append(f"{shown(at.file)} has moved from {self._blame.old_paths[at.file]}.")
