@@ -6,7 +6,8 @@ import shlex
 
 from msgspec.structs import replace
 
-from pytest_selectors.checks.guard.rules import FreshRule, GuardRule
+from pytest_selectors.checks.guard.rules.base import GuardRule
+from pytest_selectors.checks.guard.rules.coverage import FreshRule
 from pytest_selectors.checks.guard.run import Guard
 from pytest_selectors.checks.guard.subjects import GuardedSubject
 from pytest_selectors.jobs import waits

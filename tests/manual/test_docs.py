@@ -99,7 +99,9 @@ def test_the_ci_recipes_and_hooks_run(example):
     lines += [
         hook["entry"] for hook in yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     ]
-    commands = [shlex.split(line.replace("$PROJECT", ".")) for line in lines if line.startswith("pytest")]
+    commands = [
+        shlex.split(line.replace("$PROJECT", ".")) for line in lines if line.startswith("pytest")
+    ]
     assert len(commands) == 5
 
     for program, *arguments in commands:

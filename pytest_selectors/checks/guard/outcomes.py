@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -12,7 +11,6 @@ from pytest_selectors.checks.guard.faults import Fault, told_once
 from pytest_selectors.checks.guard.run import Guard, item_of_rule
 from pytest_selectors.checks.ignored import hidden_calls
 from pytest_selectors.checks.verdict import UPDATE_HINT, Options, disagreements
-from pytest_selectors.errors import SelectorsError
 from pytest_selectors.model.findings import Outcome, RuleFacts
 
 
@@ -72,9 +70,7 @@ def _add_details(outcomes: dict[str, Outcome], guard: Guard, options: Options) -
             requires = (RuleFacts(rule.name, rule.requires),)
             outcomes[item] = replace(outcomes[item], known_gaps=known, rules=requires)
 
-    base = None
-    with suppress(SelectorsError):
-        base = guard.past_of_base()
+    base = guard.history.base_if_at_hand()
     past = base or guard.locked
     if past:
         first = next(iter(outcomes))

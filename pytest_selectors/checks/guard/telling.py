@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pytest_selectors.errors import shown
 import re
 from collections.abc import Callable, Iterator
 
@@ -19,7 +18,7 @@ from pytest_selectors.checks.guard.subjects import Today
 from pytest_selectors.checks.guard.text_changes import old_and_new
 from pytest_selectors.checks.lineage import stored_inputs
 from pytest_selectors.checks.timing import Cadence
-from pytest_selectors.errors import Location
+from pytest_selectors.errors import Location, shown
 from pytest_selectors.model.command import Status
 from pytest_selectors.model.graph import NOTHING, Ids
 from pytest_selectors.report.text import some_of

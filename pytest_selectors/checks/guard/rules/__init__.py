@@ -1,0 +1,1 @@
+"""The guard's rules. `every.py` lists them."""

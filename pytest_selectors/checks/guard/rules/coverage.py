@@ -1,0 +1,128 @@
+"""Every table is built, every test is run, and every threshold is checked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from pytest_selectors.checks.guard.rules.base import Gaps, GuardRule, counted
+from pytest_selectors.jobs.schedule import Event
+from pytest_selectors.model.findings import Finding, Offender
+from pytest_selectors.model.graph import NOTHING, Ids
+from pytest_selectors.model.recording import RecordedGap
+from pytest_selectors.report.text import some_of
+from pytest_selectors.resolve.resolution import Resolution
+
+
+class BuiltRule(GuardRule):
+    """As `covers`, for all that holds rows."""
+
+    name = "built"
+    requires = "Each table, incremental model and snapshot is in a scheduled job."
+    is_optional = True
+
+    def applies(self) -> bool:
+        return bool(self.builders.regular)
+
+    def gaps(self) -> Gaps:
+        return self._of_nodes(self.builders.stored - self.builders.taken) if self.applies() else []
+
+    def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
+        ids = frozenset(gap.about for gap in gaps)
+        summary = f"{counted(ids, 'table')} {self.builders.nowhere}"
+        notes = ["Nothing brings the rows of such a table up to date."]
+        for job in self.builders.jobs:
+            names = sorted(map(self.graph.name, ids & job.resolution.selected))
+            if names and job in self.builders.on_merge:
+                notes.append(f"The job {job.name} may build {some_of(names)}, but only on a merge.")
+        finding = self._not_taken(ids, summary, verbose, self.builders.together)
+        yield replace(finding, notes=tuple(notes))
+
+
+class TestedRule(GuardRule):
+    """As `covers`, for tests. A model none of whose tests runs is one gap."""
+
+    name = "tested"
+    requires = "Each test of a built model is run on a schedule."
+    is_optional = True
+
+    @cached_property
+    def _due(self) -> Ids:
+        graph, taken = self.graph, self.builders.taken
+        due = set()
+        for id in graph.tests_of(taken - graph.tests - graph.idle) - graph.idle:
+            node = graph.nodes[id]
+            if node.kind != "unit_test" and all(
+                p in taken or p in graph.idle for p in node.parents
+            ):
+                due.add(id)
+        return frozenset(due) - self.today.left_out
+
+    def applies(self) -> bool:
+        return len(self._due & self.builders.taken) * 2 > len(self._due)
+
+    def gaps(self) -> Gaps:
+        unrun = self._due - self.builders.taken
+        tested = {self._model_of(id) for id in self._due - unrun}
+        about = {id if self._model_of(id) in tested else self._model_of(id) for id in unrun}
+        return self._of_nodes(frozenset(about))
+
+    def is_known(self, gap: RecordedGap, known: frozenset[RecordedGap]) -> bool:
+        if gap in known:
+            return True
+        if gap.about in self.graph.tests:
+            return RecordedGap(self.name, self._model_of(gap.about)) in known
+        return all(RecordedGap(self.name, id) in known for id in self._tests_of([gap]))
+
+    def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
+        ids = self._tests_of(gaps)
+        summary = f"{counted(ids, 'test')} {self.builders.nowhere}"
+        nodes = []
+        for id in sorted(ids):
+            parents = set(self.graph.nodes[id].parents)
+            job = next(one for one in self.builders.regular if parents & one.resolution.selected)
+            model = self.graph.name(min(parents & job.resolution.selected))
+            reason = f"tests {model}, which {self.today.item_of(job.key)} builds without this test"
+            nodes.append(Offender(id, self.graph.name(id), "missing", reason))
+        yield Finding(self.name, summary, offenders=tuple(nodes))
+
+    def _tests_of(self, gaps: Gaps) -> Ids:
+        about = {gap.about for gap in gaps}
+        unrun = self._due - self.builders.taken
+        return frozenset(id for id in unrun if id in about or self._model_of(id) in about)
+
+    def _model_of(self, test: str) -> str:
+        return min(self.graph.nodes[test].parents)
+
+
+class FreshRule(GuardRule):
+    """As `covers`, for sources."""
+
+    name = "fresh"
+    requires = "Each source with a freshness threshold is checked."
+    is_optional = True
+
+    @cached_property
+    def _checks(self) -> Resolution:
+        parts = []
+        for job in self.builders.jobs:
+            if job.job and job.job.events != {Event.REVIEW}:
+                parts += [part for part in job.resolution.parts if "freshness" in part.query.verb]
+        return Resolution("the freshness checks", None, parts)
+
+    def applies(self) -> bool:
+        return bool(self._checks.parts)
+
+    def gaps(self) -> Gaps:
+        projects = self._checks.projects or [self.today.project]
+        sources = NOTHING.union(*(project.sources_with_thresholds() for project in projects))
+        return self._of_nodes(sources - self._checks.selected)
+
+    def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
+        ids = frozenset(gap.about for gap in gaps)
+        summary = "{count} with a freshness threshold that no job checks"
+        finding = self._not_taken(ids, summary, verbose, self._checks)
+        note = "Only `dbt source freshness` checks a threshold. `dbt build` does not."
+        yield replace(finding, notes=(note,))

@@ -1,0 +1,47 @@
+"""A job's steps run in the order that their nodes need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from pytest_selectors.checks import timing
+from pytest_selectors.checks.baseline import short_digest
+from pytest_selectors.checks.guard.rules.base import Gaps, GuardRule
+from pytest_selectors.model.findings import Finding, Offender
+from pytest_selectors.model.recording import RecordedGap
+
+
+class InOrderRule(GuardRule):
+    """As `in_order`. Where an order is not known, the gap holds a digest of the commands."""
+
+    name = "in_order"
+    requires = "No step reads what only a later or a parallel step builds."
+
+    @cached_property
+    def _disorders(self) -> dict[RecordedGap, list[timing.Disorder]]:
+        jobs = {job.resolution.label: job for job in self.builders.jobs}
+        parts = [part for job in jobs.values() for part in job.resolution.parts]
+        found: dict[RecordedGap, list[timing.Disorder]] = {}
+        for disorder in timing.disorders(parts):
+            job, about = jobs[disorder.job], disorder.node
+            if disorder.is_unknown:
+                about = f"order not known {short_digest(repr(job.facts.runs))}"
+            if self.today.left_out.isdisjoint((disorder.node, disorder.reader)):
+                found.setdefault(RecordedGap(self.name, about, job.key), []).append(disorder)
+        return found
+
+    def gaps(self) -> Gaps:
+        return list(self._disorders)
+
+    def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
+        for key in dict.fromkeys(gap.subject for gap in gaps):
+            nodes, at = {}, None
+            for gap in gaps:
+                for one in self._disorders[gap] if gap.subject == key else ():
+                    nodes[one.node] = Offender(
+                        one.node, self.graph.name(one.node), "unbuilt", one.reason
+                    )
+                    at = at or one.call.at
+            summary = f"{len(nodes)} built out of order in {self.today.item_of(key)}"
+            yield Finding(self.name, summary, at, tuple(nodes.values()))
