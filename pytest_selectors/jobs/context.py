@@ -61,8 +61,8 @@ class Reading:
         self.own_keys: set[str] = set()  # those asked for that mean another thing in another job
         self.behind: dict[str, tuple[Location, ...]] = {}  # as on a FoundJob
         self.accounted: dict[str, set[int]] = defaultdict(set)  # lines, by file
-        # Gives the calls of a Python file that the job starts, from its arguments.
-        self.follow_python: Callable[[JobContext, Path, list[str]], list[Call]] | None = None
+        # Gives the calls of a Python file that the job starts, or None if it is not followed.
+        self.follow_python: Callable[[JobContext, Path, list[str]], list[Call] | None] | None = None
         self.worked_out: set[str] = set()  # given keys that the statement in hand would compute
         self.started: Counter[Location] = Counter()  # how often each script has been read
         self._steps = 0

@@ -108,6 +108,7 @@ class Recorder:
         self.folders = Cell((), Birth({}, 0))  # given to os.chdir, in turn
         self.env_files = Cell((), Birth({}, 0))  # given to load_dotenv
         self.is_guessing = False  # in a function that nothing in sight calls
+        self.has_started_tool = False  # even if only with a verb that selects nothing
         self._start = start
         self._count = 0
         self._deciding: dict[str, tuple[str, ...]] = {}  # the keys of `with` for each condition
@@ -234,6 +235,7 @@ class Recorder:
 
     def words(self, words: Sequence[str], context: JobContext, waits: bool = True) -> None:
         text = " ".join(words)
+        self.has_started_tool |= text.startswith(("dbt ", "dataform "))
         images.find_deployed_scripts(context.reading, text)
         ran = scripts.run_words(context, list(map(str, words)), self.state.at)
         self.add(ran.calls, text, waits)

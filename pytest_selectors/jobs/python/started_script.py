@@ -9,10 +9,10 @@ from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import JobContext, Reading
 
 
-def calls_of(context: JobContext, file: Path, argv: list[str]) -> list[Call]:
+def calls_of(context: JobContext, file: Path, argv: list[str]) -> list[Call] | None:
     """The dbt calls that this script makes when it is run.
 
-    There are none if it shows a call that its top level is not seen to make, and the shell then
+    It is None if the script shows a call that its top level is not seen to make, and the shell then
     takes the line that starts it as unread.
     """
     from pytest_selectors.jobs.python.survey import PythonSurvey  # slow to import
@@ -23,12 +23,12 @@ def calls_of(context: JobContext, file: Path, argv: list[str]) -> list[Call]:
     try:
         survey = PythonSurvey(own, file, argv, context)
     except SelectorsError:
-        return []
+        return None
     finally:
         reading.take_in(own)
     for job in survey.jobs:
         if job.starts or (job is not survey.main and any(call.has_sign for call in job.calls())):
-            return []
+            return None
     calls = survey.main.calls()
-    is_whole = any(call.has_sign for call in calls) and not survey.unexplained.calls()
-    return calls if is_whole else []
+    starts_tool = survey.has_started_tool or any(call.has_sign for call in calls)
+    return calls if starts_tool and not survey.unexplained.calls() else None

@@ -60,6 +60,7 @@ class PythonSurvey:
         self.main = recorder.main
         self.jobs = recorder.jobs
         self.aliases = recorder.aliases
+        self.has_started_tool = recorder.has_started_tool
         self.unexplained = self._unexplained(file, tree)
 
     def _unexplained(self, file: Path, tree: ast.Module) -> Passage:

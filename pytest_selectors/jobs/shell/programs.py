@@ -68,10 +68,10 @@ def python_file(runner: ShellRunner, file: Path, words: list[str], state: ShellS
     """A Python file of the repository that `words` run. One that is not followed is searched."""
     reading = runner.reading
     argv = words[1:] if words[0] == "python" else words
-    calls = []
+    calls = None
     if reading.follow_python and named_files.find_sign(reading, argv[:1], state.folder):
         calls = reading.follow_python(state, file, argv)
-    if not calls:
+    if calls is None:
         return other_programs.read(runner, words, state, "")
     run = f"{runner.trail.name} {len(runner.trail.calls)}"  # whose answers are its own
     own = []

@@ -10,6 +10,7 @@ import pytest
 
 from pytest_selectors.jobs.discover import find_jobs
 from tests import tools
+from tests.jobs.python import dag_cases
 
 TEMPLATES = [
     "{{ params.pick }}",
@@ -83,3 +84,11 @@ def test_the_reader_gives_airflows_dags_schedules_and_commands(files, tmp_path_f
         ours[job.name] = {"schedule": job.schedule and job.schedule.text, "tasks": tasks}
     assert ours == real
     assert len(real) == 3
+
+
+@pytest.mark.slow
+def test_no_random_dag_is_misread(tmp_path):
+    verdicts = list(dag_cases.compare(range(30), tmp_path).values())
+
+    assert set(verdicts) <= {"same", "refused"}
+    assert verdicts.count("same") >= 25

@@ -352,3 +352,10 @@ def test_code_past_a_limit_is_never_taken_as_known(files, code):
     found = files.read("__main__")
     assert found
     assert all("<" in call or call.startswith("unread") for call in found)
+
+
+def test_a_started_script_whose_dbt_selects_nothing_is_no_call(files):
+    files.write("run.py", 'from dbt.cli.main import dbtRunner\ndbtRunner().invoke(["deps"])')
+    files.write("job.sh", "python run.py\ndbt run")
+
+    assert files.read() == ["run"]

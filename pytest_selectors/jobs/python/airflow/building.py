@@ -275,6 +275,10 @@ class Airflow(RecordingLibrary):
                 **options.keywords,
                 "python_callable": function,
             }
+            written, defaults = function_in(function), self._defaults(options).keywords
+            for name in written.parameters[len(given.positional) :] if written else ():
+                if name in defaults:  # Airflow fills a function's parameters from them too
+                    given.keywords.setdefault(name, defaults[name])
             keywords["op_args"] = tuple(given.positional)
             keywords["op_kwargs"] = Entries(dict(given.keywords.items()), given.rest)
             return self._task(kind, CallArguments([], keywords, options.rest))

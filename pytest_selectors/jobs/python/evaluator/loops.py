@@ -145,7 +145,7 @@ def repeated(state: PythonState, words: str, key: str, one_pass: Callable[[], Va
         test = ways.test(words, filter(None, [key]))
         with ways.watching() as changes, ways.assuming({test: True}):
             left = one_pass()
-        ending = replaced(ending, lambda one: one or either(test, left, None))  # noqa: B023
+        ending = either(test, left, ending)
         if None not in alternatives(left) or not general.widen(changes):
             return ending
 

@@ -103,8 +103,7 @@ def forget(evaluator: Evaluator, *values: Value) -> None:
         if isinstance(value, Unknown):
             value.tests.clear()
         elif isinstance(value, Mutable) and value.kind != "iterator":
-            if not isinstance(state.ways.narrowed(value.value), Unknown):
-                cells.append(value)
+            cells.append(value)
         elif isinstance(value, Namespace):
             cells += _variables_of(value)
         elif isinstance(value, Instance) and not value.is_task and value.kind != "enum":
@@ -113,10 +112,11 @@ def forget(evaluator: Evaluator, *values: Value) -> None:
                     value.cells.setdefault(cell.name, Cell(cell.value, value.born, name=cell.name))
             cells += value.cells.values()
     name = name_of(state.node)
-    given = [value for value in values if not isinstance(value, Unknown)]
+    anything = Unknown(name, sources=tuple(found))
+    cells = [cell for cell in cells if not isinstance(state.ways.narrowed(cell.value), Unknown)]
     for index, cell in enumerate(cells):
         key = cell.name or f"after.{name}" + (f".{index}" if index else "")
-        content = state.unknown(key, cell.value, *given)
+        content = state.unknown(key, anything)
         state.ways.write(cell, state.data(content) if isinstance(cell, Mutable) else content)
     _call_back(evaluator, name, found)
 

@@ -9,9 +9,11 @@ from enum import Enum
 from pathlib import Path
 from typing import TypeAlias
 
-from pytest_selectors.errors import Location
+from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.model.placeholder import placeholders
+
+MAX_BRANCHES = 2_000
 
 
 class NoValue(Enum):
@@ -45,6 +47,8 @@ class Either:
 
     def __post_init__(self) -> None:
         self.size: int = getattr(self.yes, "size", 1) + getattr(self.no, "size", 1)
+        if self.size > MAX_BRANCHES:
+            raise SelectorsError(f"this branches past the limit of {MAX_BRANCHES:,} ways")
 
 
 @dataclass(eq=False, repr=False)

@@ -1,0 +1,201 @@
+"""When a DAG and its tasks run: schedules, skips, order, XCom, and DAGs that start each other."""
+
+from textwrap import dedent
+
+import pytest
+
+from pytest_selectors.jobs.conditions import in_words
+from pytest_selectors.jobs.discover import find_jobs
+from pytest_selectors.jobs.order import Order, between
+from pytest_selectors.jobs.schedule import Times
+from tests.jobs.python.test_airflow import HEAD, write_dag
+
+MORE = """\
+import os, other, pendulum
+from datetime import datetime, timedelta
+from airflow.exceptions import AirflowSkipException
+from airflow.operators.trigger_dagrun import TriggerDagRunOperator
+from airflow.sensors.filesystem import FileSensor
+from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator
+"""
+
+
+def write(files, body, settings='schedule="@daily"', name="d"):
+    write_dag(files, body, settings)
+    text = (files.root / "dags/d.py").read_text().replace('DAG("d"', f'DAG("{name}"')
+    (files.root / "dags/d.py").unlink()
+    files.write(f"dags/{name}.py", MORE + text)
+
+
+def jobs(files, **more):
+    return {job.name: job for job in find_jobs(files.root, **more)}
+
+
+@pytest.mark.parametrize(
+    ("settings", "times"),
+    [
+        ('schedule="@hourly"', Times("0 * * * *")),
+        ("schedule=timedelta(hours=2)", Times(interval=7200)),
+        (
+            'schedule="0 2 * * *", start_date=pendulum.datetime(2020, 1, 1, tz="Asia/Tokyo")',
+            Times("0 2 * * *", "Asia/Tokyo"),
+        ),
+        ('schedule=CronTriggerTimetable("0 1 * * 3", timezone="UTC")', Times("0 1 * * 3", "UTC")),
+    ],
+)
+def test_a_schedule_has_its_times(files, settings, times):
+    write(files, 'bash("dbt run")', settings)
+
+    assert jobs(files)["d"].schedule.times == (times,)
+
+
+@pytest.mark.parametrize(
+    ("settings", "listed"),
+    [
+        ('schedule="0 0 30 2 *"', {"dags/d.py d": ["run"]}),
+        (
+            'schedule="@daily", end_date=datetime(2020, 1, 1)',
+            {"dags/d.py d @ @daily (off)": ["run"]},
+        ),
+        (
+            'schedule="@daily" if os.getenv("ON") else None',
+            {"dags/d.py d @ @daily": ["possible: run"]},
+        ),
+        ('schedule="@daily", auto_register=False', {"dags/d.py d @ @daily (off)": ["idle: run"]}),
+    ],
+)
+def test_a_schedule_that_may_never_fire(files, settings, listed):
+    write(files, 'bash("dbt run")', settings)
+
+    assert files.inventory() == listed
+
+
+@pytest.mark.parametrize(
+    ("pattern", "read"), [("d\\.py", "idle: run"), ("*.py", "idle: run"), ("x/", "run")]
+)
+def test_airflowignore(files, pattern, read):
+    files.write("dags/.airflowignore", pattern)
+    write(files, 'bash("dbt run")')
+
+    assert files.read("d") == [read]
+
+
+def test_a_paused_dag_counts_once_schedules_are_taken_as_on(files):
+    write(files, 'bash("dbt run")', 'schedule="@daily", is_paused_upon_creation=True')
+
+    assert not jobs(files)["d"].schedule.is_on
+    assert jobs(files, schedules_on=True)["d"].schedule.is_on
+
+
+BODIES = {
+    'FileSensor(task_id="w", soft_fail=True) >> bash("dbt run")': ["possible: run"],
+    'FileSensor(task_id="w", soft_fail=False) >> bash("dbt run")': ["run"],
+    'bash("test -f x || exit 99", "t") >> bash("dbt run")': ["possible: run"],
+    'other.wire(FileSensor(task_id="w", soft_fail=True), bash("dbt run"))': ["possible: run"],
+    'bash("ls", "t") >> bash("dbt run", trigger_rule=os.getenv("RULE"))': ["possible: run"],
+    'bash("ls", on_failure_callback=lambda _: os.system("dbt seed"))': ["possible: seed"],
+    'bash("ls", on_success_callback=[lambda _: os.system("dbt seed")])': ["seed"],
+    """bash("dbt run {{ '-f' if logical_date.day == 1 }}")""": [
+        "possible: run -f",
+        "possible: run",
+    ],
+    """bash("{% set s = 'a' %}{% for m in [1] %}{% set s = m %}{% endfor %}dbt ls -s {{s}}")""": [
+        "ls -s a"
+    ],
+    """
+    pick = BranchPythonOperator(task_id="p", python_callable=lambda ds: "a" if ds > "2" else "b")
+    pick >> [bash("dbt run", "a"), bash("dbt run", "b")]
+    """: ["run"],
+    """
+    @task
+    def choose(ti):
+        ti.xcom_push("flags", "-s a")
+    line = "dbt %s {{ ti.xcom_pull(task_ids='choose', key='flags') }}"
+    choose() >> bash(line % "run")
+    bash(line % "test", "too_early")
+    """: ["run -s a", "test <xcom.choose.flags>"],
+    """
+    @task
+    def change():
+        os.environ["PICK"] = "a"
+    change() >> bash("dbt run -s $PICK")
+    """: ["run -s <PICK>"],
+    """
+    @task_group
+    def group(tag):
+        bash("dbt run -s $TAG", env={"TAG": tag})
+    group.expand(tag=["a", "b"])
+    """: ["run -s a", "run -s b"],
+}
+
+
+@pytest.mark.parametrize("body", BODIES, ids=lambda body: " ".join(body.split())[:60])
+def test_what_runs(files, body):
+    write(files, body)
+
+    assert files.read("d") == BODIES[body]
+
+
+def test_a_condition_reads_as_the_code_does(files):
+    write(files, """bash("{% if logical_date.weekday() == 6 %}dbt run{% endif %}")""")
+
+    assert in_words(files.calls()[0].conditions) == "`logical_date.weekday() == 6` is true"
+
+
+def test_variables_that_a_pod_takes_from_elsewhere_are_asked_for(files):
+    write(files, 'KubernetesPodOperator(task_id="p", cmds=["dbt", "run"], configmaps=["c"])')
+
+    assert files.calls()[0].needs == ("configmaps",)
+
+
+@pytest.mark.parametrize(
+    ("link", "order"),
+    [
+        ("a >> bash('ls') >> b", Order.BEFORE),
+        ("a << b", Order.AFTER),
+        ("[a, b] >> bash('ls')", Order.PARALLEL),
+        ("other.wire(a, b)", Order.UNKNOWN),
+        ("os.getenv('X') and a >> b", Order.UNKNOWN),
+    ],
+)
+def test_order(files, link, order):
+    write(files, f'a, b = bash("dbt seed", "a"), bash("dbt run", "b")\n{link}')
+    first, second = files.calls("d")
+
+    assert between(first.position, second.position) is order
+
+
+def test_a_started_dag_has_its_starters_schedule_and_values(files):
+    write(
+        files, 'bash("dbt run -s {{ params.pick }}")', 'schedule=None, params={"pick": "a"}', "two"
+    )
+    start = 'TriggerDagRunOperator(task_id="t", trigger_dag_id="two", conf={"pick": "b"})'
+    write(files, start, name="one")
+
+    assert files.inventory() == {
+        "dags/one.py one @ @daily": ["run -s b"],
+        "dags/two.py two @ @daily": ["run -s b"],
+    }
+    assert jobs(files)["two"].schedule.started_by == "one"
+
+    write(files, "pass", name="one")
+    assert files.inventory() == {"dags/two.py two": ["run -s a"]}
+
+
+def test_a_started_dag_that_is_not_in_the_repository_is_unread(files):
+    write(files, 'bash("dbt run") >> TriggerDagRunOperator(task_id="t", trigger_dag_id="far")')
+
+    assert [call.status.value for call in files.calls("d")] == ["sure", "unread"]
+
+
+def test_default_args_fill_the_parameters_of_ones_own_operator(files):
+    code = """
+        class Own(BashOperator):
+            def __init__(self, *, target="dev", **more):
+                super().__init__(bash_command=f"dbt run -t {target}", **more)
+        with DAG("d", schedule=None, default_args={"target": "prod"}):
+            Own(task_id="a")
+    """
+    files.write("dags/d.py", HEAD + dedent(code))
+
+    assert files.read("d") == ["run -t prod"]
