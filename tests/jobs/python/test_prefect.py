@@ -338,3 +338,31 @@ def test_only_a_broken_file_above_the_flow_makes_it_unread(files):
     files.write("prefect.yaml", "deployments: [{entrypoint: flows/jobs.py:nightly")
 
     assert "unread" in [call.status.value for call in files.jobs()["nightly"].calls]
+
+
+def test_an_object_from_a_task_keeps_what_is_known_of_it(files):
+    """Its times come from a service, which takes longer to follow than they are worth."""
+    code = """
+        import requests
+        def last_run():
+            return [requests.get(f"/runs/{n}").json() for n in range(9)]
+        class Plan:
+            def __init__(self, select):
+                self.since = last_run()
+                self.select = select
+            def __getitem__(self, key):
+                return self.__dict__[key]
+            def __setitem__(self, key, value):
+                self.__dict__[key] = value
+        @task
+        def plans():
+            return [Plan("a")]
+        @flow
+        def nightly():
+            for plan in plans():
+                plan["log"] = ""
+                build(plan["select"])
+    """
+    files.write("flows.py", HEAD + dedent(code))
+
+    assert files.read("nightly") == ["build -s a"]

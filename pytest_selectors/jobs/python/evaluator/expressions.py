@@ -27,6 +27,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Namespace,
     Value,
     WrittenText,
+    object_behind,
     replaced,
 )
 from pytest_selectors.jobs.python.evaluator.wording import name_of
@@ -197,6 +198,8 @@ def _item(evaluator: Evaluator, owners: Value, key: Value) -> Value:
             return evaluator.call(evaluator.attribute(owner, "__getitem__"), CallArguments([key]))
         if isinstance(owner, Namespace):  # as `globals()` gives
             return objects.attribute_named(evaluator, owner, key)
+        if (holder := object_behind(owner)) and evaluator.state.is_known(key):
+            return evaluator.attribute(holder, evaluator.state.text(key))
         return operations.item(evaluator.state, owner, key)
 
     return evaluator.state.ways.each(owners, of)

@@ -49,6 +49,7 @@ from pytest_selectors.jobs.python.relevance import Trait
 
 _MAX_ARMS = 3
 _STEPS_FOR_A_VALUE = 400  # in a function that cannot lead to dbt
+_SHARE_OF_CALLER = 2  # such a function pays for one in so many steps of those that it calls
 
 
 class _NotWorthIt(Exception):
@@ -159,8 +160,10 @@ class Evaluator:
         if is_idle and not effects_of(function.node).returns:
             self.state.ways.may_raise()
             return None
-        if traits.may_call or self._allowance is not None:
+        if traits.may_call:
             return functions.call(self, function, arguments)
+        outer = self._allowance, self._cost_of_work
+        steps = self._steps
         self._allowance = _STEPS_FOR_A_VALUE
         self._cost_of_work = _STEPS_FOR_A_VALUE // (20 if has_effects else 3)
         with self.state.ways.watching() as changes:
@@ -169,7 +172,9 @@ class Evaluator:
             except _NotWorthIt:
                 pass
             finally:
-                self._allowance = None
+                self._allowance, self._cost_of_work = outer
+                if self._allowance is not None:  # its caller may do without this one value
+                    self._allowance -= (self._steps - steps) // _SHARE_OF_CALLER
         changed = list(changes.earlier)
         for instance in objects_given:
             names = effects_of(function.node).attributes

@@ -30,6 +30,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Instance,
     Modelled,
     Mutable,
+    Namespace,
     PathText,
     Several,
     UserClass,
@@ -79,6 +80,8 @@ def call(evaluator: Evaluator, name: str, given: CallArguments) -> Value:
             return _partial(evaluator, given)
         case "functools.wraps":
             return Modelled(lambda inner: _wrapper(inner.get(0), first))
+        case "importlib.resources.files" if isinstance(first, Namespace):
+            return PathText(first.file.parent)
         case "asyncio.run":
             return functions.finished(evaluator, first)
         case "getattr" if len(given.positional) == 2:

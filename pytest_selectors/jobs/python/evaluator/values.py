@@ -445,6 +445,13 @@ def function_in(value: Value) -> Function | None:
     return found
 
 
+def object_behind(value: Value) -> Instance | None:
+    """The object whose `__dict__` this is."""
+    if isinstance(value, Member) and value.name == "__dict__" and isinstance(value.owner, Instance):
+        return value.owner
+    return None
+
+
 def is_callable(value: Value) -> bool:
     return isinstance(value, Function | Modelled)
 

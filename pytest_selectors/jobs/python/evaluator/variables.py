@@ -22,6 +22,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Unknown,
     UserClass,
     Value,
+    object_behind,
 )
 
 if TYPE_CHECKING:
@@ -102,6 +103,8 @@ def _set_item(evaluator: Evaluator, owner: Value, key: Value, value: Value) -> V
         operations.set_item(state, owner, key, value)
     elif isinstance(owner, Namespace) and (state.is_known(key) or isinstance(value, Instance)):
         bind(state, state.text(key), value, owner)  # as `globals()` gives
+    elif (holder := object_behind(owner)) and state.is_known(key):
+        set_attribute(evaluator, holder, state.text(key), value)
     elif isinstance(owner, Instance) and owner.of and owner.of.defines("__setitem__"):
         evaluator.call(evaluator.attribute(owner, "__setitem__"), CallArguments([key, value]))
     else:
