@@ -235,6 +235,12 @@ def test_a_loop_is_left_once_a_turn_changes_nothing(root, script):
     assert summary(read_job(root / "job.sh").calls).startswith("run")
 
 
+def test_a_folder_that_one_branch_removes_may_not_be_entered(root):
+    write(root, {"job.sh": f"cd {root}; if x; then rm -r sales; fi; cd sales; dbt run"})
+    (call,) = read_job(root / "job.sh").calls
+    assert readable(str(call.command.folder)) == "<PWD>"
+
+
 def test_a_long_counting_loop_is_not_unrolled(tmp_path):
     (tmp_path / "job.sh").write_text("for i in {1..60}; do dbt run -s m$i; done")
 

@@ -70,7 +70,9 @@ def _is_sure_to_exist(runner: ShellRunner, state: ShellState, name: str) -> bool
     if folder is None:
         return True
     if files.is_touched(folder, state):
-        return state.files.get(folder) is not None and not runner.is_tested
+        left = state.files.get(folder)
+        may_be_removed = left == UNSEEN and files.is_in_repository(reading, folder)
+        return left is not None and not may_be_removed and not runner.is_tested
     if files.is_in_repository(reading, folder):
         return disk.is_dir(folder)
     if reading.root and is_known(str(folder)):
