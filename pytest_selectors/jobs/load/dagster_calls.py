@@ -14,10 +14,10 @@ from pytest_selectors.jobs import signs
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.context import Reading
+from pytest_selectors.jobs.load.dagster_function import CONTEXT, OpFunction, resource_flags
 from pytest_selectors.jobs.load.dagster_planner import DagsterPlanner, nodes_digest
 from pytest_selectors.jobs.load.selectors_importer.answer import DagsterOp, DbtAssets, LiveValue
 from pytest_selectors.jobs.order import Step
-from pytest_selectors.jobs.python.dagster_function import CONTEXT, calls_in_function, resource_flags
 from pytest_selectors.model.command import Command
 from pytest_selectors.model.placeholder import placeholder
 from pytest_selectors.model.project import Project
@@ -76,7 +76,7 @@ class DagsterCalls:
             return []
         key = repr([op.function, op.config, op.resources])
         if key not in self._of_functions:
-            self._of_functions[key] = calls_in_function(op, self._reading, self._project.folder)
+            self._of_functions[key] = OpFunction(op, self._reading, self._project.folder).calls()
         calls = self._of_functions[key]
         if op.assets and not calls:
             at = self._place(op.function)
@@ -137,14 +137,10 @@ def _shown(command: Command, words: tuple[str, ...]) -> str:
 
 def _shows_dbt(op: DagsterOp) -> bool:
     """Whether an op from a library has dbt's resource, or is given something that calls dbt."""
-    values = [op.function, op.config, *op.resources.values()]
-    texts = []
-    for value in values:  # which grows
-        if value.kind == "dbt":
-            return True
-        values += value.parts.values()
-        if isinstance(value.data, str):
-            texts.append(value.data)
+    values = op.everything()
+    if any(value.kind == "dbt" for value in values):
+        return True
+    texts = [value.data for value in values if isinstance(value.data, str)]
     return any(map(signs.shows_call, [*texts, " ".join(texts)])) or "dbt_cloud" in " ".join(texts)
 
 

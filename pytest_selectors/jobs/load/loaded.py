@@ -51,17 +51,19 @@ class Loaded(Struct, frozen=True):
 
     def left_of(self, found: list[Call]) -> list[Call]:
         """The calls in a file of the repository, without the unread ones that this has given."""
-        given = set()
+        given, paths = set(), set()
         for job in self.jobs:
             for call in job.calls:
                 given.update([call.at, *call.via])
+                paths.add(call.via)
         left = []
         for call in found:
             if not self.is_dagster:
                 if not (call.is_only_text and os.path.samefile(call.at.file, self.file)):
                     left.append(call)
             elif not call.needs_load and not call.is_only_text:
-                left.append(call)
+                if not call.via or call.via not in paths:  # else it is an op's, read by itself
+                    left.append(call)
             elif call.is_only_text and call.at not in given:
                 cause = _IN_NO_JOB if call.needs_load else call.cause
                 left.append(replace(call, cause=cause, needs_load=""))

@@ -61,7 +61,7 @@ defs = definitions(
 )
 """
 FUNCTIONS = """\
-import json
+import json, subprocess
 import dagster as dg
 from dagster_dbt import DbtCliResource, DbtProject, dbt_assets
 
@@ -112,15 +112,32 @@ def in_no_job(dbt: DbtCliResource):
     dbt.cli(["run"]).wait()
 
 
+@dg.op
+def by_subprocess():
+    subprocess.run(["dbt", "seed"])
+
+
+@dg.op
+def starts_another():
+    plain_op.execute_in_process()
+
+
 @dg.job
 def plain_op():
     snapshots()
+    by_subprocess()
+
+
+@dg.job
+def starter():
+    snapshots()
+    starts_another()
 
 
 assets = [factory("seed"), either_way, no_context, handed_on]
 defs = dg.Definitions(
     assets=assets,
-    jobs=[plain_op, *(dg.define_asset_job(f"{one.op.name}_job", [one]) for one in assets)],
+    jobs=[plain_op, starter, *(dg.define_asset_job(f"{one.op.name}_job", [one]) for one in assets)],
     resources={"dbt": DbtCliResource(project)},
 )
 """
@@ -328,14 +345,15 @@ def test_the_verb_and_flags_come_from_the_function_of_the_assets(dagster):
 
     calls = {}
     for name, job in jobs.items():
-        calls[name] = [(call["status"], call["nodes"]) for call in job["calls"]]
+        calls[name] = sorted((call["status"], call["nodes"]) for call in job["calls"])
+    assert ("unread", None) in calls.pop("starter")
     assert calls == {
         "by_factory_job": [("sure", 1)],
         "either_way_job": [("sure", 2)],
         "no_context_job": [("sure", 1)],
         "handed_on_job": [("unread", None)],
-        "plain_op": [("sure", 1)],
-        None: [("unread", None)],  # the op that is in no job
+        "plain_op": [("sure", 1), ("sure", 1)],
+        "__main__": [("unread", None)],  # the op that is in no job
     }
 
 

@@ -69,6 +69,13 @@ class DagsterOp:
     assets: DbtAssets | None = None
     component_arguments: LiveValue | None = None  # a DbtProjectComponent's `cli_args`
 
+    def everything(self) -> list[LiveValue]:
+        """Its function and all that it is given, with the values inside those."""
+        values = [self.function, self.config, *self.resources.values()]
+        for value in values:  # which grows
+            values += value.parts.values()
+        return values
+
 
 @dataclass
 class DagsterTrigger:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import ast
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pytest_selectors.errors import Location
+from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import JobContext, Reading
+from pytest_selectors.jobs.load.selectors_importer.answer import DagsterOp, LiveValue
 from pytest_selectors.jobs.python.evaluator import functions, modules
 from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
 from pytest_selectors.jobs.python.evaluator.values import (
+    ABSENT,
     UNSET,
     CallArguments,
     Entries,
@@ -28,12 +30,11 @@ from pytest_selectors.jobs.python.libraries.processes import Subprocesses
 from pytest_selectors.jobs.python.libraries.unseen import UnseenCalls
 from pytest_selectors.jobs.python.recorder import Recorder, Turn
 from pytest_selectors.model.placeholder import placeholder
-
-if TYPE_CHECKING:
-    from pytest_selectors.jobs.load.selectors_importer.answer import DagsterOp, LiveValue
+from pytest_selectors.support.cache import digest
 
 #: The last word of a call that is given Dagster's context, which adds the job's selection.
 CONTEXT = placeholder("context")
+_STARTS_JOB = ("execute_in_process", "execute_job", "submit_job_execution", "materialize")
 
 
 class DbtResources(UnseenCalls):
@@ -52,6 +53,8 @@ class DbtResources(UnseenCalls):
     def handed(self, name: str, given: CallArguments) -> None:
         if name == "cli":
             self.recorder.unread("this `cli` is not that of the job's own DbtCliResource")
+        elif last_name(name) in _STARTS_JOB:
+            self.recorder.unread("this starts another job, which is not followed", has_sign=False)
         elif any(isinstance(one, Instance) and one in self.settings for one in given.values()):
             self.recorder.unread(f"`{last_name(name)}` gets the dbt resource, and cannot be read")
         else:
@@ -64,9 +67,7 @@ class DbtResources(UnseenCalls):
         def read() -> None:
             words = [state.text(word) for word in state.items(given.get(0, "args"))]
             words += resource_flags(settings, key, state.reading)
-            has_context = (
-                state.data(CallArguments([], given.keywords).get(None, "context")) is not None
-            )
+            has_context = state.data(given.keywords.get("context")) not in (None, ABSENT)
             context = recorder.context(str(settings.parts["project_dir"].data or self._project))
             if given.rest and not has_context:
                 recorder.unread("it is not known whether `cli` is given the context")
@@ -93,72 +94,88 @@ def resource_flags(settings: LiveValue, key: str, reading: Reading) -> list[str]
     return flags
 
 
-def calls_in_function(op: DagsterOp, reading: Reading, project: Path) -> list[Call]:
-    """`project` is the folder of the dbt project that was loaded."""
-    file = Path(op.function.file)
-    evaluator = Evaluator(reading, file, f"{file}:{op.name}")
-    state = evaluator.state
-    recorder = Recorder(evaluator, [], JobContext(reading))
-    dbt = DbtResources(recorder, project)
-    evaluator.libraries = [dbt, Subprocesses(recorder), DataformClient(recorder)]
-    evaluator.top.define("__name__", file.stem)
-    inside = [op.function, *op.resources.values()]
-    for live in inside:  # which grows
-        inside += live.parts.values()
-    uses_dbt = op.assets or any(live.kind == "dbt" for live in inside)
-    files = {Path(live.file) for live in inside if live.file}
-    if not uses_dbt and not any(evaluator.modules.traits.of(one).may_call for one in files):
-        return []
+class OpFunction:
+    """One op's function, with what a run gives it. `project` is the loaded project's folder."""
 
-    def value_of(live: LiveValue, key: str) -> Value:
+    def __init__(self, op: DagsterOp, reading: Reading, project: Path) -> None:
+        self._op = op
+        self._file = Path(op.function.file)
+        self._evaluator = Evaluator(reading, self._file, digest(op))
+        self._evaluator.top.define("__name__", self._file.stem)
+        self._state = self._evaluator.state
+        self._recorder = recorder = Recorder(self._evaluator, [], JobContext(reading))
+        self._dbt = DbtResources(recorder, project)
+        self._evaluator.libraries = [self._dbt, Subprocesses(recorder), DataformClient(recorder)]
+
+    def calls(self) -> list[Call]:
+        evaluator, recorder, op = self._evaluator, self._recorder, self._op
+        given = op.everything()
+        text = disk.read_text(self._file)
+        matters = op.assets or any(value.kind == "dbt" for value in given)
+        matters = matters or any(f"{name}(" in text for name in _STARTS_JOB)
+        files = {Path(value.file) for value in given if value.file}
+        if not matters and not any(evaluator.modules.traits.of(file).may_call for file in files):
+            return []
+        with recorder.running(Turn(recorder.main), {}, []), recorder.muted():
+            evaluator.block(modules.parse(self._file).body, evaluator.top)
+        with recorder.running(Turn(recorder.main), {}, []):
+            function = self._value(op.function, op.name)
+            if not isinstance(function, Function):
+                at = Location(op.function.file, op.function.line)
+                return [Call(at=at, text="", cause="the source of this function was not found")]
+            arguments = self._arguments(function)
+            if matters or evaluator.traits.may_call(function, *arguments.values()):
+                evaluator.run(function, arguments)
+        recorder.finish()
+        return recorder.main.calls()
+
+    def _arguments(self, function: Function) -> CallArguments:
+        """Its inputs are not known. Dagster gives the context first, and all else by name."""
+        resources = {key: self._value(value, key) for key, value in self._op.resources.items()}
+        config = self._value(self._op.config, "config")
+        context = self._object({"resources": self._object(resources), "op_config": config})
+        keywords = {"context": context, "config": config, **resources}
+        has_context = any("context" in name for name in function.parameters[:1])
+        return CallArguments([context] if has_context else [], keywords, functions.ANY_ARGUMENTS)
+
+    def _value(self, live: LiveValue, key: str) -> Value:
+        """`key` is what `with` calls it, if it is not known."""
+        evaluator, state = self._evaluator, self._state
         if live.kind == "data":
             return state.boxed(live.data)
         if live.kind == "variable":
             return state.setting(str(live.data))
         if live.kind == "dbt":
             resource = Instance("dagster_dbt.DbtCliResource", state.ways.birth())
-            dbt.settings[resource] = key, live
+            self._dbt.settings[resource] = key, live
             return resource
-        prefix = "" if live.kind == "function" else f"{key}."
-        parts = {name: value_of(part, prefix + name) for name, part in live.parts.items()}
+        if live.kind == "function":
+            return self._function(live) or state.unknown(key)
+        parts = {name: self._value(part, f"{key}.{name}") for name, part in live.parts.items()}
         if live.kind == "list":
             return state.box(tuple(parts.values()))
         if live.kind == "dict":
             return state.box(Entries(dict(parts.items())))
         if live.kind == "object":
             kind = evaluator.attribute(evaluator.modules.load(Path(live.file)), str(live.data))
-            return object_with(parts, kind if isinstance(kind, UserClass) else None)
-        node = _definition_at(modules.parse(Path(live.file)), live.line) if live.line else None
-        if node:
-            scope = Namespace(
-                Path(live.file), state.ways.birth(), evaluator.modules.load(Path(live.file))
-            )
-            scope.cells = object_with(parts).cells
-            return functions.define(evaluator, node, scope)
+            return self._object(parts, kind if isinstance(kind, UserClass) else None)
         return state.unknown(key)
 
-    def object_with(attributes: dict[str, Value], of: UserClass | None = None) -> Instance:
-        instance = Instance("", state.ways.birth(), of=of)
+    def _function(self, live: LiveValue) -> Function | None:
+        file = Path(live.file)
+        node = _definition_at(modules.parse(file), live.line) if live.file else None
+        if node is None:
+            return None
+        closure = Namespace(file, self._state.ways.birth(), self._evaluator.modules.load(file))
+        for name, value in live.parts.items():
+            closure.define(name, self._value(value, name))
+        return functions.define(self._evaluator, node, closure)
+
+    def _object(self, attributes: dict[str, Value], of: UserClass | None = None) -> Instance:
+        instance = Instance("", self._state.ways.birth(), of=of)
         for name, value in attributes.items():
             instance.define(name, value)
         return instance
-
-    with recorder.running(Turn(recorder.main), {}, []), recorder.muted():
-        evaluator.block(modules.parse(file).body, evaluator.top)
-    with recorder.running(Turn(recorder.main), {}, []):
-        function = value_of(op.function, op.name)
-        if not isinstance(function, Function):
-            at = Location(op.function.file, op.function.line)
-            return [Call(at=at, text="", cause="the source of this function was not found")]
-        resources = {key: value_of(live, key) for key, live in op.resources.items()}
-        config = value_of(op.config, "config")
-        context = object_with({"resources": object_with(resources), "op_config": config})
-        first = [context for one in function.node.args.args[:1] if "context" in one.arg]
-        keywords = {"context": context, "config": config, **resources}
-        if uses_dbt or evaluator.traits.may_call(function, *resources.values(), config):
-            evaluator.run(function, CallArguments([*first], keywords, functions.ANY_ARGUMENTS))
-    recorder.finish()
-    return recorder.main.calls()
 
 
 def _definition_at(tree: ast.Module, line: int) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
