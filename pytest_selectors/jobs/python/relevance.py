@@ -20,7 +20,7 @@ _LIBRARY = re.compile(
     r"|prefect_dbt|[wW]orkflow_?[iI]nvocation|\bdbt\.main|dbt_cloud_job"
 )
 _SCRIPT = re.compile(r"""\.sh\b|(?:^|["'])(?:make|just)(?: |["']|$)|\.py(?:["' ]|$)""")
-_TRIGGERS = ("TriggerDagRun", "trigger_dag", "dags trigger", "run_deployment")
+_TRIGGERS = ("TriggerDagRun", "SubDagOperator", "trigger_dag", "dags trigger", "run_deployment")
 _SKIPS = ("SkipException", "SkipMixin", "skip_all_except")
 _CHANGES = re.compile(
     r"environ(?:\[.*\] *=|\.update|\.setdefault|\.pop)|putenv|chdir|exit\(|Exit\b"
@@ -42,6 +42,7 @@ class Trait(Flag):
     SKIP = auto()  # a way for a task to skip itself or others
     TRIGGER = auto()  # a way to start another DAG
     CHANGES = auto()  # a way to change the process or an outer variable, or to exit
+    SHARES = auto()  # of a value: it is, or uses, an object that other code may hold too
     ACTS = auto()  # of a module: it changes the process as it is imported
 
     @property

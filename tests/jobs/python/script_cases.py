@@ -55,6 +55,7 @@ tags, other = ["c", "d"], ["e"]
 table = {"k": "f", "l": "g"}
 step = Step()
 """
+GLOBALS = "    global x, y, n, tags, other, step, table"
 TEXTS = """
     "a" | "b" | "h" | x | y | x | step.tag | f"{T}_{n}" | T + T | T.upper() | table["k"] | L[0]
     | L[-1] | table.get("m", T) | (T if C else T) | "-".join(L) | T.replace("a", "q") | "%s" % T
@@ -92,12 +93,9 @@ COMPOUND = [
     "try:\nB\nexcept KeyError:\nB\nelse:\nB",
     *["with Step(T):\nB", "with contextlib.suppress(ValueError):\nB"],
     'match T:\n case "a":\n  dbt(T)\n case _:\n  y = T',
-    *[
-        "def f():\n    global x, y, n, tags, other, step, table\nF\n" + use
-        for use in ("f()", "x = f() or x")
-    ],
-    "def f():\n    global x, y, n, tags, other, step, table\nF\noutside.maybe(f)",
-    "async def f():\n    global x, y, n, tags, other, step, table\nF\nasyncio.run(f())",
+    *[f"def f():\n{GLOBALS}\nF\n" + use for use in ("f()", "x = f() or x")],
+    f"def f():\n{GLOBALS}\nF\noutside.maybe(f)",
+    f"async def f():\n{GLOBALS}\nF\nasyncio.run(f())",
 ]
 
 
@@ -116,7 +114,10 @@ class RandomScript:
         self._random = random.Random(seed)
 
     def text(self):
-        return HEAD + self._block(0, 5, []) + "\ndbt(x, *tags)\n"
+        body = self._block(0, 5, []) + "\ndbt(x, *tags)\n"
+        if self._random.random() < 0.4:  # where helpers are followed only briefly
+            body = f"def main():\n{GLOBALS}\n{indent(body, '    ')}main()\n"
+        return HEAD + body
 
     def _filled(self, form, depth=0):
         def part(letter):

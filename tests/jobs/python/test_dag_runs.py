@@ -88,6 +88,28 @@ def test_a_paused_dag_counts_once_schedules_are_taken_as_on(files):
 
 
 BODIES = {
+    """
+    def gate(task):
+        FileSensor(task_id="w", soft_fail=True) >> task
+    def build():
+        gate(bash("dbt run"))
+    build()
+    """: ["possible: run"],
+    """
+    def push(ti):
+        ti.xcom_push("pick", "b")
+    @task
+    def choose(ti):
+        ti.xcom_push("pick", "a")
+        push(ti)
+    choose() >> bash("dbt run -s {{ ti.xcom_pull('choose', key='pick') }}")
+    """: ["run -s b"],
+    """
+    @task.virtualenv(env_vars={"PICK": "a"})
+    def build():
+        os.system("dbt run -s $PICK")
+    build()
+    """: ["run -s a"],
     'FileSensor(task_id="w", soft_fail=True) >> bash("dbt run")': ["possible: run"],
     'FileSensor(task_id="w", soft_fail=False) >> bash("dbt run")': ["run"],
     'bash("test -f x || exit 99", "t") >> bash("dbt run")': ["possible: run"],
@@ -199,3 +221,18 @@ def test_default_args_fill_the_parameters_of_ones_own_operator(files):
     files.write("dags/d.py", HEAD + dedent(code))
 
     assert files.read("d") == ["run -t prod"]
+
+
+@pytest.mark.parametrize(
+    ("code", "calls"),
+    [
+        ('d = DAG("d", schedule="@daily")\nd.add_task(bash("dbt run"))', ["run"]),
+        ('d = DAG("d", schedule="@daily")\nbash("dbt run").dag = d', ["run"]),
+        ('other.register(bash("dbt run", dag=DAG("d", schedule="@daily")).dag)', ["possible: run"]),
+        ('bash("dbt run", dag=DAG("d", schedule="@daily"))', ["idle: run"]),
+    ],
+)
+def test_a_task_is_in_its_dag_if_airflow_finds_that(files, code, calls):
+    files.write("dags/d.py", MORE + HEAD + code)
+
+    assert list(files.inventory().values()) == [calls]

@@ -174,6 +174,9 @@ def test_a_script_gives_what_python_runs(files, monkeypatch, case):
 
 
 OPEN = {
+    'import lib\nT = []\ndef add():\n lib.add(T)\ndef go():\n add()\n dbt("run", *T)\ngo()': [
+        "run <after.lib.add(T)>"
+    ],
     'done = subprocess.run("ls")\nif done.returncode:\n sys.exit(done.returncode)\ndbt("run")': [
         "run"
     ],

@@ -132,6 +132,8 @@ class Airflow(RecordingLibrary):
             operators.trigger(self.recorder, TaskOptions(self.state, given, ["dag_id"]))
         elif last_name(name).startswith("set_") or not name.startswith(("airflow", "print")):
             self._lose_links(given.values())
+            for dag in self.dags.values():
+                dag.is_handed_over |= dag.instance in flattened(given.values())
 
     def attribute(self, instance: Instance, name: str) -> Value:
         if instance in self.dags and name == "task":
@@ -139,6 +141,8 @@ class Airflow(RecordingLibrary):
             return Modelled(
                 lambda given: decorator(wrap, given.updated(CallArguments([], {"dag": instance})))
             )
+        if instance in self.dags and name in ("add_task", "add_tasks"):
+            return Modelled(partial(self._add_tasks, self.dags[instance]))
         if instance in self.dags and name == "get_task":
             return Modelled(partial(self._get_task, self.dags[instance]))
         if instance in self.dags and name == "dag_id":
@@ -163,6 +167,11 @@ class Airflow(RecordingLibrary):
             return self._output(task.instance, "return_value")
         return Modelled(methods[name]) if name in methods else values.get(name, UNSET)
 
+    def _add_tasks(self, dag: AirflowDag, given: CallArguments) -> Value:
+        for task in self._tasks_in(given.values()):
+            task.dag = task.dag or dag
+        return None
+
     def _get_task(self, dag: AirflowDag, given: CallArguments) -> Value:
         found = [task for task in dag.tasks if task.id == given.get(0, "task_id")]
         return found[0].instance if len(found) == 1 else self.state.computed()
@@ -171,6 +180,7 @@ class Airflow(RecordingLibrary):
         name = label(self.state, instance.arguments.get(0, "dag_id")) or "<dag_id>"
         dag = self.dags[instance] = AirflowDag(self.recorder.add_job(name), instance)
         instance.is_task = dag.job.is_dag = True
+        self.evaluator.is_building |= not self.evaluator.modules.loading and not self.current
         self.recorder.add([])
         self._run_later(dag)
         return dag
@@ -360,6 +370,11 @@ class Airflow(RecordingLibrary):
             instance.arguments = CallArguments(
                 given.positional, defaults.keywords | given.keywords, rest
             )
+        subdag = given.keywords.get("subdag")
+        if isinstance(subdag, Instance) and subdag in self.dags:  # which it starts, and waits for
+            self.dags[subdag].is_registered = True
+            instance.define("trigger_dag_id", self.dags[subdag].job.name)
+            instance.define("wait_for_completion", True)
         instance.is_task = True
         name = "" if own_dag else label(state, given.get(0, "task_id", "group_id"))
         has_prefix = group and group.instance.arguments.get(None, "prefix_group_id") is not False
@@ -475,8 +490,11 @@ class Airflow(RecordingLibrary):
 
     def _run_all(self) -> None:
         waiting, self._waiting = self._waiting, []
+        self.evaluator.is_building = False
         dags = [one for one in waiting if isinstance(one, AirflowDag)]
         strays = [one for one in waiting if isinstance(one, AirflowTask)]
+        for task in strays:
+            task.dag = task.dag or self._around(task.instance.settings())[0]
         dags += _adopt(strays, [task for task in self.tasks.values() if task.members is None])
         for dag in dags:
             loading.declare(self.recorder, dag)

@@ -16,7 +16,7 @@ from pytest_selectors.jobs.conditions import in_words
 from pytest_selectors.jobs.python.airflow.graph import AirflowDag
 from pytest_selectors.jobs.python.evaluator import modules
 from pytest_selectors.jobs.python.evaluator.state import PythonState
-from pytest_selectors.jobs.python.evaluator.values import Instance, Value, alternatives
+from pytest_selectors.jobs.python.evaluator.values import Instance, Unknown, Value, alternatives
 from pytest_selectors.jobs.python.libraries.schedules import schedule_of, ways_to, zone_of
 from pytest_selectors.jobs.python.options import TaskOptions
 from pytest_selectors.jobs.python.recorder import Recorder
@@ -75,14 +75,19 @@ def is_loaded(recorder: Recorder, dag: AirflowDag, all_dags: list[AirflowDag]) -
     top = recorder.evaluator.top
     if not dag.instance or recorder.is_guessing:
         return True
-    is_global = any(dag.instance in alternatives(cell.value) for cell in top.cells.values())
+    held = [one for cell in top.cells.values() for one in alternatives(cell.value)]
+    hidden = [source for one in held if isinstance(one, Unknown) for source in one.sources]
+    is_found = dag.is_registered or dag.instance in held
     text = disk.read_text(top.file).lower()
     looks_like_one = "airflow" in text and ("dag" in text or "asset" in text)
-    if not (dag.is_registered or is_global) or _is_only_for_scripts(top.file, dag.job.line):
+    may_be_found = is_found or dag.is_handed_over or dag.instance in hidden
+    if not may_be_found or _is_only_for_scripts(top.file, dag.job.line):
         return False
-    if not looks_like_one:  # unless safe mode is off, or a comment is added
+    if not looks_like_one or not is_found:
         schedules = dag.job.schedules
-        condition = "Airflow loads a file that lacks the word airflow or dag"
+        condition = "Airflow finds the DAG, though it is not a global"
+        if is_found:  # safe mode may be off
+            condition = "Airflow loads a file that lacks the word airflow or dag"
         schedules[:] = [replace(schedule, condition=condition) for schedule in schedules]
     for other in all_dags:
         is_of_3 = other.instance and other.instance.kind.startswith("airflow.sdk.")

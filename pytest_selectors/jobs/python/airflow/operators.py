@@ -84,7 +84,7 @@ def _reader_of(kind: str, given: CallArguments) -> tuple[Reader, list[str]]:
         return _bash, ["bash_command", "cwd", "append_env"]
     if name == "SSHOperator":
         return _ssh, ["command"]
-    if name.startswith("TriggerDagRun"):
+    if name.startswith(("TriggerDagRun", "SubDag")):
         return trigger, ["trigger_dag_id", "conf", "wait_for_completion"]
     if name.endswith("PodOperator") or name in ("KubernetesJobOperator", "GKEStartJobOperator"):
         return containers.pod, containers.OF_PODS

@@ -23,7 +23,7 @@ from pytest_selectors.jobs.python.airflow.graph import (
     proven_before,
 )
 from pytest_selectors.jobs.python.airflow.skips import Skips
-from pytest_selectors.jobs.python.evaluator import loops, operations, standard, variables
+from pytest_selectors.jobs.python.evaluator import loops, methods, operations, standard, variables
 from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
 from pytest_selectors.jobs.python.evaluator.values import (
     ABSENT,
@@ -39,10 +39,11 @@ from pytest_selectors.jobs.python.evaluator.values import (
     function_in,
     is_callable,
     replaced,
+    texts_in,
 )
 from pytest_selectors.jobs.python.libraries import dataform
 from pytest_selectors.jobs.python.libraries.schedules import ways_to
-from pytest_selectors.jobs.python.options import TaskOptions, arguments_in
+from pytest_selectors.jobs.python.options import TaskOptions, arguments_in, variables_in
 from pytest_selectors.jobs.python.recorder import PythonJob, Recorder, Turn
 from pytest_selectors.jobs.python.relevance import Trait
 
@@ -185,6 +186,7 @@ class DagRun:
             instance.arguments = CallArguments([], instance.arguments.keywords, row.rest)
         self.context = self._context(task)
         context = CallArguments([self.state.box(Entries(dict(self.context.items())))])
+        self._set_variables(instance.settings().keywords)
         self._run_hooks(instance, _BEFORE, context)
         if instance.of and instance.of.defines("pre_execute", "execute", "poke"):
             for field_name in self.state.items(evaluator.attribute(instance, "template_fields")):
@@ -206,6 +208,16 @@ class DagRun:
         self._run_hooks(instance, _AFTER, context)
         with self.state.ways.assuming({OpenTest(FAILED): True}), evaluator.out_of_turn():
             self._run_hooks(instance, _ON_TROUBLE, context)
+
+    def _set_variables(self, settings: dict[str, Value]) -> None:
+        """Those that a task's own pod, container or virtual environment is given."""
+        state = self.state
+        for name in texts_in(settings.get("executor_config")):
+            if name.startswith("DBT_"):
+                operations.set_item(state, state.environ, name, state.setting(name))
+        for key in ("env_vars", "environment") if "python_callable" in settings else ():
+            given = variables_in(state, self.render(settings.get(key)))
+            methods.call(state, state.environ, "update", CallArguments([given]))
 
     def _run_hooks(self, task: Instance, names: tuple[str, ...], context: CallArguments) -> None:
         def run(name: str, hook: Value) -> Value:

@@ -146,6 +146,8 @@ def _call(evaluator: Evaluator, node: ast.Call, scope: Namespace) -> Value:
             return objects.above(state, scope)
         case ast.Name("globals"):
             return list(scope.outwards())[-1]
+        case ast.Name("locals" | "vars") if not node.args and not scope.parent:
+            return scope
         case ast.Name("locals" | "vars") if not node.args:
             return state.box(Entries({name: cell.value for name, cell in scope.cells.items()}))
         case ast.Name("exec" | "eval"):

@@ -70,6 +70,7 @@ class Evaluator:
         self.running: list[Function] = []
         self.escaped: list[Callable[[], None]] = []  # what may still be called as the process ends
         self.is_in_turn = True  # false in code that may run at another time than where it stands
+        self.is_building = False  # a DAG, which any function may add to
         # What has been met so far, which tells the unused code of `file` from the used.
         self.functions: dict[ast.AST, Function] = {}
         self.entered: Counter[ast.AST] = Counter()
@@ -150,13 +151,13 @@ class Evaluator:
 
     def _call_function(self, function: Function, arguments: CallArguments) -> Value:
         """One that cannot lead to dbt only gives a value, which is worth few steps."""
-        if not self.running:
+        if not self.running or self.is_building:
             return functions.call(self, function, arguments)
         traits = self.traits.of(function, *arguments.values())
         given = [one for value in arguments.values() for one in alternatives(value)]
         has_effects = Trait.CHANGES in traits or any(isinstance(one, Mutable) for one in given)
         objects_given = [one for one in given if isinstance(one, Instance) and one.of]
-        is_idle = not (traits.may_call or has_effects or objects_given or Trait.SKIP in traits)
+        is_idle = not traits.may_call and not traits & (Trait.CHANGES | Trait.SHARES | Trait.SKIP)
         if is_idle and not effects_of(function.node).returns:
             self.state.ways.may_raise()
             return None

@@ -15,6 +15,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Imported,
     Instance,
     Modelled,
+    Mutable,
     Namespace,
     Unknown,
     UserClass,
@@ -27,7 +28,7 @@ MUTATORS = frozenset(
     "append extend insert add update pop remove discard clear sort reverse setdefault".split()
 )
 _CHANGE_THE_PROCESS = {"exit", "_exit", "quit", "SystemExit", "putenv", "chdir", "load_dotenv"}
-_CHANGE_THE_PROCESS |= {"globals", "exec"}
+_CHANGE_THE_PROCESS |= {"globals", "exec", "xcom_push"}
 
 
 class ValueTraits:
@@ -55,6 +56,8 @@ class ValueTraits:
             elif isinstance(value, Imported):
                 traits |= self._of_import(value, waiting)
             else:
+                if isinstance(value, Mutable | Instance):
+                    traits |= Trait.SHARES
                 waiting += _used_by(value)
         return traits
 

@@ -144,7 +144,7 @@ def _call_back(evaluator: Evaluator, name: str, values: list[Value]) -> None:
             _perhaps(evaluator, name, Modelled(partial(_start, evaluator, value)))
         elif is_callable(value) and function_in(value) not in evaluator.running:
             matters = evaluator.traits.may_call(value)
-            if matters or Trait.CHANGES in evaluator.traits.of(value):
+            if matters or evaluator.traits.of(value) & (Trait.CHANGES | Trait.SHARES):
                 _perhaps(evaluator, name, value)
             if matters:
                 evaluator.escaped.append(partial(_perhaps, evaluator, name, value))
