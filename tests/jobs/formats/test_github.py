@@ -6,6 +6,7 @@ import pytest
 
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs.conditions import in_words, one_always_holds
+from pytest_selectors.jobs.discover import find_jobs
 from pytest_selectors.model.placeholder import readable
 
 FILE = ".github/workflows/ci.yml"
@@ -401,3 +402,14 @@ def test_the_variables_of_an_unread_step_are_behind_it(files):
 def test_an_action_that_loads_secrets_may_set_the_target(files):
     steps(files, "- {uses: acme/load-secrets@v2, env: {DBT_TARGET: 'op://a'}}\n- run: dbt run")
     assert readable(files.command().env["DBT_TARGET"]) == "<DBT_TARGET>"
+
+
+@pytest.mark.parametrize("key", ["inputs.tag", "tag"])
+def test_one_value_does_not_answer_for_the_inputs_of_two_workflows(files, key):
+    for name in "ab":
+        job = f"{name}:\n    steps:\n      - run: dbt run -s ${{{{ inputs.tag }}}}"
+        on = "on: {workflow_dispatch: {inputs: {tag: {}}}}"
+        files.write(f".github/workflows/{name}.yml", f"{on}\njobs:\n  {job}")
+    jobs = find_jobs(files.root, {key: "x"})
+    labels = [job.calls[0].label for job in jobs]
+    assert labels == ["dbt run -s <a:inputs.tag>", "dbt run -s <b:inputs.tag>"]

@@ -64,7 +64,8 @@ class WorkflowTemplate(Template):
     def lookup(self, name: str) -> Any:
         context, *path = name.split(".")
         if context in _OF_ONE_WORKFLOW or name.startswith("github.event.inputs."):
-            self.reading.own_keys.add(name.removeprefix("github.event."))
+            key = name.removeprefix("github.event.")
+            self.reading.own_keys.update([key, key.removeprefix("inputs.")])
         if context == "inputs" and path:
             return self._input(path[0]) if self.passed is None else dig(self.passed, path)
         if name.startswith("github.event.inputs."):

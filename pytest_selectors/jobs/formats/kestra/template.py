@@ -52,7 +52,7 @@ class FlowTemplate(Template):
     def lookup(self, name: str) -> Any:
         context, *path = name.split(".")
         if context in ("inputs", "outputs", "trigger", "taskrun"):
-            self.reading.own_keys.add(name)
+            self.reading.own_keys.update([name, name.removeprefix("inputs.")])
         if context == "outputs" and path:
             for _, task in self.flow.walk():
                 if text(task.get("id")) == path[0]:
