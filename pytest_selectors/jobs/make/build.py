@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs.make.makefile import MakeRule, ParsedMakefile
+from pytest_selectors.jobs.make.repeats import RepeatedCommands
 from pytest_selectors.jobs.make.text import MakeLine, lines_of, stem_of
 from pytest_selectors.jobs.make.variables import MakeScope, MakeStops, MakeVariable
 from pytest_selectors.jobs.shell import files
@@ -35,8 +36,9 @@ class RecipeFails(Exception):
 class Build:
     """One run of make, once it has read its files."""
 
-    def __init__(self, make: ParsedMakefile, switches: set[str]) -> None:
+    def __init__(self, make: ParsedMakefile, switches: set[str], repeats: RepeatedCommands) -> None:
         self.make, self.reading, self.runner = make, make.reading, make.runner
+        self.repeats = repeats
         self.switches = switches  # the letters of make's options
         self.begun: set[str] = set()
         self.under_way: list[str] = []
@@ -293,7 +295,7 @@ class Build:
         was_tested = self.runner.is_tested
         self.runner.is_tested = was_tested or ignores
         try:
-            ending = self.runner.child(text, command.at, start.print(UNSEEN))
+            ending = self.repeats.read(text, command.at, start.print(UNSEEN))
         finally:
             self.runner.is_tested = was_tested
         passed, failed = ending.map(make.state.resume)

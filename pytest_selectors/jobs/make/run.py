@@ -15,6 +15,7 @@ from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.make.answers import Answers
 from pytest_selectors.jobs.make.build import Build, NoSuchTarget, RecipeFails
 from pytest_selectors.jobs.make.makefile import NOT_FOLLOWED, ParsedMakefile
+from pytest_selectors.jobs.make.repeats import RepeatedCommands
 from pytest_selectors.jobs.make.text import MakeLine
 from pytest_selectors.jobs.make.variables import MakeStops, MakeVariable
 from pytest_selectors.jobs.shell import files
@@ -131,7 +132,7 @@ def targets(
                 if is_known(name) and not re.fullmatch(r"\.[A-Z_]+", name):
                     at = rules[0].at
                     found.setdefault(name, at.line if at.file == str(file) else 1)
-            if wanted and Build(make, set()).rules_for(wanted):
+            if wanted and Build(make, set(), RepeatedCommands(runner)).rules_for(wanted):
                 found.setdefault(wanted, 1)
     return found
 
@@ -150,11 +151,12 @@ def _every_way(
 ) -> Ending:
     start = runner.at
     answers = Answers()
+    repeats = RepeatedCommands(runner)
     endings: list[Ending] = []
     lacking: list[NoSuchTarget] = []
     while answers.begin_next(runner.at):
         make = ParsedMakefile(runner, state, answers)
-        build = Build(make, set(request.switches))
+        build = Build(make, set(request.switches), repeats)
         has_finished = False
         try:
             _load(make, request, caller)

@@ -132,6 +132,7 @@ class MakeExpander(ABC):
 
     def decide(self, condition: str) -> bool:
         """This way's answer to a condition that holds placeholders."""
+        self.runner.trail.answers_used += 1
         names = list(dict.fromkeys(placeholders(condition)))
         is_plain = self.reworked.isdisjoint(names)
         if is_plain and condition in self.state.make_answers:

@@ -30,6 +30,7 @@ class Trail:
         self.parsed: list[tuple[Location, int]] = []  # each script's start, and how many lines
         self.opaque: set[Location] = set()  # the lines of programs that are not followed
         self.lines_read: list[Location] = []  # of each statement, in turn
+        self.answers_used = 0  # how often a make has met a conditional that is not decided
         self.sequence = CallSequence(name)
 
     def settled(self, good_ends: list[Point], other_ends: list[Point], key: str) -> list[Call]:

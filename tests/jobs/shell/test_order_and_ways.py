@@ -112,3 +112,12 @@ def test_the_wording_of_a_condition_survives_an_edit_above_it(read):
     wordings = [in_words(call.conditions) for call in read(script)]
     assert wordings == ["a test in job.sh is true", "the test of 1 is true"]
     assert [in_words(call.conditions) for call in read(f"\n\n{script}")] == wordings
+
+
+def test_a_recipe_is_read_once_for_all_the_ways_that_give_the_same(tmp_path, monkeypatch):
+    monkeypatch.setattr("pytest_selectors.jobs.context.MAX_STEPS", 1000)
+    flags = "".join(f"F{n} := $(if $(shell ask {n}),-x)\n" for n in range(4))
+    makefile = flags + "all:\n\t" + "check; " * 100 + "\n\tdbt run\n"
+    write(tmp_path, {".git/HEAD": "", "Makefile": makefile})
+    (call,) = classify(read_job(tmp_path / "Makefile", "all").calls)
+    assert (call.label, call.status.value) == ("dbt run", "sure")
