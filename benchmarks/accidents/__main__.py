@@ -27,7 +27,6 @@ from tests.differential.case import Case
 # Each project, and its share of the accidents in hundredths.
 PROJECTS = [(projects.dataform, 8), *[(projects.by_default, 14)] * 2]
 PROJECTS += [(projects.scheduled, 16)] * 4
-LARGE = 25  # members, above which `init` writes no list
 MAX_ROUNDS = 50
 STORED = ["config.materialized:table", "config.materialized:incremental", "resource_type:snapshot"]
 NODE, CAUSE, VAGUE, GREEN = VERDICTS = "names a node", "names the cause", "red only", "green"
@@ -92,7 +91,6 @@ class Result:
 
     kind: str
     verdict: str
-    is_large: bool  # whether only selections with no list changed
     log: str
 
 
@@ -147,8 +145,7 @@ def accidents_in(
         edits = sorted({name for name, _ in files.items() ^ original.items()})
         log = f"Edited: {edits}\nChanged: {changed}\nNodes: {names}\n\n{run.output}"
         verdict = verdict_of(run.output, names, cause) if run.is_red else GREEN
-        is_large = all(size_of(before[name]) > LARGE for name in changed if before[name])
-        yield Result(kind, verdict, is_large and any(map(before.get, changed)), log)
+        yield Result(kind, verdict, log)
 
 
 def after_init(project: Project, scratch: Path) -> Team:
@@ -194,16 +191,11 @@ def name_of(id: str) -> str:
     return id.split(".")[2]
 
 
-def size_of(ids: frozenset[str]) -> int:
-    return sum(not id.startswith("test.") and "_assertions_" not in id for id in ids)
-
-
 def print_table(results: list[Result]) -> None:
     rows: dict[str, Counter[str]] = defaultdict(Counter)
     for result in sorted(results, key=lambda result: result.kind):
         rows[result.kind.replace("_", " ")][result.verdict] += 1
     rows["**All**"] = Counter(result.verdict for result in results)
-    rows["Of these, in large selections only"] = Counter(r.verdict for r in results if r.is_large)
     print(f"\n| Accident | drawn | {' | '.join(VERDICTS)} |\n|---|{'--:|' * 5}")
     for name, counts in rows.items():
         print(f"| {name} | {counts.total()} | {' | '.join(str(counts[v]) for v in VERDICTS)} |")

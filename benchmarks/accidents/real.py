@@ -1,7 +1,7 @@
 """python -m benchmarks.accidents.real PROJECT: seeds accidents into a copy of a real repository.
 
 PROJECT is as for `benchmarks.replay`. Each accident is one edit to its text, of a kind in kinds.py.
-It counts only if some selector or job then takes something else or runs at other times, or if one
+It counts only if some selector or job then takes something else or waits longer, or if one
 more table is in none. This package's engine says so, apart from the guard.
 """
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from benchmarks.accidents.kinds import NoPlace, one_of
+from pytest_selectors.jobs.waits import longest_wait
 from pytest_selectors.model.expression import Term
 from pytest_selectors.model.graph import Node
 from pytest_selectors.resolve.resolution import Resolution
@@ -40,7 +41,7 @@ class Site:
         for one in self.selections:
             facts |= {(one.label, graph.name(id)) for id in one.selected - graph.tests}
             facts |= {(one.label, graph.name(id)) for id in one.sure & graph.tests}
-            facts.add((one.label, one.schedule.text if one.schedule else ""))
+            facts.add((one.label, f"waits {one.schedule and longest_wait([one.schedule])}"))
         for tag, ids in () if self.is_dbt else graph.by_tag.items():
             facts |= {(tag, graph.name(id)) for id in ids if graph.nodes[id].enabled}
         read = {parent for id in self.built for parent in graph.nodes[id].parents} & graph.stored
