@@ -148,7 +148,7 @@ def job_edited(project, rng):
         command.select, command.selector = other.select, other.selector
     else:
         job.commands.remove(command)
-        return "runs no dbt"
+        return "is gone"
     return None
 
 
@@ -160,9 +160,9 @@ def job_switched_off(project, rng):
         return "is disabled"
     if edit == "schedule":
         project.jobs[name].cron = ""
-        return "no schedule"
+        return "lost its schedule"
     del project.jobs[name]
-    return f"{name}.yml"
+    return "is gone"
 
 
 def two_tags_taken_for_and(project, rng):
