@@ -213,7 +213,7 @@ def verdict(text, folder):
         calls = [
             call for call in PythonSurvey(Reading({}, file), file).main.calls() if not call.off
         ]
-    ways = {}
+    ways, is_refused = {}, False
     for call in calls:
         command = call.command
         if (
@@ -221,7 +221,8 @@ def verdict(text, folder):
             or call.needs
             or placeholders("".join([*command.arguments, *command.env.values()]))
         ):
-            return "refused"
+            is_refused = True
+            continue
         ways.setdefault((command.arguments, command.env.get("DBT_TARGET")), []).append(
             call.conditions
         )
@@ -229,11 +230,11 @@ def verdict(text, folder):
     code = compile(text, "job.py", "exec")
     for seed in range(8):
         ran, has_ended_well = really_run(code, seed)
-        if not ran <= ways.keys():
+        if not is_refused and not ran <= ways.keys():
             return f"it also ran {ran - ways.keys()}"
         if has_ended_well and not sure <= ran:
             return f"it did not run {sure - ran}"
-    return "same"
+    return "refused" if is_refused else "same"
 
 
 def compare(seeds, folder):

@@ -21,11 +21,12 @@ from pytest_selectors.jobs.python.evaluator import (
     statements,
     unfollowed,
 )
+from pytest_selectors.jobs.python.evaluator.brief import BriefCalls
 from pytest_selectors.jobs.python.evaluator.functions import Frame
 from pytest_selectors.jobs.python.evaluator.library import Library
 from pytest_selectors.jobs.python.evaluator.modules import LoadedModules, new_module
 from pytest_selectors.jobs.python.evaluator.state import PythonState
-from pytest_selectors.jobs.python.evaluator.traits import ValueTraits, effects_of
+from pytest_selectors.jobs.python.evaluator.traits import ValueTraits
 from pytest_selectors.jobs.python.evaluator.values import (
     UNSET,
     Answers,
@@ -36,7 +37,6 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Function,
     Instance,
     Modelled,
-    Mutable,
     Namespace,
     UserClass,
     Value,
@@ -45,15 +45,8 @@ from pytest_selectors.jobs.python.evaluator.values import (
     last_name,
 )
 from pytest_selectors.jobs.python.evaluator.wording import name_of
-from pytest_selectors.jobs.python.relevance import Trait
 
 _MAX_ARMS = 3
-_STEPS_FOR_A_VALUE = 400  # in a function that cannot lead to dbt
-_SHARE_OF_CALLER = 2  # such a function pays for one in so many steps of those that it calls
-
-
-class _NotWorthIt(Exception):
-    """A function that cannot lead to dbt takes long to follow."""
 
 
 class Evaluator:
@@ -75,21 +68,16 @@ class Evaluator:
         self.functions: dict[ast.AST, Function] = {}
         self.entered: Counter[ast.AST] = Counter()
         self.telling_texts: dict[ast.AST, WrittenText] = {}  # those that name dbt or Dataform
-        self._allowance: int | None = None  # the steps that are left for a mere value
-        self._cost_of_work = 0
-        self._steps = 0  # of all its jobs
+        self.brief = BriefCalls(self)
+        self.steps = 0  # of all its jobs
 
     def step(self) -> None:
-        self._steps += 1
-        if self._steps > MAX_STEPS:
+        self.steps += 1
+        if self.steps > MAX_STEPS:
             message = f"reading this file takes over the limit of {MAX_STEPS:,} steps"
             raise SelectorsError(message, self.state.at)
-        if self._allowance is None:
+        if not self.brief.spend():
             self.state.reading.step(self.state.at)
-            return
-        self._allowance -= 1
-        if self._allowance < 0:
-            raise _NotWorthIt
 
     def block(self, body: list[ast.stmt], scope: Namespace) -> Value:
         """Reads statements, and gives the way in which they are left early, or None."""
@@ -132,7 +120,7 @@ class Evaluator:
         if isinstance(callee, Either):
             return self.state.ways.each(callee, lambda one: self.call(one, arguments))
         if isinstance(callee, Function):
-            return self._call_function(callee, arguments)
+            return self.brief.call(callee, arguments)
         if isinstance(callee, Modelled):
             return callee.call(arguments)
         if isinstance(callee, UserClass):
@@ -148,51 +136,6 @@ class Evaluator:
     def run(self, callee: Value, arguments: CallArguments) -> Value:
         """Calls it as an orchestrator does, which awaits a coroutine and uses up a generator."""
         return functions.finished(self, self.call(callee, arguments))
-
-    def _call_function(self, function: Function, arguments: CallArguments) -> Value:
-        """One that cannot lead to dbt only gives a value, which is worth few steps."""
-        if not self.running or self.is_building:
-            return functions.call(self, function, arguments)
-        traits = self.traits.of(function, *arguments.values())
-        given = [one for value in arguments.values() for one in alternatives(value)]
-        has_effects = Trait.CHANGES in traits or any(isinstance(one, Mutable) for one in given)
-        objects_given = [one for one in given if isinstance(one, Instance) and one.of]
-        is_idle = not traits.may_call and not traits & (Trait.CHANGES | Trait.SHARES | Trait.SKIP)
-        if is_idle and not effects_of(function.node).returns:
-            self.state.ways.may_raise()
-            return None
-        if traits.may_call:
-            return functions.call(self, function, arguments)
-        outer = self._allowance, self._cost_of_work
-        steps = self._steps
-        self._allowance = _STEPS_FOR_A_VALUE
-        self._cost_of_work = _STEPS_FOR_A_VALUE // (20 if has_effects else 3)
-        with self.state.ways.watching() as changes:
-            try:
-                return functions.call(self, function, arguments)
-            except _NotWorthIt:
-                pass
-            finally:
-                self._allowance, self._cost_of_work = outer
-                if self._allowance is not None:  # its caller may do without this one value
-                    self._allowance -= (self._steps - steps) // _SHARE_OF_CALLER
-        changed = list(changes.earlier)
-        for instance in objects_given:
-            names = effects_of(function.node).attributes
-            changed += [cell for name, cell in instance.cells.items() if name in names]
-        for cell in changed:
-            value = self.state.unknown(cell.name or f"after.{function.name}()", cell.value)
-            self.state.ways.write(
-                cell, self.state.data(value) if isinstance(cell, Mutable) else value
-            )
-        if has_effects:
-            self.forget(*(one for one in given if isinstance(one, Mutable)))
-        return self.state.computed(*given)
-
-    def does_work(self) -> None:
-        """Notes code that deals with the world, whose result is unlikely to be known."""
-        if self._allowance is not None:
-            self._allowance -= self._cost_of_work
 
     def give_up(self, function: Function, arguments: CallArguments, cause: str) -> Value:
         """Stands for a call that is not read to its end."""
@@ -254,8 +197,9 @@ class Evaluator:
     ) -> Iterator[None]:
         """For code that runs at another time than the code in hand: a module, or a task."""
         state = self.state
-        before = self.frames, self.running, self.escaped, self._allowance, state.at, state.node
-        self.frames, self.running, self.escaped, self._allowance = list(frames), [], [], None
+        before = self.frames, self.running, self.escaped, self.brief, state.at, state.node
+        self.frames, self.running, self.escaped = list(frames), [], []
+        self.brief = BriefCalls(self)
         state.at = frames[-1].at if frames else state.at
         try:
             with state.ways.afresh(answers, is_import):
@@ -263,4 +207,4 @@ class Evaluator:
                 for call_it in list(self.escaped):
                     call_it()
         finally:
-            self.frames, self.running, self.escaped, self._allowance, state.at, state.node = before
+            self.frames, self.running, self.escaped, self.brief, state.at, state.node = before

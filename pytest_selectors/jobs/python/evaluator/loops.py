@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs.python.evaluator import variables
 from pytest_selectors.jobs.python.evaluator.state import PythonState
 from pytest_selectors.jobs.python.evaluator.values import (
@@ -38,7 +39,7 @@ from pytest_selectors.model.placeholder import placeholder, placeholders
 if TYPE_CHECKING:
     from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
 
-_MAX_PASSES = 20  # of a `while` whose test is known
+_MAX_PASSES = 20
 
 
 def go_on(state: PythonState, ending: Value, rest: Callable[[], Value]) -> Value:
@@ -74,7 +75,7 @@ def for_each(evaluator: Evaluator, whole: Value, one_pass: Callable[[Value], Val
     def of_slot(slot: Value) -> Value:
         evaluator.step()
         if isinstance(slot, Several):
-            evaluator.does_work()
+            evaluator.brief.does_work()
             words = f"{slot.key} has items"
             return repeated(
                 state, words, slot.key, lambda: one_pass(Unknown(slot.key, False, (slot,)))
@@ -141,13 +142,14 @@ def repeated(state: PythonState, words: str, key: str, one_pass: Callable[[], Va
     ways = state.ways
     general = Generaliser(state, key)
     ending: Value = None
-    while True:
+    for _ in range(_MAX_PASSES):
         test = ways.test(words, filter(None, [key]))
         with ways.watching() as changes, ways.assuming({test: True}):
             left = one_pass()
         ending = either(test, left, ending)
         if None not in alternatives(left) or not general.widen(changes):
             return ending
+    raise SelectorsError("what this loop changes cannot be followed", state.at)
 
 
 class Generaliser:
@@ -157,6 +159,7 @@ class Generaliser:
         self._state = state
         self._key = key
         self._general: dict[Cell, Value] = {}
+        self._times: list[int] = []  # at which each pass began
         self._final: set[Cell] = set()
         self._new: set[Cell] = set()  # first set in the loop, so each pass sets them anew
 
@@ -164,8 +167,10 @@ class Generaliser:
         """Whether any had to be made more general, so that another pass may differ."""
         ways = self._state.ways
         has_grown = False
+        self._times.append(changes.time)
         for cell, earlier in changes.earlier.items():
-            if earlier[0] is UNSET:
+            # What a later pass has made can only be reached through what is unknown by now.
+            if earlier[0] is UNSET or (self._times[1:] and cell.born.time >= self._times[1]):
                 self._new.add(cell)
             history = [ways.narrowed(value) for value in (*earlier, cell.value)]
             if cell in self._new or all(is_same(history[0], value) for value in history):

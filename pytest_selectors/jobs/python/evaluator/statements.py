@@ -52,6 +52,7 @@ def _statement(evaluator: Evaluator, node: ast.stmt, scope: Namespace) -> Value:
     state = evaluator.state
     match node:
         case ast.Expr(expression) if not _is_message(expression):
+            evaluator.brief.dropped = expression
             evaluator.value(expression, scope)
         case ast.Assign(targets, expression):
             value = evaluator.value(expression, scope)

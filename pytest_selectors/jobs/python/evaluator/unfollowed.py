@@ -60,7 +60,7 @@ def hand_over(evaluator: Evaluator, name: str, given: CallArguments) -> Value:
         library.handed(name, given)
     if _NEVER_FAILS.fullmatch(short) or name.startswith("dagster"):  # whose jobs `load` finds
         return state.result()
-    evaluator.does_work()
+    evaluator.brief.does_work()
     is_reader = _READERS.fullmatch(name) or name.startswith(PLAIN_LIBRARIES)
     if is_reader or INERT.fullmatch(short):
         _call_back(evaluator, short, reachable(given.values()))

@@ -1,0 +1,102 @@
+"""Functions that cannot lead to dbt. They only give a value, which is worth few steps."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING
+
+from pytest_selectors.jobs.python.evaluator import functions
+from pytest_selectors.jobs.python.evaluator.traits import effects_of
+from pytest_selectors.jobs.python.evaluator.values import (
+    CallArguments,
+    Cell,
+    Function,
+    Instance,
+    Mutable,
+    Value,
+    alternatives,
+)
+from pytest_selectors.jobs.python.relevance import Trait
+
+if TYPE_CHECKING:
+    from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
+
+_STEPS_FOR_A_VALUE = 400  # in a function that cannot lead to dbt
+_SHARE_OF_CALLER = 2  # such a function pays for one in so many steps of those that it calls
+
+
+class _NotWorthIt(Exception):
+    """A function has used up its steps."""
+
+
+class BriefCalls:
+    """Counts the steps of such a function, and takes it as unknown once they are used up."""
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.dropped: ast.AST | None = None  # the last expression whose value nothing takes
+        self._evaluator = evaluator
+        self._left: int | None = None
+        self._cost_of_work = 0
+        self._is_wanted = True  # the result of the outermost one
+
+    def spend(self) -> bool:
+        """Whether the step in hand is in such a function."""
+        if self._left is None:
+            return False
+        self._left -= 1
+        if self._left < 0:
+            raise _NotWorthIt
+        return True
+
+    def does_work(self) -> None:
+        """Notes code that deals with the world, whose result is unlikely to be known."""
+        if self._left is not None:
+            self._left -= self._cost_of_work
+
+    def call(self, function: Function, arguments: CallArguments) -> Value:
+        evaluator, state = self._evaluator, self._evaluator.state
+        if not evaluator.running or evaluator.is_building:
+            return functions.call(evaluator, function, arguments)
+        traits = evaluator.traits.of(function, *arguments.values())
+        is_wanted = state.node is not self.dropped and effects_of(function.node).returns
+        may_act = traits.may_call or traits & (Trait.CHANGES | Trait.SHARES | Trait.SKIP)
+        if not is_wanted and not may_act:
+            result = state.computed()
+            return result if effects_of(function.node).returns else None
+        if traits.may_call or not self._is_wanted:
+            return functions.call(evaluator, function, arguments)
+        given = [one for value in arguments.values() for one in alternatives(value)]
+        lists = [one for one in given if isinstance(one, Mutable)]
+        has_effects = bool(lists) or Trait.CHANGES in traits
+        outer = self._left, self._cost_of_work, self._is_wanted
+        steps = evaluator.steps
+        self._left, self._is_wanted = _STEPS_FOR_A_VALUE, is_wanted or function.name == "__init__"
+        self._cost_of_work = _STEPS_FOR_A_VALUE // (20 if has_effects else 3)
+        with state.ways.watching() as changes:
+            try:
+                return functions.call(evaluator, function, arguments)
+            except _NotWorthIt:
+                pass
+            finally:
+                self._left, self._cost_of_work, self._is_wanted = outer
+                if self._left is not None:  # its caller may do without this one value
+                    self._left -= (evaluator.steps - steps) // _SHARE_OF_CALLER
+        self._make_unknown(function, [*changes.earlier, *_set_by(function, given)])
+        evaluator.forget(*lists)
+        return state.computed(*given)
+
+    def _make_unknown(self, function: Function, cells: list[Cell]) -> None:
+        state = self._evaluator.state
+        for cell in cells:
+            value = state.unknown(cell.name or f"after.{function.name}()", cell.value)
+            state.ways.write(cell, state.data(value) if isinstance(cell, Mutable) else value)
+
+
+def _set_by(function: Function, given: list[Value]) -> list[Cell]:
+    """The attributes of its arguments that a function's text changes."""
+    names = effects_of(function.node).attributes
+    cells: list[Cell] = []
+    for one in given:
+        if isinstance(one, Instance):
+            cells += [cell for name, cell in one.cells.items() if name in names]
+    return cells
