@@ -1,1 +1,1 @@
-"""Times whole processes. See docs/performance.md."""
+"""Times whole processes. See README.md."""

@@ -24,7 +24,7 @@ def findings(check: ResolvedCheck, verbose: bool) -> Iterator[Finding]:
     for part in check.subject.parts:
         if not is_reproduced(part):
             tool = f"{part.project.tool} {part.project.release}"
-            summary = f"slips cannot be tried, as {tool} reads this selection in its own way"
+            summary = f"no edit can be tried, as {tool} reads this selection in its own way"
             yield advised("mutation", summary, part.at, "Leave this check out of the run, with -k.")
             continue
         members = check.members(part.selected)
@@ -43,9 +43,9 @@ def findings(check: ResolvedCheck, verbose: bool) -> Iterator[Finding]:
         notes = [f"{slip} {remedy}" for remedy, slip in survivors.items()]
         if not verbose and len(notes) > MAX_SHOWN:
             notes[MAX_SHOWN:] = [f"... and {len(notes) - MAX_SHOWN} more (-v lists all)"]
-        yield Finding("mutation", "a slip in the selection would pass", notes=tuple(notes))
+        yield Finding("mutation", "a mistake in the selection would pass", notes=tuple(notes))
     if blind_spots:
-        advice = "No check can catch that slip. Drop a term that adds nothing."
+        advice = "No check can catch that mistake. Drop a term that adds nothing."
         summary = "union and intersection cannot be told apart"
         yield Finding("mutation", summary, notes=(*dict.fromkeys(blind_spots), advice))
 

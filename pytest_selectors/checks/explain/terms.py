@@ -103,7 +103,7 @@ class Explainer:
     def _passed_over(self, id: str, brief: bool) -> str:
         node, verb = self._graph.nodes[id], self._query.verb
         if brief:
-            return f"`{verb}` passes over it"
+            return f"`{verb}` skips it"
         if node.kind not in self._query.kinds:
             return f"this `{verb}` takes no {node.kind}"
         if node.kind == "unit_test":

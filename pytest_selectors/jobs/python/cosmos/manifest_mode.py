@@ -137,7 +137,7 @@ class ManifestMode:
         if ":" in item and "+" not in item and not _VALID_START.match(item):
             raise self._refusal(f"`{item}`", "stops with `Invalid select filter`")
         if not all(re.fullmatch(r"(@|\d*\+)?[^+@]+(\+\d*)?", piece) for piece in item.split(",")):
-            raise self._refusal(f"`{item}`", "passes over a term that is empty, or has a stray +")
+            raise self._refusal(f"`{item}`", "ignores a term that is empty, or has a stray +")
         if re.search(r"(^|,)0+\+|\+0+($|,)", item):
             raise self._refusal(f"`{item}`", "reads a term otherwise once it has a depth of 0")
         selection = Selection(select=(Text(item, self._rendering.command.at),))
