@@ -18,3 +18,9 @@ def test_trusting_a_library_with_a_list_is_noticed(tmp_path, monkeypatch):
     monkeypatch.setattr(unfollowed, "forget", lambda *given: None)
 
     assert verdict(script, tmp_path).startswith("it also ran")
+
+
+def test_finally_after_an_exit_sees_the_values_of_that_moment(tmp_path):
+    script = 'try:\n with target("p"):\n  sys.exit(0)\n x = "late"\nfinally:\n dbt(x)'
+
+    assert verdict(HEAD + script, tmp_path) == "same"

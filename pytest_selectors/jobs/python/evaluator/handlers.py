@@ -35,7 +35,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     last_name,
     replaced,
 )
-from pytest_selectors.jobs.python.evaluator.ways import CellChanges, StopKind
+from pytest_selectors.jobs.python.evaluator.ways import CellChanges, Stop, StopKind
 from pytest_selectors.jobs.python.evaluator.wording import name_of
 
 if TYPE_CHECKING:
@@ -115,11 +115,17 @@ def _finally(
         ending = guarded(state, body, [Handler(lambda: None, True)] if swallows else [])
     stops = ways.stops[count:]
     del ways.stops[count:]  # it runs in spite of them
+    unless = None
     if stops and any(earlier[0] is not UNSET for earlier in changes.earlier.values()):
-        with ways.assuming({ways.test("an error is raised"): True}), ways.undoing():
+        test = ways.test("an error is raised")
+        with ways.assuming({test: True}), ways.undoing():
             _rewind(state, changes)
             last()
+        if any(stop.kind is not StopKind.ERROR for stop in stops):
+            unless = Stop(StopKind.CAUGHT, ways.answers, test.condition.negated())
+            ways.stops.append(unless)
     final = last()
+    ways.stops[:] = [stop for stop in ways.stops if stop is not unless]
     ways.stops += stops
     return go_on(state, final, lambda: ending)
 

@@ -180,7 +180,8 @@ class Evaluator:
 
     def escape(self, owner: Instance | UserClass, only_special: bool = False) -> None:
         """Notes that code which is not followed may call the methods of an object or a class."""
-        if isinstance(owner, UserClass) or owner.of:
+        defined = owner.of if isinstance(owner, Instance) else owner
+        if defined and self.traits.class_may_call(defined):
             self.escaped.append(partial(unfollowed.call_unused_methods, self, owner, only_special))
 
     @contextmanager

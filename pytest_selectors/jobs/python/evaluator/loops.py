@@ -177,7 +177,11 @@ class Generaliser:
                 continue
             seen = [one for value in history for one in alternatives(value)]
             known = self._general.get(cell, UNSET)
-            if cell in self._final or all(_covers(known, value) for value in seen):
+            if (
+                cell in self._final
+                or _is_open(known)
+                or all(_covers(known, value) for value in seen)
+            ):
                 if isinstance(known, Unknown):
                     known.may_be(*history[1:])
                     known.tests.clear()
@@ -234,4 +238,6 @@ def _covers(general: Value, value: Value) -> bool:
 
 
 def _is_open(value: Value) -> bool:
-    return any(isinstance(one, Unknown) for one in alternatives(value))
+    if isinstance(value, Either):
+        return _is_open(value.yes) or _is_open(value.no)
+    return isinstance(value, Unknown)

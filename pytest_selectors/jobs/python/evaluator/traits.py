@@ -37,9 +37,15 @@ class ValueTraits:
     def __init__(self, modules: LoadedModules) -> None:
         self._modules = modules
         self._of_functions: dict[Function, Trait] = {}
+        self._of_classes: dict[UserClass, bool] = {}
 
     def may_call(self, *values: Value) -> bool:
         return self.of(*values).may_call
+
+    def class_may_call(self, defined: UserClass) -> bool:
+        if defined not in self._of_classes:
+            self._of_classes[defined] = self.may_call(defined)
+        return self._of_classes[defined]
 
     def of(self, *values: Value) -> Trait:
         traits = Trait.NONE

@@ -20,6 +20,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Unknown,
     UserClass,
     Value,
+    alternatives,
     function_in,
     is_callable,
     last_name,
@@ -61,13 +62,15 @@ def hand_over(evaluator: Evaluator, name: str, given: CallArguments) -> Value:
     if _NEVER_FAILS.fullmatch(short) or name.startswith("dagster"):  # whose jobs `load` finds
         return state.result()
     evaluator.brief.does_work()
+    sources = given.values()
     is_reader = _READERS.fullmatch(name) or name.startswith(PLAIN_LIBRARIES)
     if is_reader or INERT.fullmatch(short):
         _call_back(evaluator, short, reachable(given.values()))
     else:
-        forget(evaluator, *given.values())
+        forget(evaluator, *sources)
+        sources = _beyond_change(reachable(sources))
     state.at, state.node = place
-    return state.computed(*given.values())
+    return state.computed(*sources)
 
 
 def call_unknown(evaluator: Evaluator, callee: Value, given: CallArguments) -> Value:
@@ -112,13 +115,21 @@ def forget(evaluator: Evaluator, *values: Value) -> None:
                     value.cells.setdefault(cell.name, Cell(cell.value, value.born, name=cell.name))
             cells += value.cells.values()
     name = name_of(state.node)
-    anything = Unknown(name, sources=tuple(found))
+    anything = Unknown(name, sources=_beyond_change(found))
     cells = [cell for cell in cells if not isinstance(state.ways.narrowed(cell.value), Unknown)]
     for index, cell in enumerate(cells):
         key = cell.name or f"after.{name}" + (f".{index}" if index else "")
         content = state.unknown(key, anything)
-        state.ways.write(cell, state.data(content) if isinstance(cell, Mutable) else content)
+        content = state.data(content) if isinstance(cell, Mutable) else content
+        # One that is unknown on some ways already is made so on all, or its ways would pile up.
+        is_open = any(isinstance(one, Unknown) for one in alternatives(cell.value))
+        state.ways.write(cell, content, on_all_ways=is_open and isinstance(content, Unknown))
     _call_back(evaluator, name, found)
+
+
+def _beyond_change(values: list[Value]) -> tuple[Value, ...]:
+    """The code and tasks among values whose data has been made unknown."""
+    return tuple(one for one in values if is_callable(one) or getattr(one, "is_task", False))
 
 
 def _variables_of(scope: Namespace) -> list[Cell]:

@@ -172,11 +172,11 @@ class Ways:
             return Unknown((keys_in(new) or ["value"])[0], sources=(new,))
         return new
 
-    def write(self, cell: Cell, value: Value) -> None:
+    def write(self, cell: Cell, value: Value, on_all_ways: bool = False) -> None:
         for changes in self._watchers:
             if cell.born.time < changes.time:
                 changes.earlier.setdefault(cell, []).append(cell.value)
-        cell.value = self.written(value, cell.value, cell.born.answers)
+        cell.value = value if on_all_ways else self.written(value, cell.value, cell.born.answers)
 
     @contextmanager
     def watching(self) -> Iterator[CellChanges]:
