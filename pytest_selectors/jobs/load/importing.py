@@ -45,10 +45,12 @@ class Importer:
         self._root = root
         self._settings = settings
         self._manifest = project.manifest_json()
-        self._env = {**os.environ, **given, "DAGSTER_DISABLE_TELEMETRY": "1"}
-        for name in _DEVELOPMENT_VARIABLES:
-            if name not in given:
-                self._env.pop(name, None)
+        self._env = {"DAGSTER_DISABLE_TELEMETRY": "1"}
+        for name, value in os.environ.items():
+            # pytest's own variables would also tell the code that it is not in production.
+            if cache.is_stable(name) and name not in (*_DEVELOPMENT_VARIABLES, *self._env):
+                self._env[name] = value
+        self._env |= given
         self._request = {
             "target": target.text,
             "path": _import_path(target.text, root),

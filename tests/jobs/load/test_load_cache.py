@@ -160,3 +160,11 @@ def test_a_file_that_the_import_rewrites_as_it_was_changes_nothing(plans):
     plans.define("(f := pathlib.Path('state.json')).exists() and f.write_text(f.read_text())")
 
     assert [plans.name(), plans.name(), plans.imports] == ["2", "2", 1]
+
+
+def test_code_that_reads_every_variable_is_kept_from_one_test_to_the_next(plans, monkeypatch):
+    plans.define("'PYTEST_CURRENT_TEST' in dict(os.environ)")
+    plans.name()
+    monkeypatch.setenv("PYTEST_CURRENT_TEST", "another")
+
+    assert (plans.name(), plans.imports) == ("False", 1)
