@@ -21,6 +21,7 @@ def test_trusting_a_library_with_a_list_is_noticed(tmp_path, monkeypatch):
 
 
 def test_finally_after_an_exit_sees_the_values_of_that_moment(tmp_path):
-    script = 'try:\n with target("p"):\n  sys.exit(0)\n x = "late"\nfinally:\n dbt(x)'
+    script = "@contextlib.contextmanager\ndef quiet():\n yield\n"
+    script += 'try:\n with quiet():\n  sys.exit(0)\n x = "late"\nfinally:\n dbt(x)'
 
     assert verdict(HEAD + script, tmp_path) == "same"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
+from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs.python.evaluator import functions
 from pytest_selectors.jobs.python.evaluator.traits import effects_of
 from pytest_selectors.jobs.python.evaluator.values import (
@@ -75,7 +76,7 @@ class BriefCalls:
         with state.ways.watching() as changes:
             try:
                 return functions.call(evaluator, function, arguments)
-            except _NotWorthIt:
+            except (_NotWorthIt, SelectorsError):  # which is past another limit
                 pass
             finally:
                 self._left, self._cost_of_work, self._is_wanted = outer
