@@ -4,19 +4,29 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec.structs import replace
 
+from pytest_selectors.errors import shown
 from pytest_selectors.jobs import cron
 from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.context import JobContext
+from pytest_selectors.jobs.formats import compose
 from pytest_selectors.jobs.formats.common import gates, steps
 from pytest_selectors.jobs.formats.common.record import JobRecord
 from pytest_selectors.jobs.formats.common.schedules import is_started_by, of_cron
 from pytest_selectors.jobs.formats.common.steps import OFF_KEY, ON_KEY, StepWalker, holds_commands
 from pytest_selectors.jobs.formats.common.template import Template
-from pytest_selectors.jobs.formats.common.values import all_text, is_false, is_true, listed, text
-from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat
+from pytest_selectors.jobs.formats.common.values import (
+    all_text,
+    fields,
+    is_false,
+    is_true,
+    listed,
+    text,
+)
+from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat, root_of
 from pytest_selectors.jobs.schedule import Event, Schedule
 from pytest_selectors.jobs.signs import mentions_call, passages
 from pytest_selectors.support.yamlfile import Yaml
@@ -59,14 +69,14 @@ class OtherYaml(YamlFormat):
 
     def names(self) -> list[str]:
         found: list[str] = []
-        for route in self._places():
+        for route in self._command_routes():
             for key, value in route:
                 found += [key, *_own_names(value)]
         return list(dict.fromkeys(filter(None, found)))
 
     def jobs(self) -> list[Declared]:
         found: dict[str | None, Declared] = {}
-        for route in self._places():
+        for route in self._command_routes():
             name, line = _job_of(route)
             job = found.setdefault(name, Declared(name, line))
             schedules = tuple(dict.fromkeys([*job.schedules, *_schedules(route)]))
@@ -80,7 +90,7 @@ class OtherYaml(YamlFormat):
     def is_script(self, name: str | None) -> bool:
         """People start the services of Compose and the tasks of a Taskfile, as they do scripts."""
         is_for_people = re.search("(?i)compose|taskfile", self.file.name)
-        return bool(is_for_people) and not any(map(_schedules, self._places()))
+        return bool(is_for_people) and not any(map(_schedules, self._command_routes()))
 
     def follow(self, record: JobRecord, context: JobContext, name: str | None) -> None:
         template = Template(record.reading)
@@ -97,7 +107,7 @@ class OtherYaml(YamlFormat):
             inner = gates.own_gate(doubted, inner, name is not None)
             key, value = route[-1]
             if len(route) > 1 and route[-2][0] == "phases":
-                inner = _before_phase(route[-2][1], key, inner)
+                inner = _after_earlier_phases(route[-2][1], key, inner)
             record.include(value, inner, *filter(None, [key]))
             if value.is_mapping:
                 walker.walk_inside(value, key, inner)
@@ -106,19 +116,35 @@ class OtherYaml(YamlFormat):
             else:
                 walker.walk(value, key, inner)
 
-    def _places(self) -> Iterator[Route]:
+    def _command_routes(self) -> Iterator[Route]:
         """The routes to each value that holds commands, or shows a call."""
         for document in self.documents:
-            yield from _places((("", document),))
+            yield from _command_routes((("", document),))
 
 
 class _DoubtingWalker(StepWalker):
-    """Adds the keys that are not known, and the schedules of other jobs."""
+    """Adds the keys that are not known, the schedules of other jobs, and Compose's overrides."""
+
+    def commands(self, mapping: Yaml, context: JobContext) -> JobContext:
+        count = len(self.record.calls)
+        after = super().commands(mapping, context)
+        has_call = any(call.has_sign for call in self.record.calls[count:])
+        for name, service in fields(self.documents[0].get("services")).items():
+            if service.node is not mapping.node:
+                continue
+            for setting in compose.overrides(service, name):
+                if has_call or mentions_call(all_text(setting)):
+                    file = shown(setting.file, root_of(Path(service.file)))
+                    cause = f"{file} may change what the service {name} runs"
+                    self.record.calls.append(
+                        context.decided_by(setting.at).unread(cause, service.at)
+                    )
+        return after
 
     def gate(self, mapping: Yaml, key: str, context: JobContext) -> JobContext:
         if self.reading.schedule and any(map(_SCHEDULE_KEY.fullmatch, mapping.fields())):
             own = _schedules(((key, mapping),))
-            for route in _places(((key, mapping),)):
+            for route in _command_routes(((key, mapping),)):
                 own += _schedules(route)
             context = context.switched_off_if(not is_started_by(self.reading, own))
         context = super().gate(mapping, key, context)
@@ -139,7 +165,7 @@ def _known_keys(mapping: Yaml) -> list[str]:
     for key, value in mapping.fields().items():
         is_modelled = any(pattern.fullmatch(key) for pattern in _MODELLED_KEYS)
         is_harmless = key in _HARMLESS or passages.is_prose(key, value)
-        is_other_job = not value.is_scalar and (not is_job or any(_places(((key, value),))))
+        is_other_job = not value.is_scalar and (not is_job or any(_command_routes(((key, value),))))
         is_plain_kind = value.text == "cron" or value.text.endswith(".BashOperator")
         if is_modelled or is_harmless or is_other_job or is_plain_kind:
             known.append(key)
@@ -155,7 +181,7 @@ def _behind_unknown_switches(mapping: Yaml, context: JobContext) -> JobContext:
     return gates.doubting_keys(mapping, known, context)
 
 
-def _before_phase(phases: Yaml, name: str, context: JobContext) -> JobContext:
+def _after_earlier_phases(phases: Yaml, name: str, context: JobContext) -> JobContext:
     """The context that the earlier phases leave. Their calls are not this phase's."""
     walker = StepWalker(JobRecord(context.reading), Template(context.reading), [])
     for key, phase in phases.fields().items():
@@ -165,7 +191,7 @@ def _before_phase(phases: Yaml, name: str, context: JobContext) -> JobContext:
     return context
 
 
-def _steps_down(route: Route) -> Iterator[Route]:
+def _children(route: Route) -> Iterator[Route]:
     key, value = route[-1]
     for item in value.items():
         yield (*route, (key, item))
@@ -179,19 +205,19 @@ def _outermost(route: Route, name: str | None) -> Iterator[Route]:
     if name is None or name == key or name in _own_names(value):
         yield route
         return
-    for inner in _steps_down(route):
+    for inner in _children(route):
         yield from _outermost(inner, name)
 
 
-def _places(route: Route) -> Iterator[Route]:
+def _command_routes(route: Route) -> Iterator[Route]:
     key, value = route[-1]
     if holds_commands(value):
         yield route
         return
     if any(passage.calls() or passage.hints() for passage in passages.of_value(value, (key,))):
         yield route if value.is_mapping else route[:-1] or route
-    for inner in _steps_down(route):
-        yield from _places(inner)
+    for inner in _children(route):
+        yield from _command_routes(inner)
 
 
 def _own_names(value: Yaml) -> list[str]:

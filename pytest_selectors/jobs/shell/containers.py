@@ -29,6 +29,12 @@ _OPTIONS = Wrapper(
     operands=1,
 )
 _COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
+_OVERRIDE_FILES = (
+    "compose.override.yml",
+    "compose.override.yaml",
+    "docker-compose.override.yml",
+    "docker-compose.override.yaml",
+)
 _REFERENCE = re.compile(r"\$(?:\$|(\w+)|\{(\w+)((?:[^{}]|\{[^{}]*\})*)\}|\{)")
 
 
@@ -84,27 +90,42 @@ def _apply_options(
 
 def _apply_service(wrapped: Wrapped, container: Container, outside: ShellState) -> None:
     """Takes in what the Compose files say. Raises if that is not simple enough to follow."""
-    names = wrapped.values("-f --file")
-    if not names:
-        names = [name for name in _COMPOSE_FILES if files.original(name, outside)][:1]
-        overrides = [name.replace(".y", ".override.y") for name in names]
-        names += [name for name in overrides if files.original(name, outside)]
-    service_name = container.image
+    names = wrapped.values("-f --file") or _default_files(outside)
+    services: list[Yaml] = []
     for name in names:
         file = files.original(name, outside)
         if file is None:
             raise ValueError(name)
-        service = yamlfile.parse(disk.read_bytes(file), str(file)).get("services", service_name)
+        service = yamlfile.parse(disk.read_bytes(file), str(file)).get("services", container.image)
         if service is None:
             continue
-        if service.get("extends"):
+        is_tagged = any(value.node.tag.startswith("!") for _, value in service.walk())
+        if service.get("extends") or is_tagged:  # with !reset or !override
             raise ValueError(name)
+        if services and service.get("env_file") and any(one.get("environment") for one in services):
+            raise ValueError(name)  # the earlier file's variables win, against the order of files
+        services.append(service)
+    for service in services:
         beside = replace(outside, folder=outside.path(names[0]).parent)
         for env_file in wrapped.values("--env-file") or [".env"]:
             if wrapped.values("--env-file") or files.original(env_file, beside):
                 beside = env_files.load_dotenv(env_file, beside, overrides=False)
         _apply_keys(service, container, beside)
-        files.account(outside.reading, file)
+        files.account(outside.reading, Path(service.file))
+
+
+def _default_files(state: ShellState) -> list[str]:
+    """Those that Compose takes without -f."""
+    if files.original(".env", state):
+        state = env_files.load_dotenv(".env", state, overrides=False)
+    listed = state.env.get("COMPOSE_FILE") or state.reading.env.get("COMPOSE_FILE")
+    if listed:
+        return listed.split(":")
+    names = [name for name in _COMPOSE_FILES if files.original(name, state)][:1]
+    for name in _OVERRIDE_FILES:
+        if files.original(name, state) or files.is_touched(state.path(name), state):
+            return [*names, name]
+    return names
 
 
 def _apply_keys(service: Yaml, container: Container, outside: ShellState) -> None:
@@ -137,7 +158,8 @@ def _apply_keys(service: Yaml, container: Container, outside: ShellState) -> Non
         _mount(volume, container, outside)
     container.image += " " + "".join(listed("image"))
     container.workdir = "".join(listed("working_dir")) or container.workdir
-    container.command = command("command") or container.command
+    if service.get("command"):
+        container.command = command("command")
     if service.get("entrypoint"):
         container.entrypoint = command("entrypoint")
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pytest_selectors.jobs.discover import find_jobs
 from pytest_selectors.jobs.schedule import Times
 
 DISPATCH = "uses: benc-uk/workflow-dispatch@v1"
@@ -83,6 +84,15 @@ def test_a_workflow_that_a_step_starts_gets_its_values(files, step, expected):
     assert files.read() == expected
     if expected == ["run -s a"]:
         assert files.inventory()[".github/workflows/load.yml go @ 0 2 * * *"] == expected
+    own = find_jobs(files.root)[0]
+    if expected and expected[0].startswith(("run", "possible")) and "start.sh" not in step:
+        assert own.schedule.times == (Times("0 2 * * *", "UTC"),)
+        assert own.schedule.started_by == ".github/workflows/load.yml"
+        assert bool(own.schedule.condition) == expected[0].startswith("possible")
+        (call,) = next(iter(files.inventory().values()))
+        assert call.replace(".github/workflows/build.yml:go:", "") == expected[0]
+    else:
+        assert own.schedule is None
 
 
 def test_a_flow_that_another_triggers(files):

@@ -316,9 +316,9 @@ def test_checkouts(files):
         - run: dbt test
         """,
     )
-    own, other = (call.command.folder for call in files.calls())
-    assert own == files.root / "dbt"
-    assert readable(str(other)) == "<github.workspace>"
+    own, other = files.calls()
+    assert own.command.folder == files.root / "dbt"
+    assert "another repository" in other.cause
 
 
 def test_an_action_that_loads_variables_asks_for_them(files):

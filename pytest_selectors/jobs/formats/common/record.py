@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs import scripts
@@ -14,6 +15,9 @@ from pytest_selectors.jobs.signs import mentions_call, names_tool, passages
 from pytest_selectors.jobs.signs.net import Leftover
 from pytest_selectors.support.yamlfile import Yaml
 
+if TYPE_CHECKING:
+    from pytest_selectors.jobs.formats.github.starts import Start
+
 
 class JobRecord:
     """Readers only add to it. Each sign of a call in what they include, and do not understand,
@@ -22,6 +26,7 @@ class JobRecord:
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
         self.calls: list[Call] = []
+        self.dispatched: list[tuple[str, Start, JobContext]] = []  # GitHub workflows, by file
         self._roots: dict[str, tuple[Yaml, tuple[str, ...]]] = {}
         self._contexts: dict[str, JobContext] = {}
         self._understood: set[str] = set()

@@ -41,6 +41,13 @@ def all_text(value: Yaml | None) -> str:
     return " ".join(inner.text for _, inner in value.walk() if inner.text)
 
 
+def flattened(value: Yaml | None) -> list[tuple[tuple[str, ...], str]]:
+    """Equal for two values that say the same, wherever they are written."""
+    if value is None:
+        return []
+    return [(keys, inner.text) for keys, inner in value.walk()]
+
+
 def is_true(value: Yaml | None) -> bool:
     return text(value).lower() in ("true", "yes", "on")
 

@@ -77,8 +77,23 @@ def documents_in(folder: Path, words: str = "") -> list[Yaml]:
     return found
 
 
+@disk.remembered
+def documents_in_repository(root: Path, words: str) -> list[Yaml]:
+    """The same for a whole repository."""
+    found: list[Yaml] = []
+    for name in disk.yaml_files_with(root, words):
+        if not disk.is_ignored(name, root):
+            with suppress(SelectorsError):
+                found += load_documents(Path(name))
+    return found
+
+
+def root_of(file: Path) -> Path:
+    return disk.repository_of(file.parent) or file.parent
+
+
 def documents_nearby(file: str, words: str) -> list[Yaml]:
-    """The same for all that is under the folder above that of `file`."""
+    """As `documents_in`, for all that is under the folder above that of `file`."""
     top = Path(file).parent
     if disk.repository_of(top) not in (None, top):
         top = top.parent

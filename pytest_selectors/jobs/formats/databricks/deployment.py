@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,6 +15,8 @@ from pytest_selectors.jobs.formats.common.expressions import is_open
 from pytest_selectors.jobs.formats.common.schedules import of_cron
 from pytest_selectors.jobs.formats.common.template import Template
 from pytest_selectors.jobs.formats.common.values import fields, listed, text
+from pytest_selectors.jobs.formats.common.yaml_format import root_of
+from pytest_selectors.jobs.formats.databricks.overrides import places_that_set
 from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.support.yamlfile import Yaml
 
@@ -35,9 +38,14 @@ class Deployment(Template):
             self.settings = merging.merged(bundle, overrides, merge_lists)
 
     def evaluate(self, expression: str) -> Any:
-        if self.reading.given(expression) is not None or expression in self.known:
-            return self.lookup(expression)
         context, *path = expression.split(".")
+        places = []
+        if context == "var" and path:
+            places = places_that_set(path[0], root_of(Path(self.bundle.file)))
+        if places:
+            self.reading.made_by(expression, *places)
+        if places or self.reading.given(expression) is not None or expression in self.known:
+            return self.lookup(expression)
         if expression in ("bundle.target", "bundle.environment") and self.target:
             return self.target
         value = self.settings.get("bundle", *path) if context == "bundle" and path else None

@@ -12,8 +12,9 @@ from pytest_selectors.jobs.formats.common.gates import one_named
 from pytest_selectors.jobs.formats.common.record import JobRecord
 from pytest_selectors.jobs.formats.common.values import fields, key_lines, listed, text
 from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat
-from pytest_selectors.jobs.formats.github import starts
+from pytest_selectors.jobs.formats.github import dispatches, starts
 from pytest_selectors.jobs.formats.github.run import WorkflowRun, start_workflow
+from pytest_selectors.jobs.formats.github.starters import scheduled_dispatches
 from pytest_selectors.jobs.formats.github.steps import JobSteps
 from pytest_selectors.jobs.formats.github.template import OF_START, WorkflowTemplate
 from pytest_selectors.jobs.schedule import Event
@@ -24,7 +25,7 @@ class Workflow(YamlFormat):
     """A workflow, whose jobs go by their ids."""
 
     marks = (b"run:", b"uses:")
-    links = (b"workflow run", b"/dispatches", b"dispatch@", b"Dispatch", b"trigger-workflow")
+    links = dispatches.MARKS
 
     def fits(self) -> bool:
         for job in self._jobs().values():
@@ -39,7 +40,8 @@ class Workflow(YamlFormat):
 
     def jobs(self) -> list[Declared]:
         workflow = self.documents[0]
-        schedules = tuple(starts.schedules(workflow))
+        sent = scheduled_dispatches(workflow, self.declaring, _root(self.file, self.declaring))
+        schedules = (*starts.schedules(workflow), *dict.fromkeys(one.schedule for one in sent))
         runs = self._runs(JobRecord(Reading({}, self.file)))
         found = []
         for name, line in key_lines(workflow.get("jobs")).items():
@@ -54,6 +56,8 @@ class Workflow(YamlFormat):
         return starts.event_names(self.documents[0]) == ["workflow_call"]
 
     def follow(self, record: JobRecord, context: JobContext, name: str | None) -> None:
+        if self._follow_dispatches(record, name):
+            return
         runs = self._runs(record)
         if name is not None:  # it is taken to run, so it is started in a way that lets it
             runs = [run for run in runs if not run.gate(name).off] or runs
@@ -66,6 +70,20 @@ class Workflow(YamlFormat):
             record.calls = [_without_start(call, record.reading) for call in record.calls]
         for extra in self.documents[1:]:
             record.include(extra, context)
+
+    def _follow_dispatches(self, record: JobRecord, name: str | None) -> bool:
+        """Reads the runs that another workflow's schedule starts, if the reading is for one."""
+        reading, workflow = record.reading, self.documents[0]
+        if reading.schedule is None or not reading.schedule.started_by:
+            return False
+        root = reading.root = _root(self.file, reading)
+        sent = scheduled_dispatches(workflow, reading, root)
+        sent = [one for one in sent if one.schedule.text == reading.schedule.text]
+        for one in sent:
+            context = JobContext(reading, one.conditions, folder=root)
+            template = WorkflowTemplate(reading, root, one.start)
+            WorkflowRun(record, workflow, template, context).read(name)
+        return bool(sent)
 
     def _runs(self, record: JobRecord) -> list[WorkflowRun]:
         """A run for each way in which the workflow starts."""

@@ -36,6 +36,9 @@ _RUNS_NO_NODES = re.compile(
     r"setup|install|lint|fluff|fmt|checkpoint|docs|score|bouncer|coverage|jobs-as-code|artifact"
     r"|cancel|comment|notif|slack|metabase|cache|changelog"
 )
+_THIS_REPOSITORY = re.compile(
+    r"(github\.repository|GITHUB_REPOSITORY|github\.event\.[\w.]*(full_name|repository\.name))\W*$"
+)
 _STARTS_WORK = re.compile(r"exec|spawn|fetch|request\(|require\(|import\(")
 _LOADS_VARIABLES = re.compile(r"dotenv|env-?file|(set|export|load)-?env|env-vars|to-env")
 _SET_FROM_CODE = re.compile(r"""exportVariable\(\s*["'`](\w+)|["'\s]([A-Za-z_]\w*)=""")
@@ -62,7 +65,7 @@ def local_path(uses: str, root: Path) -> str | None:
 
 
 def is_own_repository(repository: str, root: Path) -> bool:
-    if not repository or re.search(r"github\.|GITHUB_REPOSITORY", repository):
+    if not repository or _THIS_REPOSITORY.search(repository):
         return True
     config = root / ".git" / "config"
     url = rf"(?im)^\s*url *=.*[/:]{re.escape(repository)}(\.git)?/?\s*$"
@@ -114,18 +117,6 @@ def after_code(code: str, context: JobContext) -> JobContext:
 def _with_unknown(names: list[str], context: JobContext) -> JobContext:
     unknown = {name: context.reading.value_or_placeholder(name) for name in names}
     return replace(context, later_env=context.later_env | unknown)
-
-
-def after_checkout(
-    given: dict[str, Yaml], template: WorkflowTemplate, context: JobContext
-) -> JobContext:
-    path = template.render(given.get("path"))
-    is_own = is_own_repository(text(given.get("repository")), template.root)
-    if is_own and path.strip("./"):
-        context.reading.aliases[template.root / path] = template.root
-    elif not is_own and not path.strip("./"):
-        return context.cd(context.reading.value_or_placeholder("github.workspace"))
-    return context
 
 
 def read_remote(

@@ -25,11 +25,18 @@ _GH_LINE = re.compile(r"(?m)^[^#\n]*?\bgh workflow run +(.*)")
 _ONLY_GH_LINES = re.compile(r"gh workflow run [^\n;&|]*(\ngh workflow run [^\n;&|]*)*")
 _API_DISPATCH = re.compile(r"/dispatches\b|create\w*Dispatch")
 _DISPATCHING_ACTION = re.compile(r"[\w-]+/.*(dispatch|trigger-workflow).*")
-_EVENTS = ("workflow_dispatch", "repository_dispatch")
+MARKS = (b"workflow run", b"/dispatches", b"dispatch@", b"Dispatch", b"trigger-workflow")
+WORKFLOW_DISPATCH, REPOSITORY_DISPATCH = "workflow_dispatch", "repository_dispatch"
+EVENTS = (WORKFLOW_DISPATCH, REPOSITORY_DISPATCH)
 # The event that an action sends, and its inputs for the target, the values and the repository.
 _ACTIONS = {
-    "benc-uk/workflow-dispatch": (_EVENTS[0], "workflow", "inputs", "repo"),
-    "peter-evans/repository-dispatch": (_EVENTS[1], "event-type", "client-payload", "repository"),
+    "benc-uk/workflow-dispatch": (WORKFLOW_DISPATCH, "workflow", "inputs", "repo"),
+    "peter-evans/repository-dispatch": (
+        REPOSITORY_DISPATCH,
+        "event-type",
+        "client-payload",
+        "repository",
+    ),
 }
 
 
@@ -85,10 +92,10 @@ def _requests(step: Yaml, scripts: str, template: WorkflowTemplate) -> list[Disp
     if not _API_DISPATCH.search(written) and not _DISPATCHING_ACTION.fullmatch(name_of(step)):
         return found
     for workflow in starts.loaded_workflows(template.root):
-        for event in _EVENTS:
+        for event in EVENTS:
             named = [name for name in _names(workflow, event) if name in written]
             found += [DispatchRequest(event, name) for name in named[:1]]
-    return found or [DispatchRequest(_EVENTS[1], "that this step dispatches")]
+    return found or [DispatchRequest(REPOSITORY_DISPATCH, "that this step dispatches")]
 
 
 def _from_gh(words: list[str], is_sure: bool, template: WorkflowTemplate) -> DispatchRequest:
@@ -110,7 +117,7 @@ def _from_gh(words: list[str], is_sure: bool, template: WorkflowTemplate) -> Dis
         else:
             target = placeholder("a dispatch") if "$" in word or word.isdecimal() else word
     target = _in_repository(target.removeprefix(".github/workflows/"), repository, template)
-    return DispatchRequest(_EVENTS[0], target, values if is_whole else None, is_sure)
+    return DispatchRequest(WORKFLOW_DISPATCH, target, values if is_whole else None, is_sure)
 
 
 def _in_repository(target: str, repository: str, template: WorkflowTemplate) -> str:
@@ -127,13 +134,13 @@ def _json(written: str) -> dict[str, Any] | None:
 
 def _names(workflow: Yaml, event: str) -> list[str]:
     """What a request may call this workflow. One with no types takes every repository_dispatch."""
-    if event == "workflow_dispatch":
+    if event == WORKFLOW_DISPATCH:
         return [Path(workflow.file).name, *texts(workflow.get("name"))]
     return texts(workflow.get("on", event, "types"))
 
 
 def _start(workflow: Yaml, request: DispatchRequest) -> starts.Start:
-    if request.event == "repository_dispatch":
+    if request.event == REPOSITORY_DISPATCH:
         return starts.Start(request.event, payload=request.values)
     inputs: dict[str, Any] = {}
     for name, declared in fields(workflow.get("on", request.event, "inputs")).items():

@@ -37,7 +37,7 @@ _JOB_KEYS = """
 """.split()
 _HOSTED_RUNNER = re.compile(r"(ubuntu|windows|macos)-(latest|slim|[\d.]+)(-(arm|intel|x?large))?")
 _WRITES_VARIABLE = re.compile(r"""echo +["']?(\w+)=[^$\n]*>> *"?\$\{?GITHUB_ENV""")
-_RESULTS = {True: "success", False: "skipped", None: ...}
+_RESULTS = {True: "success", False: "skipped"}
 
 
 def start_workflow(
@@ -96,7 +96,7 @@ class WorkflowRun:
         all_ran: bool | None = True
         if _tests_status(self.jobs[key]):
             all_ran = gates.passes(self._after_needed(key), self.context)
-        status = {True: "success", False: "skipped", None: placeholder("needs")}[all_ran]
+        status = placeholder("needs") if all_ran is None else _RESULTS[all_ran]
         return replace(self.template, status=status, of_needed=partial(self._of_needed, all_ran))
 
     def _of_needed(self, all_ran: bool | None, path: list[str]) -> Any:
@@ -106,7 +106,7 @@ class WorkflowRun:
         key, job = path[0], self.jobs[path[0]]
         has_run = all_ran or gates.passes(self.gate(key), self.context)
         if path[1:] == ["result"]:
-            return _RESULTS[has_run]
+            return ... if has_run is None else _RESULTS[has_run]
         self.reading.made_by(".".join(["needs", *path]), job.at)
         if not has_run or len(path) != 3 or job.get("outputs") is None:
             return ...

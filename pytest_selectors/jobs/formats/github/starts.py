@@ -58,7 +58,7 @@ def schedules(workflow: Yaml, depth: int = 0) -> list[Schedule]:
             if len(line.split()) == 5:  # GitHub refuses @daily and its like
                 found.append(replace(schedule, is_on=_is_loaded(workflow)))
     for earlier in _followed(workflow, depth):
-        name = _name(earlier)
+        name = name_of(earlier)
         for schedule in schedules(earlier, depth + 1):
             if not schedule.started_by:
                 schedule = replace(schedule, text=f"after {name} ({schedule.text})")
@@ -155,7 +155,7 @@ def _followed(workflow: Yaml, depth: int) -> list[Yaml]:
         return []
     found = []
     for other in loaded_workflows(Path(workflow.file).parents[2]):
-        if any(fnmatchcase(_name(other), pattern) for pattern in patterns):
+        if any(fnmatchcase(name_of(other), pattern) for pattern in patterns):
             found.append(other)
     return found
 
@@ -165,12 +165,12 @@ def _doubt_about_following(workflow: Yaml, earlier: Yaml) -> str:
     if not takes_main_branch(texts(trigger.get("branches")), texts(trigger.get("branches-ignore"))):
         return "the default branch is among the branches of workflow_run"
     if "completed" not in (texts(trigger.get("types")) or ["completed"]):
-        return f"it runs before {_name(earlier)} has ended"
+        return f"it runs before {name_of(earlier)} has ended"
     jobs = fields(earlier.get("jobs")).values()
     if jobs and all(is_false(job.get("if")) for job in jobs):
-        return f"it runs after {_name(earlier)} has skipped all its jobs"
+        return f"it runs after {name_of(earlier)} has skipped all its jobs"
     return ""
 
 
-def _name(workflow: Yaml) -> str:
+def name_of(workflow: Yaml) -> str:
     return text(workflow.get("name")) or f".github/workflows/{Path(workflow.file).name}"

@@ -25,7 +25,7 @@ from pytest_selectors.jobs.formats.common.values import (
     text,
 )
 from pytest_selectors.jobs.formats.common.yaml_format import load_documents
-from pytest_selectors.jobs.formats.github import actions
+from pytest_selectors.jobs.formats.github import actions, checkouts
 from pytest_selectors.jobs.formats.github.dispatches import dispatches
 from pytest_selectors.jobs.formats.github.template import WorkflowTemplate
 from pytest_selectors.jobs.shell import SHELLS
@@ -59,6 +59,7 @@ class JobSteps:
         self.start_workflow = start_workflow
         self.defaults: dict[str, Yaml] = {}
         self.default_shell = "bash -e"
+        self.foreign: list[checkouts.ForeignCheckout] = []
 
     def read(self, steps: list[Yaml], context: JobContext, is_parallel: bool = False) -> JobContext:
         first = context
@@ -104,7 +105,10 @@ class JobSteps:
         context = context.named(text(name), template.render(name), step_id).decided_by(step.at)
         self.record.include(step, context)
         files_before = {step.file, *self.reading.accounted}
+        count, foreign = len(self.record.calls), list(self.foreign)
         end = self._work(step, template, context)
+        for index, call in enumerate(self.record.calls[count:], count):
+            self.record.calls[index] = checkouts.unread_if_foreign(call, foreign, template.root)
 
         files = sorted(self.reading.accounted.keys() - files_before)
         code = [step.at, *map(Location, files)]
@@ -114,15 +118,18 @@ class JobSteps:
         scripts_run = ""
         if step.get("run"):
             scripts_run = "\n".join(map(disk.read_text, filter(disk.is_file, files)))
-        for run in dispatches(self.record, step, scripts_run, template, context):
-            self.start_workflow(self.record, *run)
+        for workflow, its_template, inner in dispatches(
+            self.record, step, scripts_run, template, context
+        ):
+            self.record.dispatched.append((workflow.file, its_template.start, inner))
+            self.start_workflow(self.record, workflow, its_template, inner)
         return end
 
     def _after(self, step: Yaml, before: JobContext, end: JobContext, is_sure: bool) -> JobContext:
         """The context of the next step. It can rely only on what a step that has ended wrote."""
         after = before.after(end)
-        if text(step.get("uses")).lower().startswith("actions/checkout@"):
-            after = actions.after_checkout(fields(step.get("with")), self.template, after)
+        if actions.name_of(step) == "actions/checkout":
+            after = checkouts.after_checkout(step, self.template, after, self.foreign)
         outputs = dict(end.outputs)
         if not is_sure or _is_set(step.get("background")) or _is_set(step.get("continue-on-error")):
             outputs, after = {}, scripts.join(before, after)
@@ -179,7 +186,9 @@ class JobSteps:
             self.record.include(step.get("with"), context, "inputs")
         passed = template.arguments(action.get("inputs"), step.get("with"))
         inner = replace(template, passed={name: as_text(value) for name, value in passed.items()})
-        return JobSteps(self.record, inner, self.start_workflow).action(action, context)
+        steps = JobSteps(self.record, inner, self.start_workflow)
+        steps.foreign = self.foreign
+        return steps.action(action, context)
 
 
 def _is_set(flag: Yaml | None) -> bool:

@@ -87,7 +87,8 @@ def _read(record: JobRecord, deployed: DeployedResource, context: JobContext) ->
     context = context.switched_off_if(not deployed.is_applied)
     for change in deployed.unread:
         cause = f"the overlay changes {name_of(resource)} in a way that cannot be read"
-        record.calls.append(context.unread(cause, change.at, "", names_tool(all_text(resource))))
+        has_sign = names_tool(all_text(resource)) or names_tool(all_text(change))
+        record.calls.append(context.unread(cause, change.at, "", has_sign))
     outer, kind = resource.get("spec"), text(resource.get("kind"))
     if outer is None:
         record.include(resource, context)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 
 from pytest_selectors.jobs.conditions import FAILED
 from pytest_selectors.jobs.context import JobContext
@@ -10,10 +11,25 @@ from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.expressions import as_text
 from pytest_selectors.jobs.formats.common.record import JobRecord
 from pytest_selectors.jobs.formats.common.template import Template
-from pytest_selectors.jobs.formats.common.values import fields, identity, listed, text, texts
+from pytest_selectors.jobs.formats.common.values import (
+    all_text,
+    fields,
+    identity,
+    listed,
+    text,
+    texts,
+)
 from pytest_selectors.jobs.formats.common.yaml_format import documents_nearby
-from pytest_selectors.jobs.formats.kubernetes.kustomize import name_of
+from pytest_selectors.jobs.formats.kubernetes.kustomize import (
+    DeployedResource,
+    deployments,
+    differs,
+    files_behind,
+    is_overlay,
+    name_of,
+)
 from pytest_selectors.jobs.formats.kubernetes.pods import read_containers
+from pytest_selectors.jobs.signs import names_tool
 from pytest_selectors.support.yamlfile import Yaml
 
 _SHARED_KEYS = """
@@ -75,15 +91,20 @@ class ArgoRun:
         name = text(reference.get("name"))
         found = []
         for resource in documents_nearby(reference.file, name):
-            if (
-                text(resource.get("kind")).endswith("WorkflowTemplate")
-                and name_of(resource) == name
-            ):
+            is_library = text(resource.get("kind")).endswith("WorkflowTemplate")
+            if is_library and name_of(resource) == name and not is_overlay(Path(resource.file)):
                 found.append(resource)
-        if len(found) == 1:
-            return found[0].get("spec")
-        self.record.not_in_repository(reference, f"the workflow template {name}", context)
-        return None
+        if len(found) != 1:
+            self.record.not_in_repository(reference, f"the workflow template {name}", context)
+            return None
+        written = DeployedResource(found[0].file, found[0], found)
+        for deployed in deployments(found[0], found):
+            if differs(deployed, written):
+                cause = f"an overlay changes or leaves out the workflow template {name}"
+                has_sign = names_tool(all_text(found[0]) + all_text(deployed.resource))
+                inner = context.decided_by(*files_behind(deployed))
+                self.record.calls.append(inner.unread(cause, reference.at, "", has_sign))
+        return found[0].get("spec")
 
     def _call(self, spec: Yaml, name: Yaml, arguments: dict[str, str], context: JobContext) -> None:
         template = _template_named(spec, name.text)

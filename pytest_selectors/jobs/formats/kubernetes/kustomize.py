@@ -11,11 +11,23 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_selectors.errors import SelectorsError, shown
+from pytest_selectors.errors import Location, SelectorsError, shown
 from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.formats.common import merging
-from pytest_selectors.jobs.formats.common.values import fields, is_true, listed, start, text, texts
-from pytest_selectors.jobs.formats.common.yaml_format import load_documents
+from pytest_selectors.jobs.formats.common.values import (
+    fields,
+    flattened,
+    is_true,
+    listed,
+    start,
+    text,
+    texts,
+)
+from pytest_selectors.jobs.formats.common.yaml_format import (
+    documents_in_repository,
+    load_documents,
+    root_of,
+)
 from pytest_selectors.support import yamlfile
 from pytest_selectors.support.yamlfile import Yaml
 
@@ -37,6 +49,7 @@ class DeployedResource(Struct, frozen=True):
     resource: Yaml
     beside: list[Yaml]  # the documents whose ConfigMaps it is known to get
     overlay: str = ""  # the overlay's folder, from the root of the repository
+    taken_by: tuple[Path, ...] = ()  # the folders of that overlay and of those under it
     is_applied: bool = True
     is_renamed: bool = False  # by a prefix or a suffix
     unread: tuple[Yaml, ...] = ()  # changes that may reach it, and that are not modelled
@@ -46,7 +59,9 @@ class DeployedResource(Struct, frozen=True):
 
     @property
     def is_running(self) -> bool:
-        return self.is_applied and not is_true(self.resource.get("spec", "suspend"))
+        """A change that is not read may lift `suspend`."""
+        is_suspended = is_true(self.resource.get("spec", "suspend")) and not self.unread
+        return self.is_applied and not is_suspended
 
 
 def name_of(resource: Yaml) -> str:
@@ -59,24 +74,21 @@ def deployments(resource: Yaml, documents: list[Yaml]) -> list[DeployedResource]
     written, file = DeployedResource(resource.file, resource, documents), Path(resource.file)
     if resource.get("spec") is None or is_overlay(file):
         return [written]
-    all_found = _kustomizations(_root(file))
+    all_found = _kustomizations(root_of(file))
     found = _deployed_from(file, written, all_found, ())
-    return found or [replace(written, is_applied=file.parent not in all_found)]
+    found = found or [replace(written, is_applied=file.parent not in all_found)]
+    return [_with_gitops_patches(deployed) for deployed in found]
 
 
 def is_overlay(file: Path) -> bool:
     """Whether a file is a kustomization or one of its patches, and so no resource by itself."""
     if file.name in FILE_NAMES:
         return True
-    for folder, kustomization in _kustomizations(_root(file)).items():
+    for folder, kustomization in _kustomizations(root_of(file)).items():
         for entry in _patch_entries(kustomization):
             if _path(folder, text(entry.get("path") or entry)) == file:
                 return True
     return False
-
-
-def _root(file: Path) -> Path:
-    return disk.repository_of(file.parent) or file.parent
 
 
 def _path(folder: Path, name: str) -> Path:
@@ -103,7 +115,8 @@ def _deployed_from(
         taken = texts(kustomization.get("resources")) + texts(kustomization.get("bases"))
         if folder in seen or source not in [_path(folder, name) for name in taken]:
             continue
-        changed = replace(deployed, overlay=shown(folder, _root(Path(deployed.file))))
+        changed = replace(deployed, overlay=shown(folder, root_of(Path(deployed.file))))
+        changed = replace(changed, taken_by=(*seen, folder))
         for name in texts(kustomization.get("components")):
             component = all_found.get(_path(folder, name))
             if component is None:
@@ -113,6 +126,55 @@ def _deployed_from(
         changed = _changed(changed, kustomization)
         found += _deployed_from(folder, changed, all_found, (*seen, folder)) or [changed]
     return found
+
+
+def _with_gitops_patches(deployed: DeployedResource) -> DeployedResource:
+    """Flux and Argo CD patch what they deploy. The files do not prove which cluster gets what."""
+    root = root_of(Path(deployed.file))
+    for path, settings in _gitops_settings(root):
+        folder = _path(root, path.lstrip("/"))
+        sources = [Path(deployed.file), *deployed.taken_by]
+        if disk.is_dir(folder) and not any(source.is_relative_to(folder) for source in sources):
+            continue
+        for component in listed(settings.get("components")):
+            deployed = deployed.with_unread(component)
+        for entry in _patch_entries(settings):
+            try:
+                results = [_with_patch(deployed, entry, patch) for patch in _patches(entry)]
+            except SelectorsError:  # as for a patch that is a template
+                results = [deployed.with_unread(entry)]
+            if any(not result.beside for result in results):
+                deployed = replace(deployed, beside=[])
+            if any(differs(result, deployed) for result in results):
+                deployed = deployed.with_unread(entry)
+    return deployed
+
+
+@disk.remembered
+def _gitops_settings(root: Path) -> list[tuple[str, Yaml]]:
+    """The Kustomize settings of Flux and Argo CD, each with the path that they are for."""
+    found = []
+    for document in documents_in_repository(root, "kustomize"):
+        group, spec = text(document.get("apiVersion")).partition("/")[0], document.get("spec")
+        if spec and group == "kustomize.toolkit.fluxcd.io":
+            found.append((text(spec.get("path")), spec))
+        elif spec and group == "argoproj.io":
+            for _, source in spec.walk():
+                for settings in listed(source.get("kustomize")):
+                    found.append((text(source.get("path")), settings))
+    return found
+
+
+def files_behind(deployed: DeployedResource) -> list[Location]:
+    """The files that a resource and its changes are written in."""
+    values = [value for _, value in deployed.resource.walk()]
+    return [Location(file) for file in sorted({one.file for one in [*values, *deployed.unread]})]
+
+
+def differs(one: DeployedResource, other: DeployedResource) -> bool:
+    if (one.is_applied, one.unread) != (other.is_applied, other.unread):
+        return True
+    return flattened(one.resource.get("spec")) != flattened(other.resource.get("spec"))
 
 
 def _patch_entries(kustomization: Yaml) -> list[Yaml]:
@@ -164,6 +226,8 @@ def _patches(entry: Yaml) -> list[Yaml]:
     inline = entry.get("patch") or entry
     if entry.get("path") or (entry.is_scalar and "\n" not in entry.text):
         return load_documents(_path(Path(entry.file).parent, text(entry.get("path") or entry)))
+    if not inline.is_scalar:  # Flux takes a patch as data too
+        return [inline]
     on_its_lines = "\n" * (start(inline).line - 1) + inline.text
     return yamlfile.parse_all(on_its_lines.encode(), entry.file)
 
