@@ -133,7 +133,8 @@ class _DoubtingWalker(StepWalker):
             if service.node is not mapping.node:
                 continue
             for setting in compose.overrides(service, name):
-                if has_call or mentions_call(all_text(setting)):
+                line = f"{all_text(service.get('entrypoint'))} {all_text(setting)}"
+                if has_call or mentions_call(line):
                     file = shown(setting.file, root_of(Path(service.file)))
                     cause = f"{file} may change what the service {name} runs"
                     self.record.calls.append(

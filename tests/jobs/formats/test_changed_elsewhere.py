@@ -42,6 +42,12 @@ def test_the_files_that_compose_takes_by_itself(files, name, service, before, ex
     assert files.read() == expected
 
 
+def test_an_override_that_gives_dbt_its_verb(files):
+    files.write("compose.override.yml", "services: {app: {command: [run]}}")
+    files.write("compose.yml", "services: {app: {image: x, entrypoint: [dbt]}}")
+    assert "compose.override.yml may change" in files.calls()[-1].cause
+
+
 FLUX = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nspec: {%s, %s}"
 ARGO = (
     "apiVersion: argoproj.io/v1alpha1\nkind: Application\nspec: {sources: [{%s, kustomize: {%s}}]}"
