@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import ast
+import re
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from pytest_selectors.errors import Location
-from pytest_selectors.jobs import disk
+from pytest_selectors.jobs import disk, signs
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.load.selectors_importer.answer import DagsterOp, LiveValue
@@ -127,7 +130,17 @@ class OpFunction:
             if matters or evaluator.traits.may_call(function, *arguments.values()):
                 evaluator.run(function, arguments)
         recorder.finish()
-        return recorder.main.calls()
+        calls = recorder.main.calls()
+        if recorder.main.has_failed and not matters:
+            calls[-1] = self._failure(calls[-1], text)
+        return calls
+
+    def _failure(self, call: Call, text: str) -> Call:
+        """Code that is past a limit is only a sign of dbt if it names dbt or a shell script."""
+        code = "\n".join([text, *map(ast.unparse, self._evaluator.entered)])
+        has_sign = signs.names_tool(code) or bool(re.search(r"""\.sh\b|["']make\b""", code))
+        at = Location(self._op.function.file, self._op.function.line)
+        return replace(call, at=at, has_sign=has_sign) if call.command is None else call
 
     def _arguments(self, function: Function) -> CallArguments:
         """Its inputs are not known. Dagster gives the context first, and all else by name."""

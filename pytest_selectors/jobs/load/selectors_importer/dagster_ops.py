@@ -18,7 +18,7 @@ UNIQUE_ID = "dagster_dbt/unique_id"
 
 
 @dataclass
-class _Step:
+class _JobOp:
     """An op or a hook of the job, before any run config is applied."""
 
     op: DagsterOp
@@ -33,7 +33,7 @@ class OpReader:
         self._job = job
         self._metadata = metadata
         self._job_config = _config_of_job(job)
-        self._steps: list[_Step] = []
+        self._steps: list[_JobOp] = []
         self._add_graph(job.graph, None, [], [], [], job.hook_defs)
 
     def ops(self, requested: LiveValue) -> list[DagsterOp]:
@@ -115,7 +115,7 @@ class OpReader:
                 op.component_arguments = _component_arguments(component)
                 op.resources["dbt"] = dbt_settings(metadata.get("dagster_dbt/project"))
                 op.function.parts.clear()
-        self._steps.append(_Step(op, definition, path))
+        self._steps.append(_JobOp(op, definition, path))
 
     def _add_hooks(self, hooks: set[Any], op: DagsterOp) -> None:
         for hook in sorted(hooks, key=lambda hook: hook.name):
@@ -124,7 +124,7 @@ class OpReader:
             conditions = [f"the hook {hook.name} is called"]
             function = described(hook.decorated_fn or hook.hook_fn)
             called = DagsterOp(hook.name, function, NO_CONFIG, {}, places, conditions)
-            self._steps.append(_Step(called, hook, None))
+            self._steps.append(_JobOp(called, hook, None))
 
     def _is_current(self, manifest: dict[str, Any]) -> bool:
         """Whether assets are of this project. Those from an old manifest of it are refused."""

@@ -41,7 +41,7 @@ class FlowStart:
 
 
 @dataclass
-class Deployment:
+class FlowDeployment:
     """A flow as it is served or deployed."""
 
     name: str
@@ -55,7 +55,7 @@ class Deployment:
             start.schedule = replace(start.schedule, condition=start.schedule.condition or words)
 
 
-def declared(settings: TaskOptions) -> Deployment:
+def declared(settings: TaskOptions) -> FlowDeployment:
     """From the arguments of `serve` or `deploy`, or an entry of prefect.yaml."""
     state = settings.state
     starts = schedules_in(settings)
@@ -69,7 +69,7 @@ def declared(settings: TaskOptions) -> Deployment:
                 start.schedule = schedules.only_if(start.schedule, value, is_wanted)
     holder = settings.inner("work_pool") if "work_pool" in settings else settings
     variables = variables_in(holder.inner("job_variables", "infra_overrides"))
-    return Deployment(
+    return FlowDeployment(
         label(state, settings.get("name")), starts, settings.get("parameters"), variables
     )
 

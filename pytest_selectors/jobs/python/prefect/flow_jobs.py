@@ -26,7 +26,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
 from pytest_selectors.jobs.python.options import TaskOptions, arguments_in
 from pytest_selectors.jobs.python.prefect import deployment_files, deployments, schedules
 from pytest_selectors.jobs.python.prefect.deployment_files import DeploymentEntry
-from pytest_selectors.jobs.python.prefect.deployments import Deployment, FlowStart
+from pytest_selectors.jobs.python.prefect.deployments import FlowDeployment, FlowStart
 from pytest_selectors.jobs.python.prefect.tasks import PrefectTasks
 from pytest_selectors.jobs.python.recorder import Turn
 from pytest_selectors.jobs.schedule import Schedule
@@ -44,7 +44,7 @@ class PrefectFlow:
     line: int | None  # None if another file defines it
     options: CallArguments = field(default_factory=CallArguments)
     value: Modelled | Instance | None = None  # what stands for it in the code
-    deployments: list[Deployment] = field(default_factory=list)
+    deployments: list[FlowDeployment] = field(default_factory=list)
     calls: list[CallArguments] = field(default_factory=list)  # from the top of the file
     copies: list[PrefectFlow] = field(default_factory=list)  # made by `with_options`
     is_subflow: bool = False
@@ -101,7 +101,7 @@ class FlowJobs:
                 state.ways.write(state.environ, Entries({}, ENVIRON))
                 self._start(flow, deployment, options.get("parameters"), more)
 
-    def _deployed_as(self, title: str, name: str) -> list[tuple[PrefectFlow, Deployment]]:
+    def _deployed_as(self, title: str, name: str) -> list[tuple[PrefectFlow, FlowDeployment]]:
         found = []
         for entry in deployment_files.entries_under(self._root):
             if entry.name == name and entry.file:
@@ -166,7 +166,7 @@ class FlowJobs:
         if not flow.calls:
             recorder.later.append(lambda: setattr(job, "is_fragment", flow.is_subflow))
 
-    def _set_on(self, flow: PrefectFlow) -> list[Deployment]:
+    def _set_on(self, flow: PrefectFlow) -> list[FlowDeployment]:
         """Prefect 1 has `flow.schedule`. Later, such an attribute is for a team's own deployer."""
         state, starts = self._state, []
         if isinstance(flow.value, Instance):
@@ -178,10 +178,10 @@ class FlowJobs:
                 for start in deployments.schedules_in(settings):
                     off = replace(start.schedule, is_on=False, starts_off=start.schedule.is_on)
                     starts.append(FlowStart(off, start.parameters))
-        return [Deployment("", starts)] if starts else []
+        return [FlowDeployment("", starts)] if starts else []
 
     def _start(
-        self, flow: PrefectFlow, deployment: Deployment, parameters: Value, variables: Value
+        self, flow: PrefectFlow, deployment: FlowDeployment, parameters: Value, variables: Value
     ) -> None:
         """The parameters and variables of one run go over those of its deployment."""
         state = self._state

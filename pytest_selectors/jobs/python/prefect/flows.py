@@ -20,7 +20,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
 from pytest_selectors.jobs.python.libraries.base import RecordingLibrary, decorator, name_of
 from pytest_selectors.jobs.python.options import TaskOptions, label
 from pytest_selectors.jobs.python.prefect import deployments
-from pytest_selectors.jobs.python.prefect.deployments import Deployment
+from pytest_selectors.jobs.python.prefect.deployments import FlowDeployment
 from pytest_selectors.jobs.python.prefect.flow_jobs import FlowJobs, PrefectFlow
 from pytest_selectors.jobs.python.prefect.tasks import PrefectTasks
 
@@ -37,7 +37,7 @@ class PrefectFlows(RecordingLibrary):
         self._tasks = tasks
         self._jobs = FlowJobs(tasks)
         # Those that `to_deployment` has made, each with its starts as they are once it is served.
-        self._unserved: dict[Instance, tuple[Deployment, Deployment]] = {}
+        self._unserved: dict[Instance, tuple[FlowDeployment, FlowDeployment]] = {}
 
     def call(self, name: str, given: CallArguments) -> Value:
         if not name.startswith("prefect."):
