@@ -16,7 +16,7 @@ from pytest_selectors.jobs.formats.common import gates, merging
 from pytest_selectors.jobs.formats.common.record import JobRecord
 from pytest_selectors.jobs.formats.common.values import fields, key_lines, texts
 from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat, load_documents
-from pytest_selectors.jobs.formats.databricks.deployment import Deployment, merge_lists
+from pytest_selectors.jobs.formats.databricks.deployment import DeployedBundle, merge_lists
 from pytest_selectors.jobs.formats.databricks.tasks import read_job
 from pytest_selectors.support.yamlfile import Yaml
 
@@ -59,7 +59,7 @@ class Bundle(YamlFormat):
             for deployment, case in zip(chosen, cases, strict=True):
                 read_job(record, deployment, job, case.named("" if name else job))
 
-    def _chosen(self, reading: Reading, job: str) -> list[Deployment]:
+    def _chosen(self, reading: Reading, job: str) -> list[DeployedBundle]:
         deployments = self._deployments(reading, job)
         if reading.schedule:
             ending = reading.schedule.text
@@ -73,9 +73,9 @@ class Bundle(YamlFormat):
             return [one for one in deployments if one.target == given]
         return [one for one in deployments if not one.is_for_development] or deployments
 
-    def _deployments(self, reading: Reading, job: str) -> list[Deployment]:
+    def _deployments(self, reading: Reading, job: str) -> list[DeployedBundle]:
         targets: list[str | None] = [*fields(self._bundle.get("targets"))]
-        every = [Deployment(reading, self._bundle, target) for target in targets or [None]]
+        every = [DeployedBundle(reading, self._bundle, target) for target in targets or [None]]
         return [deployment for deployment in every if deployment.job(job)]
 
     @cached_property

@@ -24,7 +24,7 @@ from pytest_selectors.support.yamlfile import Yaml
 _LISTS = merging.by_key(("task_key", "job_cluster_key", "name"), merging.joined)
 
 
-class Deployment(Template):
+class DeployedBundle(Template):
     """A bundle under one target, or under none if it has none."""
 
     pattern = re.compile(r"\$\{([a-z]+\.[\w.\[\]-]+)\}|\{\{ *([\w.]+) *\}\}")

@@ -13,7 +13,7 @@ from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.record import JobRecord
 from pytest_selectors.jobs.formats.common.values import listed, text
-from pytest_selectors.jobs.formats.databricks.deployment import Deployment
+from pytest_selectors.jobs.formats.databricks.deployment import DeployedBundle
 from pytest_selectors.support.yamlfile import Yaml
 
 _SHARED_KEYS = """
@@ -37,7 +37,7 @@ _DBT_KEYS = """
 """.split()
 
 
-def read_job(record: JobRecord, deployment: Deployment, name: str, context: JobContext) -> None:
+def read_job(record: JobRecord, deployment: DeployedBundle, name: str, context: JobContext) -> None:
     """Parameters that `deployment` already knows are those that another job has passed."""
     job = deployment.job(name)
     assert job is not None
@@ -94,7 +94,9 @@ def _gate(task: Yaml, context: JobContext) -> JobContext:
     return context
 
 
-def _run_other(record: JobRecord, deployment: Deployment, use: Yaml, context: JobContext) -> None:
+def _run_other(
+    record: JobRecord, deployment: DeployedBundle, use: Yaml, context: JobContext
+) -> None:
     job_id = use.get("job_id") or use
     reference = re.fullmatch(r"\$\{resources\.jobs\.([\w-]+)\.id\}", job_id.text)
     if not (reference and deployment.job(reference[1])):
@@ -103,7 +105,7 @@ def _run_other(record: JobRecord, deployment: Deployment, use: Yaml, context: Jo
     if use.get("dbt_commands"):
         record.refuse(use, "`dbt_commands` replaces the commands of the other job", context)
         return
-    inner = Deployment(record.reading, deployment.bundle, deployment.target)
+    inner = DeployedBundle(record.reading, deployment.bundle, deployment.target)
     inner.known = dict(deployment.known)  # a job's own parameters are pushed down
     for name, value in deployment.variables(use.get("job_parameters")).items():
         inner.known[f"job.parameters.{name}"] = value
@@ -112,7 +114,7 @@ def _run_other(record: JobRecord, deployment: Deployment, use: Yaml, context: Jo
 
 
 def _run_dbt(
-    record: JobRecord, deployment: Deployment, job: Yaml, task: Yaml, context: JobContext
+    record: JobRecord, deployment: DeployedBundle, job: Yaml, task: Yaml, context: JobContext
 ) -> None:
     reading, settings = record.reading, task.fields()["dbt_task"]
     record.understand(settings)
