@@ -36,6 +36,7 @@ from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.jobs.shell import images
 
 MAX_VARIANTS = 8
+MAX_CALLS = 1_000  # of one task or script
 _SELECTING_FLAG = re.compile(r"(-s|-m|--(select|selector|models?|exclude|tags|actions))(=|$)")
 _NAMING_KEYS = ("task_id", "name", "group_id", "dag_id", "dag", "tags")
 
@@ -249,7 +250,10 @@ class Recorder:
 
     def add(self, calls: list[Call], text: str = "", waits: bool = True) -> None:
         """Keeps calls that were found at the place in hand. `text` is what they were read from."""
-        self.turn.job.runs[self.turn.schedule] += self._placed(calls, text, waits)
+        kept = self.turn.job.runs[self.turn.schedule]
+        kept += self._placed(calls, text, waits)
+        if len(kept) > MAX_CALLS:
+            raise SelectorsError(f"this makes over the limit of {MAX_CALLS:,} calls", self.state.at)
 
     def _placed(self, calls: list[Call], text: str, waits: bool) -> list[Call]:
         evaluator, state, turn = self.evaluator, self.state, self.turn

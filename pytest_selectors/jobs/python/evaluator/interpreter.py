@@ -44,6 +44,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     alternatives,
     last_name,
 )
+from pytest_selectors.jobs.python.evaluator.ways import within_limit
 from pytest_selectors.jobs.python.evaluator.wording import name_of
 
 _MAX_ARMS = 3
@@ -86,6 +87,8 @@ class Evaluator:
     def value(self, node: ast.expr | None, scope: Namespace, is_used_up: bool = False) -> Value:
         """What an expression gives. `is_used_up` says that a generator runs to its end here."""
         found = expressions.evaluate(self, node, scope) if node else None
+        if isinstance(found, Either):
+            found = within_limit(found)
         if not isinstance(node, ast.Call):
             return found
         return (

@@ -168,9 +168,7 @@ class Ways:
         for test, answer in reversed(self.answers.items()):
             if born.get(test) is not answer:
                 new = either(test, new, old) if answer else either(test, old, new)
-        if isinstance(new, Either) and new.size > _MAX_ALTERNATIVES:
-            return Unknown((keys_in(new) or ["value"])[0], sources=(new,))
-        return new
+        return within_limit(new)
 
     def write(self, cell: Cell, value: Value, on_all_ways: bool = False) -> None:
         for changes in self._watchers:
@@ -230,3 +228,10 @@ class Ways:
             elif stop.kind is not StopKind.ERROR or not left:
                 found.add(stop.unless)
         return found
+
+
+def within_limit(value: Value) -> Value:
+    """A value with too many alternatives is unknown."""
+    if isinstance(value, Either) and value.size > _MAX_ALTERNATIVES:
+        return Unknown((keys_in(value) or ["value"])[0], sources=(value,))
+    return value
