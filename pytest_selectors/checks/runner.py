@@ -187,9 +187,7 @@ def _header_line(project: Project) -> str:
     if project.target:
         details.append(f"target {project.target}")
     details.append(f"{len(project.graph.nodes):,} nodes")
-    if project.answered_by == OURSELVES:
-        details.append("answered natively")
-    else:
+    if project.answered_by != OURSELVES:
         details.append(f"answered by {project.answered_by}")
     details += project.caveats
     where = "" if shown(project.folder) == "." else f" ({shown(project.folder)})"

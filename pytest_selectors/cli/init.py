@@ -41,7 +41,12 @@ def run(options: Namespace) -> int:
         spec, text = old, None
     else:
         draft = _SpecDraft(survey, specs, old, flags)
-        draft.complete()
+        try:
+            draft.complete()
+        except SelectorsError as error:
+            if error.at and error.at.file == str(draft.path):  # it has not been written
+                raise SelectorsError(error.message) from None
+            raise
         spec, text = draft.spec(), draft.text()
     is_new = old is None or spec.digest != old.digest
 
@@ -56,9 +61,11 @@ def run(options: Namespace) -> int:
         print(f"Wrote {shown(spec.path)} and {lock_path(spec.path).name}.")
     else:
         print(f"{shown(spec.path)} is left as it is.")
-    print(*written if old else (), sep="\n", end="\n" if old and written else "")
+    for line in written if old else ():
+        print(line)
     home = spec.path.parent
-    for sentence in filter(None, [require_plugin(survey.folder), collect_folder(home)]):
+    of_pytest = list(filter(None, [require_plugin(survey.folder), collect_folder(home)]))
+    for sentence in of_pytest:
         print(sentence)
 
     print(init_summary.summary(guard, options.verbose))
@@ -66,7 +73,8 @@ def run(options: Namespace) -> int:
     if not update:
         print(f"\nSomething has changed since the lock was written. `{command}` says what.")
         return 1
-    print(f"\nRun `{command}`, and commit {shown(home)}/.")
+    also = " and pytest's configuration" if of_pytest else ""
+    print(f"\nRun `{command}`, and commit {shown(home)}/{also}.")
     return int(init_summary.has_unread_build(guard))
 
 
@@ -77,7 +85,7 @@ class _SpecDraft:
         self, survey: Survey, specs: list[Spec], old: Spec | None, flags: InventoryKeys
     ) -> None:
         self._folder, self._workspace = survey.folder, survey.workspace
-        self._path = old.path if old else _new_path(survey.folder / SPEC_FOLDER)
+        self.path = old.path if old else _new_path(survey.folder / SPEC_FOLDER)
         self._context = survey.context
         for spec in [old] if old else specs[:1]:
             written = replace(spec.context, project=None, state=None, manifest=None)
@@ -90,12 +98,12 @@ class _SpecDraft:
         self._keys = replace(keys, values=keys.values | flags.values, load=tuple(loads.values()))
 
     def text(self) -> str:
-        return first_spec(self._context, self._keys, self._path.parent)
+        return first_spec(self._context, self._keys, self.path.parent)
 
     def spec(self) -> Spec:
         """As pytest will read it. From here on, the workspace has its inventory."""
         data = self.text().encode()
-        spec = spec_of(yamlfile.parse(data, str(self._path)), digest_of(data))
+        spec = spec_of(yamlfile.parse(data, str(self.path)), digest_of(data))
         self._workspace.add_spec(spec)
         return spec
 

@@ -30,10 +30,11 @@ def summary(guard: Guard, verbose: bool) -> str:
 
 def has_unread_build(guard: Guard) -> bool:
     """Whether a call that may build is unread, in a job that is or may be scheduled."""
+    has_loaded = bool(guard.today.survey.inventory.keys.load)
     for subject in guard.today.subjects:
         for call in _unread(subject):
             may_build = not call.command or _BUILD_NOTHING.isdisjoint(call.command.arguments[:3])
-            if may_build and (subject.is_scheduled or call.needs_load):
+            if may_build and (subject.is_scheduled or (call.needs_load and not has_loaded)):
                 return True
     return False
 
@@ -92,11 +93,10 @@ def _others(guard: Guard) -> list[str]:
     counts = [plural(len(selectors), today.noun_of("selector"))] if selectors else []
     counts += [f"{plural(len(jobs), 'job')} with no schedule"] if jobs else []
     lines = [f"Guarded too: {' and '.join(counts)}."] if counts else []
-    unread = [one_line(job.name) for job in jobs if _unread(job)]
+    unread = [one_line(job.name) for job in jobs if any(not c.needs_load for c in _unread(job))]
     if unread:
-        lines.append(
-            f"These have a call that cannot be read, so its code is held: {some_of(unread)}."
-        )
+        names = some_of(unread)
+        lines.append(f"A call of {names} cannot be read, so any change to its code will fail.")
     if not today.subjects:
         lines.append("There is no job and no named selector to guard yet. New ones will be found.")
     return lines

@@ -23,7 +23,7 @@ def first_spec(context: Context, inventory: InventoryKeys, home: Path) -> str:
         lines.append(f"profiles_dir: {quoted(Path(shown(context.profiles_dir, home)).as_posix())}")
     if context.vars:
         lines.append(f"vars: {json.dumps(context.vars, default=str, ensure_ascii=False)}")
-    lines += _mapping("env", context.env, "  # as they are where the jobs run")
+    lines += _mapping("env", context.env, "  # as the jobs have them, with stand-ins for secrets")
     return "\n".join([*lines, *inventory_lines(inventory)]) + "\n"
 
 

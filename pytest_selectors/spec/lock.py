@@ -51,7 +51,9 @@ def write_lock(updates: Sequence[LockUpdate]) -> list[str]:
         raise SelectorsError(f"not updated: {error.message}", error.at) from None
 
     counts = f"{len(new.known - old.known):,} added, {len(old.known - new.known):,} dropped"
-    lines = [f"{shown(path)}: updated its nodes: {counts}"]
+    lines = [
+        f"{shown(path)}: updated" + (f" its nodes: {counts}" if new.known != old.known else "")
+    ]
     for name in sorted(old.checks.keys() - new.checks.keys()):
         lines.append(f"  {name}: dropped, since it is no longer a locked check")
     for update in sorted(updates, key=lambda update: update.check or ""):

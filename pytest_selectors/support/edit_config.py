@@ -18,6 +18,8 @@ from pytest_selectors.support.pytest_config import (
 )
 from pytest_selectors.support.save import save
 
+OF_PYTHON = ("pyproject.toml", "requirements*.txt", "*.py", "test*/**/*.py")
+
 
 def require_plugin(project: Path) -> str:
     """Makes pytest require the plugin. Returns a sentence for the user, or nothing if it does."""
@@ -26,6 +28,8 @@ def require_plugin(project: Path) -> str:
         return ""
     if path is None:
         root = repository_of(project) or project
+        if not any(any(root.glob(pattern)) for pattern in OF_PYTHON):
+            root = project  # the other parts of a monorepo run pytest in environments of their own
         has_pyproject = (root / "pyproject.toml").is_file()
         path = root / ("pyproject.toml" if has_pyproject else "pytest.ini")
     purpose = "so that pytest fails where the plugin is not installed"

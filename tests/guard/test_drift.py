@@ -267,6 +267,18 @@ def test_an_ignore_entry_is_named_in_the_failure_that_it_causes(guarded):
     guarded.pytest().fails("hidden by this entry of `ignore`", f"{SPEC}:5: this entry of `ignore`")
 
 
+def test_dagster_assets_count_as_unread_even_beside_other_jobs(guarded):
+    guarded.write(
+        "flows/assets.py",
+        "from dagster_dbt import dbt_assets\n\n"
+        "@dbt_assets(manifest='manifest.json')\n"
+        "def models(context, dbt):\n"
+        "    yield from dbt.cli(['build'], context=context).stream()\n",
+    )
+
+    guarded.pytest().fails("flows/assets.py:3", "add `load:")
+
+
 def test_the_lock_holds_no_secret(kiln):
     kiln.job("hourly", """'dbt build -s tag:hourly --vars "{key: invented123}"'""")
 

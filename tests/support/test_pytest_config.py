@@ -5,6 +5,7 @@ import pytest
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.support.edit_config import require_plugin
 from pytest_selectors.support.settings import settings_near
+from tests.repo import write
 
 INI = "required_plugins = pytest-selectors\n"
 TOML = 'required_plugins = ["pytest-selectors"]\n'
@@ -47,9 +48,19 @@ def test_the_requirement_is_inserted_once(project, name, template, newline):
     assert path.read_bytes().decode() == head + inserted + tail
 
 
-def test_without_a_file_one_is_made_at_the_root(project):
+@pytest.mark.parametrize(
+    ("other", "made"),
+    [
+        ("tests/unit/test_a.py", "pytest.ini"),
+        ("requirements-dev.txt", "pytest.ini"),
+        ("server/scripts/test_a.py", "shop/pytest.ini"),
+    ],
+)
+def test_a_new_file_is_at_the_root_only_if_that_is_a_python_project(project, other, made):
+    write(project.parent / other, "")
+
     assert require_plugin(project).startswith("Added")
-    assert (project.parent / "pytest.ini").read_text() == f"[pytest]\n{INI}"
+    assert (project.parent / made).read_text() == f"[pytest]\n{INI}"
 
 
 @pytest.mark.parametrize(

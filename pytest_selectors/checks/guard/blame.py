@@ -113,9 +113,13 @@ class Blame:
     @cached_property
     def _patch(self) -> str:
         flags = "--relative", "--no-prefix", "--no-color", "--no-ext-diff", "-M", "-U0"
+        # With the usual marks, a removed SQL comment would look like a file's header.
+        marks = "--output-indicator-old=<", "--output-indicator-new=>"
         files = *_NODE_FILES, ":!*.selectors.*"
         for commit in self._base.nearest:
-            patch = git.ask(self._today.project.folder, "diff", *flags, commit, "--", *files)
+            patch = git.ask(
+                self._today.project.folder, "diff", *flags, *marks, commit, "--", *files
+            )
             if patch:
                 return patch
         return ""
@@ -130,6 +134,6 @@ def _lines_of_patch(patch: str, folder: Path) -> Iterator[tuple[Location, str]]:
             file = "" if line == "+++ /dev/null" else str(folder / line[4:].strip())
         elif hunk:
             number = max(int(hunk[1]), 1)
-        elif file and line.startswith(("+", "-")) and not line.startswith("--- "):
+        elif file and line.startswith((">", "<")):
             yield Location(file, number), line
-            number += line.startswith("+")
+            number += line.startswith(">")

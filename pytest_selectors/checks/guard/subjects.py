@@ -187,7 +187,8 @@ class Today:
 
 
 def _is_loose_script(job: ListedJob) -> bool:
-    return job.is_script and not job.is_scheduled
+    """Dagster's assets may be on a schedule that only `load` shows."""
+    return job.is_script and not job.is_scheduled and not any(c.needs_load for c in job.calls)
 
 
 def _can_select(resolution: Resolution) -> bool:

@@ -18,6 +18,10 @@ from pytest_selectors.model.recording import RecordedSubject
 from pytest_selectors.resolve import doubts
 
 LONG_DEFINITION = 100  # characters, past which only the words that differ are shown
+CHECK_BY_HAND = (
+    "Check by hand what it builds now. If it never builds anything, list it under "
+    "`inventory.ignore`."
+)
 
 
 def faults_of_text(
@@ -53,7 +57,8 @@ def fault_of_gone(key: str, before: RecordedSubject, past: Past, today: Today) -
     graph, noun = today.graph, today.noun_of(key)
     members = (past.members(before) & graph.nodes.keys()) - graph.tests
     nodes = [Offender(id, graph.name(id), "missing", f"was in this {noun}") for id in members]
-    at = Location(str(today.survey.repository / before.file)) if before.file else None
+    file = today.survey.repository / before.file if before.file else None
+    at = Location(str(file)) if file else None
     summary = f"the {noun} is gone"
     notes = [f"It ran: {line}" for line in before.runs]
     if noun != "job":
@@ -61,7 +66,7 @@ def fault_of_gone(key: str, before: RecordedSubject, past: Past, today: Today) -
     elif key in today.every_job:
         summary = "the job no longer runs a command that executes nodes"
     for entry, job in today.survey.inventory.hiding_entries():
-        if at and job.place.file and str(job.place.file) == at.file:
+        if job.place.file == file and (file or job.label == before.name):
             summary, at = "the job is now hidden by this entry of `ignore`", entry.at
     nodes.sort(key=lambda node: node.name)
     finding = Finding("gone", summary, at, tuple(nodes), tuple(notes))
@@ -142,7 +147,7 @@ def _unread_calls(subject: GuardedSubject, before: RecordedSubject) -> Iterator[
         digest, name = _split(entry_of_unread(call))
         if digest not in old and name in old.values():
             summary = f"the code behind `{name}`, which cannot be read, has changed"
-            notes = f"It cannot be read, as {call.cause}.", "Check by hand what it builds now."
+            notes = f"Why it cannot be read: {call.cause}.", CHECK_BY_HAND
             yield advised("unread", summary, call.at, *notes)
         elif digest not in old:
             new_calls.append(call)

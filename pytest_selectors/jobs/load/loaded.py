@@ -89,6 +89,8 @@ def load_jobs(
         message = f"{target.text} could not be loaded: {answer.error}{where}"
         if answer.error.startswith("ModuleNotFoundError"):
             message += f"\nIt was imported by {settings.python}. selectors_python names another."
+        else:
+            message += "\nIf it needs variables, give stand-ins under `env`, or with `--env`."
         raise SelectorsError(message, target.at)
     if answer.dagster is not None:
         reading = Reading(values, Path(at.file), env, schedules_on=schedules_on)
