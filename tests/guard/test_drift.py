@@ -279,6 +279,19 @@ def test_dagster_assets_count_as_unread_even_beside_other_jobs(guarded):
     guarded.pytest().fails("flows/assets.py:3", "add `load:")
 
 
+@pytest.mark.parametrize("then", ["cd /srv/x && dbt build", "dbt build --project-dir /srv/x/dbt"])
+@pytest.mark.parametrize(("cloned", "is_red"), [("mirror/Kiln.git", False), ("acme/mill", True)])
+def test_a_clone_of_another_repository_builds_nothing_here(kiln, cloned, then, is_red):
+    kiln.write(".git/config", '[remote "origin"]\n\turl = git@example.com:acme/kiln.git\n')
+    kiln.model("clay")
+    kiln.job("nightly", "dbt build")
+    kiln.accept()
+    kiln.job("nightly", f"git clone --depth 1 https://example.org/{cloned} /srv/x && {then}")
+
+    run = kiln.pytest()
+    run.fails("another repository", "- clay") if is_red else run.passes()
+
+
 def test_the_lock_holds_no_secret(kiln):
     kiln.job("hourly", """'dbt build -s tag:hourly --vars "{key: invented123}"'""")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -33,6 +34,16 @@ class Blame:
         found = [self._what_takes(id, moved, parts) or self._edit_of(id, parts) for id in ids]
         places = [at for at in found if at] or [self.line_of(id, r"config\b") for id in ids]
         return list(dict.fromkeys(places))[:MAX_PLACES]
+
+    def in_python_of(self, library: str) -> list[Location]:
+        """The first changed line of each file in the repository that names this library."""
+        root = self._today.survey.repository
+        first: dict[str, Location] = {}
+        for at, _ in _lines_of_patch(self._patch_of(root, "*.py"), root):
+            if os.path.isfile(at.file):
+                first.setdefault(at.file, at)
+        name = library.lower().encode()
+        return [at for at in first.values() if name in Path(at.file).read_bytes()][:MAX_PLACES]
 
     def line_of(self, id: str, pattern: str) -> Location:
         """The first line of a node's file that fits, or else its first."""
@@ -112,13 +123,15 @@ class Blame:
 
     @cached_property
     def _patch(self) -> str:
+        return self._patch_of(self._today.project.folder, *_NODE_FILES, ":!*.selectors.*")
+
+    def _patch_of(self, folder: Path, *files: str) -> str:
         flags = "--relative", "--no-prefix", "--no-color", "--no-ext-diff", "-M", "-U0"
         # With the usual marks, a removed SQL comment would look like a file's header.
         marks = "--output-indicator-old=<", "--output-indicator-new=>"
-        files = *_NODE_FILES, ":!*.selectors.*"
         for commit in self._base.nearest:
             patch = git.ask(
-                self._today.project.folder, "diff", *flags, *marks, commit, "--", *files
+                folder, "-c", "core.quotePath=false", "diff", *flags, *marks, commit, "--", *files
             )
             if patch:
                 return patch

@@ -11,7 +11,7 @@ from pytest_selectors.checks.breach import Breach
 from pytest_selectors.checks.guard.blame import Blame
 from pytest_selectors.checks.guard.drift import Drift, check_of, rebuilt_breach
 from pytest_selectors.checks.guard.faults import Fault
-from pytest_selectors.checks.guard.history import History
+from pytest_selectors.checks.guard.history import GuardHistory
 from pytest_selectors.checks.guard.subjects import GuardedSubject, Today
 from pytest_selectors.checks.guard.text_changes import (
     fault_of_gone,
@@ -24,7 +24,7 @@ from pytest_selectors.model.graph import NOTHING
 class SubjectChanges:
     """Each node is compared with the nearest past that knows it."""
 
-    def __init__(self, today: Today, history: History, blame: Blame, verbose: bool) -> None:
+    def __init__(self, today: Today, history: GuardHistory, blame: Blame, verbose: bool) -> None:
         self._today = today
         self._history = history
         self._blame = blame

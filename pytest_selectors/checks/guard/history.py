@@ -14,7 +14,7 @@ from pytest_selectors.model.recording import Recording
 from pytest_selectors.report.text import some_of
 
 
-class History:
+class GuardHistory:
     """`current` gives today's recording. With `is_accepting`, the base need not be at hand."""
 
     def __init__(

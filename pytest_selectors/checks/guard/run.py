@@ -12,7 +12,7 @@ from pytest_selectors.checks.baseline import short_digest
 from pytest_selectors.checks.guard.blame import Blame
 from pytest_selectors.checks.guard.changes import SubjectChanges
 from pytest_selectors.checks.guard.faults import Fault
-from pytest_selectors.checks.guard.history import History
+from pytest_selectors.checks.guard.history import GuardHistory
 from pytest_selectors.checks.guard.recording import recording_of
 from pytest_selectors.checks.guard.rules.base import GuardRule
 from pytest_selectors.checks.guard.rules.every import rules_of
@@ -41,7 +41,9 @@ class Guard:
         self.today = Today(survey, spec.guard)
         self._commit = BaseCommit(spec, survey, record_guard)
         recorded = lock.of_guard(options.update, options.record)
-        self.history = History(self.today, recorded, self._commit, self._current, options.update)
+        self.history = GuardHistory(
+            self.today, recorded, self._commit, self._current, options.update
+        )
         self.locked = self.history.locked
         self._blame = Blame(self.today, self._commit)
 

@@ -81,6 +81,11 @@ class Telling:
         """An edit is only ever suggested to a selection that was edited."""
         drift, subject = self._drift, self._subject
         edited = drift.edited_parts
+        planner = next(
+            (part.call.planner for part in edited if part.call and part.call.shown), None
+        )
+        if planner:
+            return self._of_planned_command(planner.name)
         at = (edited[0].at if edited else None) or subject.at
         # A definition includes those that it refers to, so the new term may be in another.
         old_terms = re.split(r"[\s,()\[\]]", drift.before.definition)
@@ -89,6 +94,15 @@ class Telling:
         notes = [f"The {self._noun} was edited ({at}):", *old_and_new(drift.before, subject.facts)]
         fix = undoing_edit(drift.check, self._moves, edited) if edited and self._moves else ""
         return at, [*notes, *filter(None, [fix])]
+
+    def _of_planned_command(self, orchestrator: str) -> tuple[Location, list[str]]:
+        """Nobody wrote this command: the orchestrator works it out from its code and the graph."""
+        subject = self._subject
+        moved = NOTHING.union(*(breach.nodes for breach in self._breaches))
+        places = self._blame.in_python_of(orchestrator)
+        places = places or self._blame.places(moved, subject.resolution.parts) or [subject.at]
+        note = f"{orchestrator} now runs another command, so look at {', '.join(map(str, places))}."
+        return places[0], [note, *old_and_new(self._drift.before, subject.facts)]
 
     def _of_other_cause(self) -> tuple[Location, list[str]]:
         subject, today = self._subject, self._today

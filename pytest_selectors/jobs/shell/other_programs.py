@@ -6,7 +6,7 @@ import re
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.disk import read_text
-from pytest_selectors.jobs.shell import changes, files, script_files
+from pytest_selectors.jobs.shell import changes, clones, files, script_files
 from pytest_selectors.jobs.shell.options import SHELLS
 from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
 from pytest_selectors.jobs.shell.state import ShellState
@@ -56,6 +56,8 @@ def read(runner: ShellRunner, words: list[str], state: ShellState, stdin: str) -
     is_setup = name in _SETUP and "run" not in words[1:2]
     only_looks = is_inert or is_setup or name in ("docker", "docker-compose", "podman", "yamllint")
     state = changes.by_program(words, only_looks, state)
+    if name == "git":
+        state = clones.after_git(words, state)
     if name not in _SILENT:
         state = state.print(UNSEEN)
     if is_setup:

@@ -7,7 +7,7 @@ from pathlib import Path
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.conditions import Condition, Conditions
 from pytest_selectors.jobs.context import Reading
-from pytest_selectors.jobs.shell import changes, files
+from pytest_selectors.jobs.shell import changes, clones, files
 from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import UNSEEN, given_or_placeholder, is_known, settled
@@ -23,6 +23,9 @@ def call(runner: ShellRunner, tool: str, arguments: list[str], state: ShellState
     if not selects(tool, arguments):
         return runner.works(state)
     reading = runner.reading
+    if clones.is_of_another(state.path(_project_dir(arguments, state) or "."), state):
+        cause = "this runs on the project of another repository, which the job clones"
+        return runner.may_fail(runner.note([Call(at=runner.at, text="", cause=cause)], state))
     conditions: Conditions = frozenset()
     if changed := changes.to_project(state):
         name = files.key_of(reading, str(changed))
@@ -63,7 +66,7 @@ def _written_profiles(arguments: list[str], state: ShellState) -> str | None:
     named = _option(arguments, "--profiles-dir")
     named = named or state.env.get("DBT_ENGINE_PROFILES_DIR") or state.env.get("DBT_PROFILES_DIR")
     named = named or state.reading.env.get("DBT_PROFILES_DIR")
-    project = _option(arguments, "--project-dir") or state.env.get("DBT_PROJECT_DIR")
+    project = _project_dir(arguments, state)
     homes = [str(path.parent) for path in written if path.parent.name == ".dbt"]
     for folder in [named] if named else [project or ".", ".", "~/.dbt", *homes]:
         path = state.path(f"{folder}/{_PROFILES}")
@@ -76,6 +79,10 @@ def _written_profiles(arguments: list[str], state: ShellState) -> str | None:
     if any(_is_elsewhere(state.reading, path) for path in written) or not is_known(named or ""):
         return given_or_placeholder(state.reading, _PROFILES)
     return state.profiles
+
+
+def _project_dir(arguments: list[str], state: ShellState) -> str | None:
+    return _option(arguments, "--project-dir") or state.env.get("DBT_PROJECT_DIR")
 
 
 def _is_elsewhere(reading: Reading, path: Path) -> bool:

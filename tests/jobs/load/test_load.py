@@ -252,6 +252,17 @@ def test_a_job_has_the_nodes_and_tests_that_dagster_really_runs(dagster):
     dagster.spec(json.dumps(spec)).passes("2 passed")
 
 
+def test_the_guard_names_the_definition_that_changed_a_jobs_command(dagster):
+    dagster.spec("guard: true\ninventory: {load: [jobs:defs]}", "--selectors-update").passes()
+    dagster.git("init")
+    dagster.git("add", "--all")
+    dagster.git("commit", "-m", "first")
+    dagster.edit("jobs.py", '"dim_vessels")', '"+dim_vessels")')
+    dagster.edit("jobs.py", "from assets", "import dagster\nfrom assets")
+
+    dagster.pytest().fails("Dagster now runs another command, so look at jobs.py:1")
+
+
 def test_schedules_are_on_off_or_conditional(dagster):
     jobs = listed(dagster)
 
