@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
 
 _MAX_PASSES = 20
+_GOES_ON = "no early exit follows "
 
 
 def go_on(state: PythonState, ending: Value, rest: Callable[[], Value]) -> Value:
@@ -48,7 +49,8 @@ def go_on(state: PythonState, ending: Value, rest: Callable[[], Value]) -> Value
         return state.ways.each(ending, lambda one: rest() if one is None else one)
     # To read it once for each way would double the work at every such statement.
     assert isinstance(ending, Either)
-    test = state.ways.test(f"the code goes on after its test of {ending.test.condition.words}")
+    words = ending.test.condition.words.removeprefix(_GOES_ON).removesuffix(" is true")
+    test = state.ways.test(_GOES_ON + words, ending.test.keys)
     return state.ways.fork(test, rest, lambda: replaced(ending, lambda one: one or UNSET))
 
 
