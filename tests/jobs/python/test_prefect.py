@@ -7,7 +7,7 @@ import pytest
 from pytest_selectors.jobs.schedule import Times
 
 HEAD = """\
-from prefect import flow, serve, task; import os, prefect, prefect_dbt
+from prefect import flow, serve, task; import os, prefect, prefect_dbt, yaml
 from prefect_dbt import PrefectDbtRunner, PrefectDbtSettings
 from prefect_dbt.cli.commands import DbtCoreOperation, run_dbt_model, trigger_dbt_cli_command
 from prefect_shell import ShellOperation, shell_run_command
@@ -29,6 +29,9 @@ BODIES = {
         "run --project-dir p"
     ],
     'build.submit("a", wait_for=[]).result()': ["build -s a"],
+    'PrefectDbtRunner().invoke(["run", "--vars", yaml.safe_dump({"day": os.environ["DAY"]})])': [
+        'run --vars {"day": "<DAY>"}'
+    ],
     'build.map(["a", "b"])': ["build -s a", "build -s b"],
     'DbtCoreOperation.load("nightly").run()': ["unread: 10"],
     'run_dbt_model.map(extra_command_args=[["-s", "a"]])': ["unread: 10"],

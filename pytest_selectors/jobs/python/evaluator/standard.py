@@ -302,6 +302,7 @@ _PURE: dict[str, Callable[[PythonState, CallArguments], Value]] = {
     "shlex.quote": lambda state, given: shlex.quote(_text(state, given)),
     "shlex.join": lambda state, given: shlex.join(map(state.text, state.items(given.get(0)))),
     "json.dumps": lambda state, given: state.json(given.get(0)),
+    "yaml.safe_dump": lambda state, given: state.json(given.get(0)),  # JSON is YAML too
     "textwrap.dedent": lambda state, given: textwrap.dedent(_text(state, given)),
 }
 # These look at a container, but not at its items.
