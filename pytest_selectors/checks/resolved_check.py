@@ -132,7 +132,9 @@ class ResolvedCheck:
         for call in self.subject.having(Status.IDLE):
             with suppress(SelectorsError):
                 if call.command:
-                    parts.append(self._resolver.part_of(call, self.check.context))
+                    part = self._resolver.part_of(call, self.check.context)
+                    _ = part.selected  # it may need artifacts, which an idle call is not asked for
+                    parts.append(part)
         return parts
 
     @property

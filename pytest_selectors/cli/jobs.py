@@ -93,7 +93,7 @@ def _lines(job: ListedJob, calls: list[CountedCall]) -> list[str]:
 
 def _remark(call: Call) -> str:
     if call.status is Status.POSSIBLE:
-        return doubts.when(call)
+        return doubts.why_not_sure(call)
     if call.needs_load:
         return (
             f"add `load: [{call.needs_load}]` under `inventory`, or give --load {call.needs_load}"

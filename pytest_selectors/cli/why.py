@@ -59,7 +59,7 @@ def _of_jobs(name: str, survey: Survey, verbose: bool) -> list[str]:
             when = waits.in_words(job.schedule) if job.schedule else "not scheduled"
             reason = Reasons(job, verbose).of(id, with_misses=False)
             if id not in job.sure:
-                reason += f"; the call {doubts.when(part.call)}"
+                reason += f"; the call {doubts.why_not_sure(part.call)}"
             lines.append(f"{name} {verb} in the job {job.label} ({when}): {reason}")
 
     cadence = Cadence([part for job in jobs for part in job.parts], is_sure=True)

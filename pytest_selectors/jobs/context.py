@@ -163,9 +163,9 @@ class JobContext(Struct, frozen=True):
 
     def unread(self, cause: str, at: Location, text: str = "", has_sign: bool = True) -> Call:
         """A call here that cannot be read. `cause` is shown, and `text` never is."""
-        return self.enclose(Call(at=at, text=text, cause=cause, has_sign=has_sign))
+        return self.applied_to(Call(at=at, text=text, cause=cause, has_sign=has_sign))
 
-    def enclose(self, call: Call) -> Call:
+    def applied_to(self, call: Call) -> Call:
         """A call that was read by itself, as it stands here."""
         return replace(
             call,

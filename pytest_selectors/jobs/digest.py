@@ -12,6 +12,7 @@ from pathlib import Path
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.support import cache, yamlfile
 from pytest_selectors.support.paths import repository_of
+from pytest_selectors.support.users_code import ignoring_warnings
 from pytest_selectors.support.yamlfile import Yaml
 
 LENGTH = 10
@@ -136,7 +137,8 @@ def _own_part(node: ast.stmt, holding: list[ast.stmt]) -> object:
 
 @lru_cache(maxsize=8)
 def _parsed(text: str) -> ast.Module:
-    return ast.parse(text)
+    with ignoring_warnings():
+        return ast.parse(text)
 
 
 def _first_line(node: ast.stmt) -> int:

@@ -10,6 +10,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs.context import bounded
+from pytest_selectors.support.users_code import ignoring_warnings
 
 
 class JobJinja(ImmutableSandboxedEnvironment):
@@ -26,7 +27,8 @@ def _jinja() -> JobJinja:
 
 def parse(source: str, at: Location) -> nodes.Template:
     try:
-        return _jinja().parse(source)
+        with ignoring_warnings():
+            return _jinja().parse(source)
     except TemplateSyntaxError as error:
         place = Location(at.file, max(at.line, 1) + error.lineno - 1)
         raise SelectorsError(f"invalid Jinja: {error.message}", place) from None

@@ -31,14 +31,14 @@ def undecided(resolution: Resolution, ids: Ids) -> Finding:
     notes = []
     for part in resolution.parts:
         if not part.is_sure and not ids.isdisjoint(part.selected):
-            notes.append(f"{part.at}: {part.label} {when(part.call)}.")
+            notes.append(f"{part.at}: {part.label} {why_not_sure(part.call)}.")
     notes = notes[:MAX_CALLS_NAMED]
     notes.append("Decide the condition under `with`, or pick the calls that run with `step`.")
     count = "1 node is" if len(ids) == 1 else f"{len(ids)} nodes are"
     return Finding("undecided", f"{count} taken only on some runs", notes=tuple(notes))
 
 
-def when(call: Call | None) -> str:
+def why_not_sure(call: Call | None) -> str:
     """Completes a sentence about a call that is not sure to run."""
     if call is None or call.status is Status.SURE:
         return "depends on what has changed"

@@ -292,6 +292,16 @@ def test_a_clone_of_another_repository_builds_nothing_here(kiln, cloned, then, i
     run.fails("another repository", "- clay") if is_red else run.passes()
 
 
+def test_a_reason_needs_no_artifact_of_an_idle_call(kiln):
+    kiln.model("clay", tags=["nightly"])
+    kiln.model("glaze", tags=["nightly"])
+    idle = "{if: false, run: dbt build -s state:modified --state prod}"
+    kiln.job("nightly", idle, "dbt build -s tag:nightly")
+    kiln.accept().model("clay")
+
+    kiln.pytest().fails("- clay", "has no tag:nightly")
+
+
 def test_the_lock_holds_no_secret(kiln):
     kiln.job("hourly", """'dbt build -s tag:hourly --vars "{key: invented123}"'""")
 

@@ -142,7 +142,7 @@ class Describer:
     def _why_not_built(self, id: str, brief: bool) -> str:
         for part in self._parts:
             if id in part.selected:
-                flaw = "builds nothing" if part.is_sure else doubts.when(part.call)
+                flaw = "builds nothing" if part.is_sure else doubts.why_not_sure(part.call)
                 return f"{part.label} ({part.at}) selects it, but {flaw}"
         return self._why_idle(id) or self._subject.of(id, brief)
 
@@ -154,7 +154,7 @@ class Describer:
     def _why_idle(self, id: str) -> str:
         for part in self._check.idle_parts:
             if id in part.selected and part.call and (part.call.off or part.terms):
-                return f"{part.label} ({part.at}) selects it, but {doubts.when(part.call)}"
+                return f"{part.label} ({part.at}) selects it, but {doubts.why_not_sure(part.call)}"
         return ""
 
     @cached_property

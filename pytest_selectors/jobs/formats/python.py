@@ -96,7 +96,7 @@ class PythonFile(Format):
                 around = around.named(job.name)
             if name is None and job.is_fragment and not is_alone:
                 around = around.when(Condition(f"{job.name} is called", job.name))
-            calls += map(around.enclose, self._calls_of(job, reading))
+            calls += map(around.applied_to, self._calls_of(job, reading))
             for file, lines in job.reading.accounted.items():
                 if not file.endswith(".py"):
                     reading.accounted[file] |= lines

@@ -22,8 +22,11 @@ from pytest_selectors.model.placeholder import placeholder, readable
 class TaskOptions:
     """An argument that is not known, or may be among keywords which are not, is a placeholder."""
 
-    def __init__(self, state: PythonState, given: CallArguments, order: Sequence[str] = ()) -> None:
-        """`order` names the leading parameters."""
+    def __init__(
+        self, state: PythonState, given: CallArguments, order: Sequence[str] = (), kind: str = ""
+    ) -> None:
+        """`order` names the leading parameters, and `kind` the class that takes them, in full."""
+        self.kind = kind
         self.state = state
         self.values = dict(zip(order, given.positional, strict=False)) | given.keywords
         self.rest = given.rest

@@ -278,7 +278,7 @@ class Recorder:
             if call.at == state.at:
                 at = self.written_at(call.command.arguments if call.command else ())
                 call = replace(call, at=at, command=call.command and replace(call.command, at=at))
-            placed.append(replace(place.decided_by(*behind).enclose(call), via=via))
+            placed.append(replace(place.decided_by(*behind).applied_to(call), via=via))
         return placed
 
     def next_step(self, waits: bool) -> Step:

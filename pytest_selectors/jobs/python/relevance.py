@@ -13,7 +13,8 @@ from pytest_selectors.jobs.signs import passages
 
 _STARTER = re.compile(
     r"subprocess|Subprocess|^(?:system|popen|execvp?|bash)$|os\.(?:system|popen)\b|\.bash\b"
-    r"|shell_run|Shell(?:Operation|Task)|(?:Bash|Pod|Docker|SSH|Task|Job|Batch)(?:Operator|Sensor)"
+    r"|shell_run|Shell(?:Operation|Task)|BashSensor"
+    r"|(?<!Python)(?<!Empty)(?<!Dummy)(?<!Base)Operator"  # any other may run what it is given
 )
 _LIBRARY = re.compile(
     r"\b[dD]bt(?:Runner|Dag|TaskGroup|Core|Shell|CloudJob|\w*Operator)|DbtRunner|dagster_dbt"

@@ -67,7 +67,7 @@ class Triggers:
             if job.starts_off and not self.reading.schedules_on:
                 context = context.when(Condition(f"{job.name} is switched on", job.name))
             for call in [*job.calls(), *self.calls_through(job, seen)]:
-                calls.append(replace(context.enclose(call), via=place.via + call.via))
+                calls.append(replace(context.applied_to(call), via=place.via + call.via))
         return calls
 
     def schedules(

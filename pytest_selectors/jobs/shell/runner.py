@@ -159,7 +159,7 @@ class ShellRunner(ABC):
         point = state.point or self.trail.start
         step = self.trail.sequence.next_step(self.at, point)
         placed = replace(state, position=(*state.position, step))
-        self.trail.calls += [(placed.enclose(call), point) for call in calls]
+        self.trail.calls += [(placed.applied_to(call), point) for call in calls]
         return state
 
     def unread(

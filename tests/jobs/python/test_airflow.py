@@ -244,6 +244,22 @@ def test_a_python_script_is_followed_where_it_is_deployed(files):
     assert files.read("d") == ["run -s a"]
 
 
+@pytest.mark.parametrize("line", ["dbt run -s a", "bash etl/go.sh", "make -C etl go"])
+def test_an_unknown_operator_that_may_lead_to_dbt_is_never_dropped(files, line):
+    files.write("etl/go.sh", "dbt run -s a")
+    files.write("etl/Makefile", "go:\n\tdbt run -s a\n")
+    code = f"""
+        from airflow import DAG
+        from acme.operators import LineOperator
+        with DAG("d", schedule="@daily"):
+            LineOperator(task_id="s", line="{line}")
+    """
+    files.write("dags/d.py", code)
+
+    [call] = files.inventory()["dags/d.py d @ @daily"]
+    assert "unread" in call
+
+
 def test_cosmos_gets_its_planner(files):
     files.write(
         "dags/d.py",

@@ -9,6 +9,8 @@ from functools import cached_property
 import jinja2
 from jinja2 import nodes
 
+from pytest_selectors.support.users_code import ignoring_warnings
+
 _WORD = re.compile(r"\w+")
 _WORD_AFTER_ESCAPE = re.compile(r"\\(?:x..|u....|\w)(\w+)")  # such as a tab in a quoted string
 JINJA = jinja2.Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
@@ -28,7 +30,8 @@ def parse_template(text: str) -> nodes.Template | None:
     for tag, replacement in _DBT_TAGS:
         text = tag.sub(replacement, text)
     try:
-        return JINJA.parse(text)
+        with ignoring_warnings():
+            return JINJA.parse(text)
     except (jinja2.TemplateSyntaxError, RecursionError):
         return None
 

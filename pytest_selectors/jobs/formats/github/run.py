@@ -81,7 +81,7 @@ class WorkflowRun:
                 context = self._after_needed(key)
                 if _tests_status(job):
                     context = self.context
-                context = self._template_of(key).behind(job.get("if"), context)
+                context = self._template_of(key).under_if(job.get("if"), context)
             context = gates.doubting_keys(self.workflow, _WORKFLOW_KEYS, context)
             self._gates[key] = gates.doubting_keys(job, _JOB_KEYS, context)
         return self._gates[key]

@@ -66,7 +66,7 @@ class JobSteps:
         for index, step in enumerate(steps):
             before = first if is_parallel else context
             template = replace(self.template, env=self.template.env | before.later_env)
-            inner = template.behind(step.get("if"), structs.replace(before, outputs={}))
+            inner = template.under_if(step.get("if"), structs.replace(before, outputs={}))
             if is_parallel:
                 inner = inner.placed(identity(steps[0]), str(index))
             else:

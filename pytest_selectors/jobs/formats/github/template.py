@@ -120,7 +120,7 @@ class WorkflowTemplate(Template):
             context = structs.replace(context, variables=unset | context.variables)
         return context.with_env(provided | self.env)
 
-    def behind(self, condition: Yaml | None, context: JobContext) -> JobContext:
+    def under_if(self, condition: Yaml | None, context: JobContext) -> JobContext:
         """The context behind an `if`."""
         if condition is None or condition.is_null:
             return context

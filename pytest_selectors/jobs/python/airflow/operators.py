@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_selectors.errors import SelectorsError
+from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs import disk, signs
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import JobContext, Reading
@@ -28,6 +29,8 @@ from pytest_selectors.jobs.python.evaluator.values import (
 from pytest_selectors.jobs.python.libraries import unseen
 from pytest_selectors.jobs.python.options import TaskOptions
 from pytest_selectors.jobs.python.recorder import Recorder
+from pytest_selectors.jobs.signs import named_files
+from pytest_selectors.jobs.signs.prose import PROSE_KEY
 from pytest_selectors.model.placeholder import readable
 
 _DBT_VERBS = {"Run": "run", "Test": "test", "Seed": "seed", "Snapshot": "snapshot", "Ls": "ls"}
@@ -43,7 +46,13 @@ _VARIABLES = ("env", "env_vars", "environment", "private_environment")
 # An operator's argument of one of these names says which job of another service it starts.
 _REMOTE_JOBS = "job_name job_definition task_definition workflow_id function_name state_machine_arn"
 
-Reader = Callable[[Recorder, TaskOptions], None]
+
+class KnownOperator(Struct, frozen=True):
+    """A row of `_OPERATORS`, at the end of this file."""
+
+    name: str  # a pattern for the end of its class's dotted name
+    reader: Callable[[Recorder, TaskOptions], None]
+    deciding: Sequence[str]  # the arguments that decide what it runs, and may be templates
 
 
 def read(
@@ -55,9 +64,10 @@ def read(
 ) -> None:
     """`kind` is the dotted name of the operator's class, and `dag` has its DAG's arguments."""
     state = recorder.state
-    reader, names = _reader_of(kind, given)
+    operator = _operator_of(kind, given)
+    reader, names = operator.reader, operator.deciding
     keywords = dict(given.keywords)
-    if reader is _bash:
+    if "bash_command" in names:
         folders = texts_in(dag.keywords.get("template_searchpath"))
         command = given.get(None, "bash_command")
         keywords["bash_command"] = state.ways.each(
@@ -66,7 +76,7 @@ def read(
     for name in (*names, *_VARIABLES) if names else ():
         if name in keywords and name != "render_config":
             keywords[name] = render(keywords[name])
-    options = TaskOptions(state, CallArguments([], keywords, given.rest))
+    options = TaskOptions(state, CallArguments([], keywords, given.rest), kind=kind)
     values = tuple(keywords.get(name) for name in names)
 
     def read_variants() -> Value:
@@ -76,31 +86,15 @@ def read(
     state.ways.cases(tuple(map(keywords.get, _VARIABLES)), read_variants, is_deep=False)
 
 
-def _reader_of(kind: str, given: CallArguments) -> tuple[Reader, list[str]]:
-    """The function that reads an operator, and the arguments that decide what it runs."""
-    name = last_name(kind)
-    verb = _DBT_VERBS.get(name.removeprefix("Dbt").removesuffix("Operator"))
-    if name in ("BashOperator", "BashSensor"):
-        return _bash, ["bash_command", "cwd", "append_env"]
-    if name == "SSHOperator":
-        return _ssh, ["command"]
-    if name.startswith(("TriggerDagRun", "SubDag")):
-        return trigger, ["trigger_dag_id", "conf", "wait_for_completion"]
-    if name.endswith("PodOperator") or name in ("KubernetesJobOperator", "GKEStartJobOperator"):
-        return containers.pod, containers.OF_PODS
-    if name in ("DockerOperator", "DockerSwarmOperator"):
-        return containers.docker, ["entrypoint", "command", "working_dir", "image", "env_file"]
-    if cosmos.is_cosmos_job(name):
-        return lambda recorder, options: cosmos.read(recorder, name, options), cosmos.READ
-    if kind.startswith("airflow_dbt") and verb:
-        return lambda recorder, options: _airflow_dbt(
-            recorder, options, kind, verb
-        ), _OF_AIRFLOW_DBT.split()
-    if name == "DbtCloudRunJobOperator":
-        return _dbt_cloud, ["steps_override"]
+def _operator_of(kind: str, given: CallArguments) -> KnownOperator:
+    for operator in _OPERATORS:
+        if re.search(rf"(^|\.)({operator.name})$", kind):
+            return operator
     if not given.keywords.keys().isdisjoint(containers.OVERRIDES):
-        return containers.overridden, [*containers.OVERRIDES, *_REMOTE_JOBS.split()]
-    return lambda recorder, options: _other(recorder, options, kind), []
+        return KnownOperator(
+            "", containers.overridden, [*containers.OVERRIDES, *_REMOTE_JOBS.split()]
+        )
+    return KnownOperator("", _other, [])
 
 
 def _script(recorder: Recorder, command: Value, folders: list[str]) -> Value:
@@ -168,9 +162,10 @@ def trigger(recorder: Recorder, options: TaskOptions) -> None:
     recorder.start_job(name, state.json(conf or Entries()) if is_followed else "", waits, call)
 
 
-def _airflow_dbt(recorder: Recorder, options: TaskOptions, kind: str, verb: str) -> None:
+def _airflow_dbt(recorder: Recorder, options: TaskOptions) -> None:
     """The operators of airflow-dbt, and those of airflow-dbt-python, which calls dbt's classes."""
-    is_in_process = kind.startswith("airflow_dbt_python")
+    is_in_process = options.kind.startswith("airflow_dbt_python")
+    verb = _DBT_VERBS[last_name(options.kind).removeprefix("Dbt").removesuffix("Operator")]
     words = ["dbt", *verb.split()]
     if is_in_process:
         select = options.words("select", "models")
@@ -205,12 +200,43 @@ def _dbt_cloud(recorder: Recorder, options: TaskOptions) -> None:
         recorder.script(step, context)
 
 
-def _other(recorder: Recorder, options: TaskOptions, kind: str) -> None:
+def _other(recorder: Recorder, options: TaskOptions) -> None:
+    kind = options.kind
     given = CallArguments([], options.values)
     cause = unseen.why_unread(kind, given)
     remote = [options.text(key) for key in _REMOTE_JOBS.split() if key in options]
     is_start = re.search("Execute|Run|Start|Invoke|Submit|Trigger|Batch", last_name(kind))
     if not cause and is_start and any(map(signs.names_tool, remote)):
         cause = f"`{last_name(kind)}` starts a job of another service, named for dbt or Dataform"
+    lines = [value for key, value in options.values.items() if not PROSE_KEY.fullmatch(key)]
+    behind = named_files.signs_behind(options.state.reading, " ".join(texts_in(tuple(lines))), [])
+    if not cause and behind:
+        cause = f"`{last_name(kind)}` is given a file that calls dbt or Dataform"
     if cause:
-        recorder.unread(cause, text=" ".join(["dbt", *texts_in(given.values())]))
+        text = " ".join(["dbt", *texts_in(given.values())])
+        files = tuple(dict.fromkeys(Location(sign.file) for sign in behind))
+        recorder.add([Call(at=options.state.at, text=text, cause=cause, behind=files)], text)
+
+
+_OPERATORS = [
+    KnownOperator("Bash(Operator|Sensor)", _bash, ["bash_command", "cwd", "append_env"]),
+    KnownOperator("SSHOperator", _ssh, ["command"]),
+    KnownOperator(
+        r"(TriggerDagRun|SubDag)\w*", trigger, ["trigger_dag_id", "conf", "wait_for_completion"]
+    ),
+    KnownOperator(
+        r"(\w*Pod|KubernetesJob|GKEStartJob)Operator", containers.pod, containers.OF_PODS
+    ),
+    KnownOperator(
+        "Docker(Swarm)?Operator",
+        containers.docker,
+        ["entrypoint", "command", "working_dir", "image", "env_file"],
+    ),
+    KnownOperator(cosmos.CLASSES, cosmos.read, cosmos.READ),
+    KnownOperator(
+        rf"airflow_dbt.*\.Dbt({'|'.join(_DBT_VERBS)})Operator",
+        _airflow_dbt,
+        _OF_AIRFLOW_DBT.split(),
+    ),
+    KnownOperator("DbtCloudRunJobOperator", _dbt_cloud, ["steps_override"]),
+]

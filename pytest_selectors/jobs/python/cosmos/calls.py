@@ -8,6 +8,7 @@ from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.python.cosmos import settings
 from pytest_selectors.jobs.python.cosmos.planner import CosmosPlanner
+from pytest_selectors.jobs.python.evaluator.values import last_name
 from pytest_selectors.jobs.python.options import TaskOptions
 from pytest_selectors.jobs.python.recorder import Recorder
 
@@ -32,16 +33,12 @@ _OPERATOR = re.compile(
     r"(?P<mode>Local|Virtualenv|Docker|Kubernetes|AwsEks|AwsEcs|AzureContainerInstance"
     r"|GcpCloudRunJob|GcpGke|AirflowAsync|Watcher(Kubernetes|GcpGke)?)Operator"
 )
+CLASSES = "|".join([*_RENDERERS, _OPERATOR.pattern])  # those that `read` reads
 
 
-def is_cosmos_job(name: str) -> bool:
-    """Whether a class of this name is one that `read` reads."""
-    return name in _RENDERERS or bool(_OPERATOR.fullmatch(name))
-
-
-def read(recorder: Recorder, name: str, options: TaskOptions) -> None:
+def read(recorder: Recorder, options: TaskOptions) -> None:
     """The call is unread if a setting that matters is not known."""
-    at = recorder.state.at
+    at, name = recorder.state.at, last_name(options.kind)
     try:
         call = _call(name, options, at)
         if call and call.command:  # its planner keeps the place, for its errors

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import sys
-import warnings
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,6 +21,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
 )
 from pytest_selectors.jobs.python.imports import ModuleFinder
 from pytest_selectors.jobs.python.relevance import FileTraits, Trait, traits_of_file
+from pytest_selectors.support.users_code import ignoring_warnings
 
 if TYPE_CHECKING:
     from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
@@ -34,8 +34,7 @@ def parse(file: Path) -> ast.Module:
 @lru_cache(maxsize=512)
 def _parsed(source: bytes, file: str) -> ast.Module:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # such as for "\d", which is the user's affair
+        with ignoring_warnings():
             return ast.parse(source)
     except SyntaxError as error:
         release = f"{sys.version_info.major}.{sys.version_info.minor}"
