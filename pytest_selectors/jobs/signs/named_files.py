@@ -156,8 +156,6 @@ def _leads_of_line(line: str) -> Leads:
             leads.entered.append(words[1])
         for index, word in enumerate(words):
             is_module = words[index - 1] == "-m"
-            if words[index - 1] == "-C":
-                leads.entered.append(word)
             named |= dict.fromkeys(map(NamedFile, _names(word, is_module)))
             for name in RUNNER_FILES.get(word.removeprefix("docker-"), ()):
                 named[NamedFile(name, tuple(words[index + 1 :]))] = None

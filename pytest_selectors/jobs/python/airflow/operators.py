@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs import disk, signs
+from pytest_selectors.jobs import disk, scripts, signs
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.python.airflow import containers
@@ -208,14 +208,24 @@ def _other(recorder: Recorder, options: TaskOptions) -> None:
     is_start = re.search("Execute|Run|Start|Invoke|Submit|Trigger|Batch", last_name(kind))
     if not cause and is_start and any(map(signs.names_tool, remote)):
         cause = f"`{last_name(kind)}` starts a job of another service, named for dbt or Dataform"
-    lines = [value for key, value in options.values.items() if not PROSE_KEY.fullmatch(key)]
-    behind = named_files.signs_behind(options.state.reading, " ".join(texts_in(tuple(lines))), [])
+    behind = _files_behind(recorder, options)
     if not cause and behind:
         cause = f"`{last_name(kind)}` is given a file that calls dbt or Dataform"
     if cause:
         text = " ".join(["dbt", *texts_in(given.values())])
-        files = tuple(dict.fromkeys(Location(sign.file) for sign in behind))
-        recorder.add([Call(at=options.state.at, text=text, cause=cause, behind=files)], text)
+        recorder.add([Call(at=options.state.at, text=text, cause=cause, behind=behind)], text)
+
+
+def _files_behind(recorder: Recorder, options: TaskOptions) -> tuple[Location, ...]:
+    """Those with a call, which an operator would come to if it ran its arguments."""
+    values = [value for key, value in options.values.items() if not PROSE_KEY.fullmatch(key)]
+    places = []
+    for text in texts_in(tuple(values)):
+        places += named_files.signs_behind(options.state.reading, text, [])
+        if text.startswith("make "):
+            ran = scripts.run_words(recorder.context(), text.split(), options.state.at)
+            places += [call.at for call in ran.calls if call.has_sign]
+    return tuple(dict.fromkeys(Location(place.file) for place in places))
 
 
 _OPERATORS = [
