@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pytest_selectors.model.findings import Outcome, PythonTest
+from pytest_selectors.model.findings import ACCEPT_COMMAND, Outcome, PythonTest
 from pytest_selectors.report.lineage import picture
 from pytest_selectors.report.markup import MAX_BYTES, code, diff_block, fitting, joined, row
 from pytest_selectors.report.mermaid import mermaid
@@ -38,8 +38,8 @@ def render(run: RunRecord) -> str:
     checks = _table("", ["Check", "Result", "Selection", "Selects"], rows, room=MAX_BYTES - used)
     if checks:
         title = plural(len(rows), "other check" if sections else "check")
-        checks = joined(f"<details><summary>{title}</summary>", checks, "</details>")
-    return joined(head, *sections, checks, tests, contexts) + "\n"
+        checks = joined(f"<details><summary>{title}</summary>", checks, contexts, "</details>")
+    return joined(head, *sections, checks or contexts, tests) + "\n"
 
 
 def _gaps(run: RunRecord) -> str:
@@ -64,10 +64,11 @@ def _failures(run: RunRecord) -> Iterator[str]:
     """A section for each failed check, made only as far as they are asked for."""
     for position, outcome in enumerate(run.failures):
         about = filter(None, [run.place(outcome.blamed or outcome.at), outcome.selection])
+        lines = failure_lines(outcome, False, run.place, _ELSEWHERE)
         blocks = [
             f"### ❌ {code(outcome.name)}: {code(summary_of(outcome))}",
             " · ".join(map(code, about)),
-            diff_block(failure_lines(outcome, False, run.place, _ELSEWHERE)),
+            diff_block([line for line in lines if not line.endswith(ACCEPT_COMMAND)]),
         ]
         names_a_node = any(node.id for finding in outcome.findings for node in finding.offenders)
         if names_a_node and position < MAX_PICTURES:
@@ -95,8 +96,10 @@ def _check_row(run: RunRecord, outcome: Outcome) -> str:
     elif outcome.told_under:
         result = f"❌ shown under {code(outcome.told_under, 80)}"
     elif outcome.known_gaps:
-        result = "passed, with gaps that the lock has"
+        result = "passed, apart from older cases that were accepted"
     name, selection = code(outcome.name, 80), code(outcome.selection, 80)
+    if not outcome.selection and outcome.name.startswith("rule[") and outcome.rules:
+        selection = outcome.rules[0].value  # what it requires, in our own words
     return row(name, result, selection, code(run.tally(outcome)))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pytest_selectors.model.findings import ACCEPT_COMMAND, Move, News, Outcome
 from pytest_selectors.report.markup import code, joined
 from pytest_selectors.report.record import RunRecord
+from pytest_selectors.report.terminal import summary_of
 from pytest_selectors.report.text import some_of
 
 MAX_LINES = 12
@@ -17,6 +18,10 @@ _LISTED_RULES = ("exactly", "locked")
 def opening(run: RunRecord) -> str:
     every_news = [outcome.news for outcome in run.outcomes if outcome.news]
     lines = [line for news in every_news for line in _of_news(news)]
+    for outcome in run.failures if every_news else ():
+        if outcome.name.startswith("rule[") and outcome.name != "rule[built]":  # which is news
+            place = run.place(outcome.blamed or outcome.at)
+            lines.insert(0, f"**Now wrong:** {code(summary_of(outcome))}, at {code(place)}.")
     for outcome in () if every_news else run.failures:
         lines += _of_written_check(outcome)
     if len(lines) > MAX_LINES:
@@ -36,10 +41,14 @@ def _what_to_do(run: RunRecord, has_changes: bool) -> str:
         notes = [note for finding in outcome.findings for note in finding.notes]
         acceptable += any(note.endswith(ACCEPT_COMMAND) for note in notes)
     if not acceptable:
-        return "Nothing here needs accepting." if has_changes and run.verdict == "passed" else ""
+        return (
+            "That is allowed, so there is nothing to do."
+            if has_changes and run.verdict == "passed"
+            else ""
+        )
     sentence = (
-        f"If this is intended, run {code(ACCEPT_COMMAND)} and commit what it rewrites. "
-        "Otherwise, each failure below says where to look."
+        "Each failure below says where to look. If it is no mistake, run "
+        f"{code(ACCEPT_COMMAND)} and commit the files that it rewrites, which record the change."
     )
     others = len(run.failures) - acceptable
     return f"{sentence} That leaves {others:,} of the failures to fix." if others else sentence
@@ -48,7 +57,7 @@ def _what_to_do(run: RunRecord, has_changes: bool) -> str:
 def _of_news(news: News) -> Iterator[str]:
     """The most serious first."""
     if news.unbuilt:
-        yield f"**Now {news.nowhere}, so not kept up to date:** {_names(news.unbuilt)}."
+        yield f"**Not kept up to date, being {news.nowhere}:** {_names(news.unbuilt)}."
     for item, happening, details in news.subjects:
         subject = _subjects([item])
         yield f"{subject[0].upper()}{subject[1:]} {happening.format(*map(code, details))}."

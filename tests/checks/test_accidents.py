@@ -76,7 +76,7 @@ NO_WRONG_ADVICE = {
     ),
     "jobs: ['tag:hourly', 'tag:finance,config.materialized:table', fuel, stg_vessels],"
     " expect: {covers: fct_refunds}": (
-        "nearest is tag:finance,config.materialized:table: config.materialized is table",
+        "not in tag:finance,config.materialized:table, which comes nearest: config.materialized is",
         "tag:hourly",
     ),
 }

@@ -144,6 +144,16 @@ def test_an_older_edit_that_moved_nothing_is_not_blamed(guarded):
     guarded.pytest().fails("No selection was edited, so look at models/glaze.sql:1")
 
 
+def test_the_line_that_dropped_the_last_tag_is_named(kiln):
+    kiln.model("glaze", tags=["monthly"])
+    kiln.model("clay")
+    kiln.job("nightly", "dbt build", "dbt test --exclude tag:monthly")
+    kiln.accept().commit().model("glaze")
+
+    kiln.pytest("--selectors-report=r.md").fails("takes the tag out of models/glaze.sql:1")
+    assert "**Now wrong:** `tag:monthly matches no node`" in kiln.read("r.md")
+
+
 def test_the_line_that_dropped_a_ref_is_named(kiln):
     kiln.model("archive")
     kiln.model("glaze", "archive", tags=["nightly"])

@@ -171,7 +171,7 @@ def test_a_job_that_tests_a_model_against_the_input_that_it_has_rebuilt(kiln, cr
     kiln.job("nightly", "dbt build -s tag:nightly", cron=cron)
     kiln.accept().test("same_rows", "glaze", "loads")
 
-    kiln.pytest().exits(int(is_red), *["! glaze   reads loads. job[hourly] rebuilds only"] * is_red)
+    kiln.pytest().exits(int(is_red), *["job[hourly] rebuilds its input loads"] * is_red)
 
 
 def test_the_end_of_all_testing_can_be_accepted(kiln):

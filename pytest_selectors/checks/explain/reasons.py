@@ -42,7 +42,8 @@ class Reasons:
             return explainer.reason(id, brief, with_misses)
         if not taking:
             nearest = self._nearest(id)
-            return f"nearest is {self._labels[nearest.part]}: {nearest.reason(id, brief)}"
+            label = self._labels[nearest.part]
+            return f"not in {label}, which comes nearest: {nearest.reason(id, brief)}"
         by_label = {self._labels[explainer.part]: explainer for explainer in reversed(taking)}
         named = list(reversed(by_label.items()))[: self._most]
         reasons = [f"{label}: {explainer.reason(id, brief, False)}" for label, explainer in named]

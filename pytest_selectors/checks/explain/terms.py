@@ -94,9 +94,9 @@ class Explainer:
     def _overruled(self, is_selected: bool) -> str:
         """Where an orchestrator or the installed tool decides otherwise than the terms do here."""
         call = self.part.call
-        if call and call.planner:
-            return f"{call.planner.name} {'runs' if is_selected else 'does not run'} it"
         verdict = "selects" if is_selected else "does not select"
+        if call and call.planner:
+            return f"the {call.planner.name} job {verdict} it"
         tool = f"{self._project.tool} {self._project.release}"
         return f"{tool} {verdict} it, for a cause that was not traced"
 

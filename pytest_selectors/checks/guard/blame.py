@@ -45,6 +45,11 @@ class Blame:
         name = library.lower().encode()
         return [at for at in first.values() if name in Path(at.file).read_bytes()][:MAX_PLACES]
 
+    def removals_of(self, tag: str) -> list[Location]:
+        word = re.compile(rf"(?<![\w:-]){re.escape(tag)}(?![\w-])")
+        found = [at for at, text in self._changed_lines if text[0] == "<" and word.search(text)]
+        return list(dict.fromkeys(found))[:MAX_PLACES]
+
     def line_of(self, id: str, pattern: str) -> Location:
         """The first line of a node's file that fits, or else its first."""
         project = next(one for one in self._today.projects if id in one.graph.every_id)

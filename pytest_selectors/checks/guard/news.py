@@ -11,6 +11,7 @@ from pytest_selectors.checks.guard.subjects import Today
 from pytest_selectors.jobs import waits
 from pytest_selectors.jobs.schedule import Event
 from pytest_selectors.model.findings import Move, News
+from pytest_selectors.model.graph import Ids
 from pytest_selectors.model.recording import RecordedGap, Recording
 from pytest_selectors.report.text import plural
 
@@ -67,8 +68,9 @@ def _of_subjects(today: Today, now: Recording, past: Past) -> Iterator[tuple[str
         before, schedule = past.subjects.get(subject.key), subject.resolution.schedule
         when = (waits.in_words(schedule),) if schedule else ()
         runs = "runs {}" if schedule else "has no schedule"
+        members = now.subjects[subject.key].members()
         if not before:
-            count = plural(len(now.subjects[subject.key].members() - today.graph.tests), "node")
+            count = _counted(members, today)
             yield item, f"is new, with {count}" + (f", and {runs}" if subject.job else ""), when
             continue
         if subject.job and (facts.schedule, facts.wait) != (before.schedule, before.wait):
@@ -77,8 +79,19 @@ def _of_subjects(today: Today, now: Recording, past: Past) -> Iterator[tuple[str
         new = [line for line in facts.runs if line not in before.runs]
         old = [line for line in before.runs if line not in facts.runs]
         if facts.definition != before.definition:
-            yield item, "has a new definition", ()
+            was_in = past.members(before)
+            moves = {"gains": members - was_in, "loses": (was_in - members) & today.graph.every_id}
+            effect = [f"{verb} {_counted(ids, today)}" for verb, ids in moves.items() if ids]
+            yield item, ", and ".join(["has a new definition", *effect]), ()
+        elif any(part.call and part.call.shown for part in subject.resolution.parts):
+            continue  # Dagster makes its commands from the nodes, whose moves are told
         elif new and old:
             yield item, "now runs {}, in place of {}", (new[0], old[0])
         elif new or old:
             yield item, "now also runs {}" if new else "no longer runs {}", ((new or old)[0],)
+
+
+def _counted(ids: Ids, today: Today) -> str:
+    """Tests only where there is nothing else."""
+    others = ids - today.graph.tests
+    return plural(len(ids), "test") if ids and not others else plural(len(others), "node")

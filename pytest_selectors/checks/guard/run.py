@@ -106,6 +106,10 @@ class Guard:
             gaps = self._new_gaps(rule)
             causes = frozenset(word for gap in gaps for word in (gap.about, gap.subject) if word)
             for finding in rule.findings(gaps, self._options.verbose) if gaps else ():
+                if finding.rule == "dead-term" and finding.about.startswith("tag:"):
+                    places = self._blame.removals_of(finding.about.removeprefix("tag:"))
+                    notes = [f"This change takes the tag out of {at}." for at in places]
+                    finding = replace(finding, notes=(*notes, *finding.notes))
                 ids = [node.id for node in finding.offenders if node.id in self.today.graph.nodes]
                 blamed = finding.at or (self._blame.line_of(ids[0], r"config\b") if ids else None)
                 yield Fault(item_of_rule(rule.name), finding, causes, blamed)

@@ -24,6 +24,7 @@ from pytest_selectors.model.graph import NOTHING, Ids
 from pytest_selectors.report.text import some_of
 
 MAX_READ_TABLES = 5
+_UNION = "A term under `union`, or after a space, adds nodes. To narrow, use `intersection`."
 
 
 class Telling:
@@ -88,11 +89,14 @@ class Telling:
             return self._of_planned_command(planner.name)
         at = (edited[0].at if edited else None) or subject.at
         # A definition includes those that it refers to, so the new term may be in another.
-        old_terms = re.split(r"[\s,()\[\]]", drift.before.definition)
+        old_terms = _words(drift.before.definition)
         terms = [term for part in edited if not subject.job for term in part.terms]
         at = next((term.at for term in terms if term.at and str(term) not in old_terms), at)
         notes = [f"The {self._noun} was edited ({at}):", *old_and_new(drift.before, subject.facts)]
         fix = undoing_edit(drift.check, self._moves, edited) if edited and self._moves else ""
+        is_wider = set(old_terms) < set(_words(subject.facts.definition))
+        if not fix and is_wider and self._moves and not any(move.missing for move in self._moves):
+            fix = _UNION
         return at, [*notes, *filter(None, [fix])]
 
     def _of_planned_command(self, orchestrator: str) -> tuple[Location, list[str]]:
@@ -129,6 +133,10 @@ class Telling:
             if at.file in self._blame.old_paths:
                 notes.append(f"{shown(at.file)} has moved from {self._blame.old_paths[at.file]}.")
         return places[0], notes
+
+
+def _words(definition: str) -> list[str]:
+    return re.split(r"[\s,()\[\]]", definition)
 
 
 def _readers_that_stay(drift: Drift, left: Ids, today: Today) -> list[str]:

@@ -32,7 +32,7 @@ class BuiltRule(GuardRule):
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
         ids = frozenset(gap.about for gap in gaps)
         summary = f"{counted(ids, 'table')} {self.builders.nowhere}"
-        notes = ["Nothing brings the rows of such a table up to date."]
+        notes = ["Such a table goes stale. Add it to the selection of a job, or make it a view."]
         for job in self.builders.jobs:
             names = sorted(map(self.graph.name, ids & job.resolution.selected))
             if names and job in self.builders.on_merge:

@@ -42,15 +42,18 @@ class ReadsRule(GuardRule):
         return found
 
     @cached_property
+    def _cadence(self) -> timing.Cadence:
+        jobs = [job for job in self.builders.jobs if job.is_scheduled]
+        return timing.Cadence([part for job in jobs for part in job.resolution.parts], False)
+
+    @cached_property
     def _left_behind(self) -> dict[RecordedGap, tuple[str, str]]:
         """Models that a job tests against their own input, which it rebuilds more often.
 
         Each with that test and that input.
         """
-        jobs = [job for job in self.builders.jobs if job.is_scheduled]
-        cadence = timing.Cadence([part for job in jobs for part in job.resolution.parts], False)
-        graph, found = self.graph, {}
-        for job in jobs:
+        graph, cadence, found = self.graph, self._cadence, {}
+        for job in [job for job in self.builders.jobs if job.is_scheduled]:
             taken = union(regular_parts(job)) - self.today.left_out
             wait = waits.longest_wait(filter(None, [job.resolution.schedule])) or timing.NEVER
             for test in sorted(taken & graph.tests):
@@ -73,11 +76,12 @@ class ReadsRule(GuardRule):
             if gap in self._left_behind:
                 test, rebuilt = map(self.graph.name, self._left_behind[gap])
                 job = self.today.item_of(gap.subject)
-                reason = f"reads {rebuilt}. {job} rebuilds only that, and then runs the test {test}"
+                when = self._cadence.in_words(gap.about)
+                reason = f"{when}, yet {job} rebuilds its input {rebuilt} and runs the test {test}"
                 nodes.append(Offender(gap.about, self.graph.name(gap.about), "unbuilt", reason))
         if nodes:
             summary = f"a job tests {plural(len(nodes), 'model')} that it does not build"
-            cause = "Other jobs build such a model less often, so the test compares new with old."
+            cause = "That test compares new rows with old ones, so it may fail for no fault."
             yield Finding(self.name, summary, offenders=tuple(nodes), notes=(cause, _EAGER))
 
     def _of_unbuilt(self, gaps: Gaps) -> Finding:
