@@ -32,6 +32,7 @@ from pytest_selectors.jobs.python.libraries.dataform import DataformClient
 from pytest_selectors.jobs.python.libraries.processes import Subprocesses
 from pytest_selectors.jobs.python.libraries.unseen import UnseenCalls
 from pytest_selectors.jobs.python.recorder import Recorder, Turn
+from pytest_selectors.jobs.signs import passages
 from pytest_selectors.model.placeholder import placeholder
 from pytest_selectors.support.cache import digest
 
@@ -131,16 +132,26 @@ class OpFunction:
                 evaluator.run(function, arguments)
         recorder.finish()
         calls = recorder.main.calls()
-        if recorder.main.has_failed and not matters:
-            calls[-1] = self._failure(calls[-1], text)
+        if recorder.main.has_failed and not matters and calls[-1].command is None:
+            calls[-1:] = self._failure(calls[-1], files)
         return calls
 
-    def _failure(self, call: Call, text: str) -> Call:
-        """Code that is past a limit is only a sign of dbt if it names dbt or a shell script."""
-        code = "\n".join([text, *map(ast.unparse, self._evaluator.entered)])
-        has_sign = signs.names_tool(code) or bool(re.search(r"""\.sh\b|["']make\b""", code))
-        at = Location(self._op.function.file, self._op.function.line)
-        return replace(call, at=at, has_sign=has_sign) if call.command is None else call
+    def _failure(self, call: Call, files: set[Path]) -> list[Call]:
+        """Code that is past a limit is no call if no file that it imports or names mentions dbt."""
+        call = replace(call, at=Location(self._op.function.file, self._op.function.line))
+        root = disk.repository_of(self._file.parent) or self._file.parent
+        reachable, is_whole = list(files), True
+        for file in reachable:  # which grows
+            code = passages.of_text(file).text
+            if signs.names_tool(code) or re.search(r"""\.sh\b|["']make\b""", code):
+                return [call]
+            more = self._evaluator.modules.finder.imported_by(file)
+            for script in re.findall(r"""([\w-]+\.py)["' ]""", code):
+                found = [Path(inner, script) for inner, names in disk.walk(root) if script in names]
+                is_whole &= bool(found)
+                more += found
+            reachable += set(more).difference(reachable)
+        return [] if is_whole else [replace(call, has_sign=False)]
 
     def _arguments(self, function: Function) -> CallArguments:
         """Its inputs are not known. Dagster gives the context first, and all else by name."""

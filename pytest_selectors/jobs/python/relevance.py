@@ -21,10 +21,24 @@ _LIBRARY = re.compile(
     r"|prefect_dbt|[wW]orkflow_?[iI]nvocation|\bdbt\.main|dbt_cloud_job"
 )
 _SCRIPT = re.compile(r"""\.sh\b|(?:^|["'])(?:make|just)(?: |["']|$)|\.py(?:["' ]|$)""")
-_TRIGGERS = ("TriggerDagRun", "SubDagOperator", "trigger_dag", "dags trigger", "run_deployment")
+_TRIGGERS = (
+    "TriggerDagRun",
+    "SubDagOperator",
+    "trigger_dag",
+    "dags trigger",
+    "run_deployment",
+    "/dagRuns",
+)
 _SKIPS = ("SkipException", "SkipMixin", "skip_all_except")
 _CHANGES = re.compile(
     r"environ(?:\[.*\] *=|\.update|\.setdefault|\.pop)|putenv|chdir|exit\(|Exit\b"
+)
+_CONTAINER = re.compile(r"\n\w[^=\n(]*= *(?:[\[{]|list\(|dict\(|set\()")  # a module's own
+# These find the names that a module assigns or imports, and those that its functions change.
+_AT_TOP = re.compile(r"\n(?:from \S+ import \([^)]*|(?:from \S+ )?import .*|\w[\w, ]*(?=[:=]))")
+_CHANGED = re.compile(
+    r"\n +(\w+)(?=[.\[])[\w.\[\]\"']*(?: [+|]?= |\.(?:append|extend|insert|add|update|pop|remove"
+    r"|discard|clear|setdefault)\()"
 )
 # At the top of a module, these act as it is imported.
 _ACTS = re.compile(
@@ -43,7 +57,7 @@ class Trait(Flag):
     SKIP = auto()  # a way for a task to skip itself or others
     TRIGGER = auto()  # a way to start another DAG
     CHANGES = auto()  # a way to change the process or an outer variable, or to exit
-    SHARES = auto()  # of a value: it is, or uses, an object that other code may hold too
+    SHARES = auto()  # it is, has or uses an object that other code may hold too
     ACTS = auto()  # of a module: it changes the process as it is imported
 
     @property
@@ -74,8 +88,11 @@ def traits_of_file(file: Path) -> Trait:
     """By its own text. A name counts only beside a way to start something."""
     text = source_of(file)
     traits = _by_word(text)
-    if " global " in text or _CHANGES.search(text):
+    outer = set(re.findall(r"\w+", " ".join(_AT_TOP.findall("\n" + text))))
+    if " global " in text or _CHANGES.search(text) or not outer.isdisjoint(_CHANGED.findall(text)):
         traits |= Trait.CHANGES
+    if _CONTAINER.search("\n" + text):
+        traits |= Trait.SHARES
     if any(word in text for word in ("environ", "chdir", "dotenv", "subprocess", "os.system")):
         traits |= Trait.ACTS if _ACTS.search(text) else Trait.NONE
     has_starter = any(

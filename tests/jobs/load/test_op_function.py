@@ -26,3 +26,17 @@ def test_it_is_unread_and_a_sign_only_if_it_names_dbt(tmp_path, monkeypatch, scr
 
     assert "limit" in call.cause
     assert (call.command, call.has_sign, call.at.line) == (None, has_sign, 2)
+
+
+@pytest.mark.parametrize(("program", "count"), [("psql", 0), ("dbt", 1)])
+def test_it_is_no_call_if_no_file_that_it_reaches_names_dbt(tmp_path, monkeypatch, program, count):
+    monkeypatch.setattr("pytest_selectors.jobs.context.MAX_STEPS", 30)
+    file = write(tmp_path / "assets.py", LONG.format(script="geocode.py", work="a = 1; " * 50))
+    write(tmp_path / "geocode.py", "import steps")
+    write(tmp_path / "steps.py", f'import os\nos.system("{program} run")')
+    function = LiveValue("function", "export", {}, str(file), 2)
+    op = DagsterOp("export", function, LiveValue(), {}, [], [])
+
+    calls = OpFunction(op, Reading({}, file), tmp_path).calls()
+
+    assert [call.has_sign for call in calls] == [True] * count

@@ -148,6 +148,28 @@ BODIES = {
         bash("dbt run -s $TAG", env={"TAG": tag})
     group.expand(tag=["a", "b"])
     """: ["run -s a", "run -s b"],
+    """
+    TAGS = ["a"]
+    @task
+    def choose():
+        return " ".join(TAGS)
+    @task
+    def build(ti):
+        TAGS.append("b")
+        os.system(f"dbt run -s {ti.xcom_pull('choose')} --exclude {TAGS[-1]}")
+    choose() >> build()
+    """: ["run -s a --exclude b"],
+    """
+    @task
+    def choose():
+        return ["a"]
+    @task
+    def build(verb, tags):
+        tags.append(verb)
+        os.system(f"dbt {verb} -s {' '.join(tags)}")
+    tags = choose()
+    build("run", tags) >> build.override(task_id="again")("test", tags)
+    """: ["run -s a run", "test -s a test"],
 }
 
 
@@ -202,6 +224,33 @@ def test_a_started_dag_has_its_starters_schedule_and_values(files):
 
     write(files, "pass", name="one")
     assert files.inventory() == {"dags/two.py two": ["run -s a"]}
+
+
+@pytest.mark.parametrize(
+    ("sent", "calls"),
+    [
+        ('post(f"{host}/dags/two/dagRuns", json={"conf": {"pick": "b"}})', ["possible: run -s b"]),
+        ('request("POST", host + "/dags/two/dagRuns", json={})', ["possible: run -s a"]),
+        ('post(f"{host}/dags/two/dagRuns", data=other.body())', ["unread"]),
+        ('get(f"{host}/dags/two/dagRuns")', []),
+    ],
+)
+def test_a_request_to_the_rest_api_may_start_a_dag(files, sent, calls):
+    write(
+        files, 'bash("dbt run -s {{ params.pick }}")', 'schedule=None, params={"pick": "a"}', "two"
+    )
+    body = f"""
+    import requests
+    @task
+    def start():
+        host = os.environ["HOST"]
+        requests.{sent}
+    start()
+    """
+    write(files, body, name="one")
+
+    found = files.inventory().get("dags/one.py one @ @daily", [])
+    assert ["unread" if "unread" in call else call for call in found] == calls
 
 
 def test_a_started_dag_that_is_not_in_the_repository_is_unread(files):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -26,6 +27,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     function_in,
     last_name,
     reachable,
+    texts_in,
 )
 from pytest_selectors.jobs.python.libraries.base import RecordingLibrary, decorator, name_of
 from pytest_selectors.jobs.python.options import TaskOptions, arguments_in, label
@@ -130,10 +132,23 @@ class Airflow(RecordingLibrary):
     def handed(self, name: str, given: CallArguments) -> None:
         if last_name(name) == "trigger_dag":
             operators.trigger(self.recorder, TaskOptions(self.state, given, ["dag_id"]))
+        elif last_name(name) == "post" or given.get(0, "method") in ("POST", "post"):
+            self._post(given)
         elif last_name(name).startswith("set_") or not name.startswith(("airflow", "print")):
             self._lose_links(given.values())
             for dag in self.dags.values():
                 dag.is_handed_over |= dag.instance in flattened(given.values())
+
+    def _post(self, given: CallArguments) -> None:
+        """A request to the REST API, which may be that of another Airflow."""
+        state = self.state
+        for url in texts_in((*given.positional, given.keywords.get("url"))):
+            if found := re.search(r"dags/([^/]+)/dagRuns/?$", url):
+                body = state.table(given.get(None, "json", "data"))
+                conf = body.slots.get("conf", body.rest)
+                options = TaskOptions(state, CallArguments([], {"dag_id": found[1], "conf": conf}))
+                with state.ways.assuming({state.ways.test("this Airflow takes the request"): True}):
+                    operators.trigger(self.recorder, options)
 
     def attribute(self, instance: Instance, name: str) -> Value:
         if instance in self.dags and name == "task":

@@ -41,6 +41,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     replaced,
     texts_in,
 )
+from pytest_selectors.jobs.python.evaluator.ways import CellChanges
 from pytest_selectors.jobs.python.libraries import dataform
 from pytest_selectors.jobs.python.libraries.schedules import ways_to
 from pytest_selectors.jobs.python.options import TaskOptions, arguments_in, variables_in
@@ -85,12 +86,13 @@ class DagRun:
         self.context: dict[str, Value] = {}  # of the task in hand
         self._task: AirflowTask | None = None
         self._conf = conf
+        self._changes = CellChanges(0)  # by its tasks, none of which sees those of another
         self._results: dict[AirflowTask, TaskResult] = {}
         self._skips = Skips(self.evaluator, dag, self._returned, self._mapped_over)
 
     def run(self, is_loaded: bool) -> None:
         job = self.dag.job
-        with self.recorder.running(Turn(job), {}, []):
+        with self.recorder.running(Turn(job), {}, []), self.state.ways.watching() as self._changes:
             tasks = [task for task in [*self.dag.tasks, *self._callbacks()] if self._matters(task)]
             done = {task: self._result(task).job for task in tasks}
             busy = [task for task in tasks if done[task].runs[None] or done[task].starts]
@@ -147,7 +149,10 @@ class DagRun:
             return self._results[task]
         job = PythonJob(self.dag.job.name, 0, self.dag.job.reading)
         before = self._task, self.context
-        with self.recorder.apart(Turn(job, None, task.steps), task.answers, task.frames):
+        with (
+            self.state.ways.before(self._changes),
+            self.recorder.apart(Turn(job, None, task.steps), task.answers, task.frames),
+        ):
             result = self._results[task] = TaskResult(job, self.state.box(Entries()))
             self._task = task
             try:
@@ -350,9 +355,12 @@ class DagRun:
         state.reading.made_by(name, *result.code)
         if not result.is_whole or table.rest or value is UNSET or result.job.has_failed:
             return given
-        value = replaced(
-            value, lambda one: given if isinstance(one, Unknown) or one is ABSENT else one
-        )
+
+        def own_copy(one: Value) -> Value:
+            is_open = isinstance(one, Unknown) or one is ABSENT
+            return given if is_open else standard.copied(state, one, is_deep=True)
+
+        value = replaced(value, own_copy)
         if not state.is_known(value) and not isinstance(given, Unknown):
             return given
         if self._task and self._task.rule != "all_success":  # it may run after the other is skipped

@@ -12,7 +12,6 @@ from pytest_selectors.jobs.python.evaluator.values import (
     CallArguments,
     Cell,
     Function,
-    Instance,
     Mutable,
     Value,
     alternatives,
@@ -39,6 +38,7 @@ class BriefCalls:
         self._left: int | None = None
         self._cost_of_work = 0
         self._is_wanted = True  # the result of the outermost one
+        self._unfinished: list[Function] = []  # those whose late changes are being read
 
     def spend(self) -> bool:
         """Whether the step in hand is in such a function."""
@@ -82,22 +82,25 @@ class BriefCalls:
                 self._left, self._cost_of_work, self._is_wanted = outer
                 if self._left is not None:  # its caller may do without this one value
                     self._left -= (evaluator.steps - steps) // _SHARE_OF_CALLER
-        self._make_unknown(function, [*changes.earlier, *_set_by(function, given)])
+        self._make_unknown(function, list(changes.earlier))
         evaluator.forget(*lists)
+        if may_act and function not in self._unfinished:
+            self._allow_for_the_rest(function, given)
         return state.computed(*given)
+
+    def _allow_for_the_rest(self, function: Function, given: list[Value]) -> None:
+        state = self._evaluator.state
+        before = self._left, state.at, state.node
+        self._left = None
+        self._unfinished.append(function)
+        try:
+            self._make_unknown(function, self._evaluator.late_changes.allow_for(function, given))
+        finally:
+            self._unfinished.pop()
+            self._left, state.at, state.node = before
 
     def _make_unknown(self, function: Function, cells: list[Cell]) -> None:
         state = self._evaluator.state
         for cell in cells:
             value = state.unknown(cell.name or f"after.{function.name}()", cell.value)
             state.ways.write(cell, state.data(value) if isinstance(cell, Mutable) else value)
-
-
-def _set_by(function: Function, given: list[Value]) -> list[Cell]:
-    """The attributes of its arguments that a function's text changes."""
-    names = effects_of(function.node).attributes
-    cells: list[Cell] = []
-    for one in given:
-        if isinstance(one, Instance):
-            cells += [cell for name, cell in one.cells.items() if name in names]
-    return cells

@@ -23,6 +23,7 @@ from pytest_selectors.jobs.python.evaluator import (
 )
 from pytest_selectors.jobs.python.evaluator.brief import BriefCalls
 from pytest_selectors.jobs.python.evaluator.functions import Frame
+from pytest_selectors.jobs.python.evaluator.late_changes import LateChanges
 from pytest_selectors.jobs.python.evaluator.library import Library
 from pytest_selectors.jobs.python.evaluator.modules import LoadedModules, new_module
 from pytest_selectors.jobs.python.evaluator.state import PythonState
@@ -70,6 +71,7 @@ class Evaluator:
         self.entered: Counter[ast.AST] = Counter()
         self.telling_texts: dict[ast.AST, WrittenText] = {}  # those that name dbt or Dataform
         self.brief = BriefCalls(self)
+        self.late_changes = LateChanges(self)
         self.steps = 0  # of all its jobs
 
     def step(self) -> None:

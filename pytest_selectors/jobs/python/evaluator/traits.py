@@ -27,8 +27,8 @@ from pytest_selectors.jobs.python.relevance import Trait, traits_of_file, traits
 MUTATORS = frozenset(
     "append extend insert add update pop remove discard clear sort reverse setdefault".split()
 )
-_CHANGE_THE_PROCESS = {"exit", "_exit", "quit", "SystemExit", "putenv", "chdir", "load_dotenv"}
-_CHANGE_THE_PROCESS |= {"globals", "exec", "xcom_push"}
+CHANGE_THE_PROCESS = {"exit", "_exit", "quit", "SystemExit", "putenv", "chdir", "load_dotenv"}
+CHANGE_THE_PROCESS |= {"globals", "exec", "xcom_push"}
 
 
 class ValueTraits:
@@ -69,7 +69,7 @@ class ValueTraits:
 
     def _of_function(self, function: Function) -> Trait:
         if function not in self._of_functions:
-            own, names, imports = _mentions(function.node)
+            own, names, imports = mentions(function.node)
             self._of_functions[function] = own  # for one that calls itself
             used: list[Value] = [*function.defaults.values(), function.wraps]
             used += [Imported(dotted, function.scope.file, level) for level, dotted in imports]
@@ -94,7 +94,8 @@ class ValueTraits:
         if traits & (Trait.CALL | Trait.SKIP) or Trait.CHANGES in traits_of_file(file):
             waiting.append(self._modules.resolved(name))
             return Trait.NONE
-        return traits & Trait.STARTER
+        shares = Trait.SHARES if traits & (Trait.CHANGES | Trait.SHARES) else Trait.NONE
+        return traits & Trait.STARTER | shares
 
 
 def _used_by(value: Value) -> Iterable[Value]:
@@ -114,7 +115,7 @@ def _used_by(value: Value) -> Iterable[Value]:
 
 
 @lru_cache(maxsize=16_384)
-def _mentions(node: ast.AST) -> tuple[Trait, list[str], list[tuple[int, str]]]:
+def mentions(node: ast.AST) -> tuple[Trait, list[str], list[tuple[int, str]]]:
     """The traits of a function's own words, the names that it uses, and what it imports."""
     traits = Trait.NONE
     names: dict[str, None] = {}
@@ -136,40 +137,51 @@ def _mentions(node: ast.AST) -> tuple[Trait, list[str], list[tuple[int, str]]]:
                 imports += [(level, f"{module or ''}.{one.name}".strip(".")) for one in aliases]
     for name in names:
         traits |= traits_of_text(name)
-    if effects_of(node).reaches_out or not _CHANGE_THE_PROCESS.isdisjoint(names):
+    if effects_of(node).reaches_out or not CHANGE_THE_PROCESS.isdisjoint(names):
         traits |= Trait.CHANGES
     return traits, list(names), imports
 
 
 @dataclass
-class Effects:
+class FunctionEffects:
     """What a function's own text shows that it does."""
 
     returns: bool = False  # or yields, or raises
     reaches_out: bool = False  # it changes something that is neither local nor an argument
     attributes: set[str] = field(default_factory=set)  # those that it sets or changes
+    of_self: set[str] = field(default_factory=set)  # the same, for its own object
+    local: set[str] = field(default_factory=set)
+    variables: set[str] = field(default_factory=set)  # those that it reads
 
 
 @lru_cache(maxsize=16_384)
-def effects_of(node: ast.AST) -> Effects:
-    effects = Effects(returns=isinstance(node, ast.Lambda))
-    local: set[str] = set()
+def effects_of(node: ast.AST) -> FunctionEffects:
+    effects = FunctionEffects(returns=isinstance(node, ast.Lambda))
+    declared: set[str] = set()
     changed: list[ast.expr] = []
     for inner in ast.walk(node):
         match inner:
             case ast.Name(name, ast.Store()) | ast.arg(name):
-                local.add(name)
+                effects.local.add(name)
+            case ast.Name(name):
+                effects.variables.add(name)
             case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.Attribute(ctx=ast.Store()):
                 changed.append(inner)
             case ast.Attribute(owner, name) if name in MUTATORS:
                 changed.append(owner)
             case ast.Return(ast.expr()) | ast.Yield() | ast.YieldFrom() | ast.Raise():
                 effects.returns = True
-            case ast.Global() | ast.Nonlocal():
-                effects.reaches_out = True
+            case ast.Global(names) | ast.Nonlocal(names):
+                declared.update(names)
+    effects.local -= declared
+    effects.reaches_out = bool(declared)
     for target in changed:
+        path = []
         while isinstance(target, ast.Attribute | ast.Subscript):
-            effects.attributes.add(getattr(target, "attr", ""))
+            path.append(getattr(target, "attr", ""))
             target = target.value
-        effects.reaches_out |= isinstance(target, ast.Name) and target.id not in local
+        if getattr(target, "id", "") == "self" and path:
+            effects.of_self.add(path.pop())
+        effects.attributes.update(path)
+        effects.reaches_out |= isinstance(target, ast.Name) and target.id not in effects.local
     return effects

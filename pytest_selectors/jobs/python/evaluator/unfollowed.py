@@ -47,6 +47,16 @@ _NEVER_FAILS = re.compile(
 _CHANGES = re.compile(
     r"append|extend|insert|add|update|pop\w*|remove|clear|sort|reverse|set\w*|__\w+"
 )
+_COPIES = re.compile(
+    r"len|str|repr|bool|int|dict|list|tuple|set|any|all|isinstance|enumerate|join|get|deepcopy"
+)
+
+
+def only_reads(name: str) -> bool:
+    """Whether a function, by its name as it is written, leaves its arguments as they are."""
+    short = last_name(name)
+    is_plain = any(one.fullmatch(short) for one in (_COPIES, _NEVER_FAILS, INERT))
+    return is_plain or name.startswith("subprocess.") or bool(_READERS.fullmatch(name))
 
 
 def hand_over(evaluator: Evaluator, name: str, given: CallArguments) -> Value:

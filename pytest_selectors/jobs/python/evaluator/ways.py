@@ -196,6 +196,18 @@ class Ways:
                 for cell, earlier in changes.earlier.items():
                     cell.value = earlier[0]
 
+    @contextmanager
+    def before(self, changes: CellChanges) -> Iterator[None]:
+        """For code that is read late, though it runs before these changes are made."""
+        now = {cell: cell.value for cell in changes.earlier}
+        for cell, earlier in changes.earlier.items():
+            cell.value = earlier[0]
+        try:
+            yield
+        finally:
+            for cell, value in now.items():
+                cell.value = value
+
     def stop(self, kind: StopKind, unless: str) -> None:
         if kind is StopKind.ERROR and self.catching:
             self.may_raise()
