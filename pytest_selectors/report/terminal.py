@@ -112,7 +112,7 @@ def _aligned(rows: list[tuple[str, str]], shared: str) -> list[str]:
     for label, reason in rows:
         if reason and len(label) <= NAME_WIDTH:
             width = max(width, len(label))
-    heading = [f"For each of these, {shared}"] if shared else []
+    heading = [f"Each of these: {shared}"] if shared else []
     return heading + [f"{label:{width}}   {reason}".rstrip() for label, reason in rows]
 
 

@@ -68,8 +68,9 @@ def builds_elsewhere(one: Part, other: Part) -> bool:
     """Whether two calls have other targets, or take one table under other values of a var."""
     if _target(one) != _target(other):
         return True
-    shared = one.selected & other.selected & one.project.graph.stored
-    return bool(shared or one.selected == other.selected) and bool(_telling_settings([one, other]))
+    stored = one.project.graph.stored
+    ours, theirs = one.selected & stored, other.selected & stored
+    return (bool(ours & theirs) or ours == theirs) and bool(_telling_settings([one, other]))
 
 
 def target_of(destination: str) -> str:

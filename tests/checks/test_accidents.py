@@ -43,7 +43,8 @@ ACCIDENTS = {
     ],
     "selector: fuel_by_name, expect: {exactly: [fuel]}": ["fuel is both a model and a folder"],
     "selector: board_without_crossings, expect: {reads: none}": [
-        "! stg_sailings    is read by live_board",
+        "is read by live_board;",
+        "! stg_sailings    +live_board reaches it",
         "it is excluded, as +fct_crossings reaches it",
     ],
     "select: fct_retired, expect: {count: 1}": ["which exists but is disabled"],

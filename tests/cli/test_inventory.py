@@ -33,7 +33,7 @@ def repo(tiny):
 
 
 def test_jobs_lists_every_call_and_exits_1_while_one_is_unread(repo):
-    repo.cli("jobs").fails("nightly  (schedule: 0 3 * * *)", "[3 nodes]", "needs WHAT", "1 unread")
+    repo.cli("jobs").fails("nightly  (schedule: 0 3 * * *,", "[3 nodes]", "needs WHAT", "1 unread")
 
     listing = json.loads(repo.cli("jobs", "--output", "json", "--with", "WHAT=base").passes().out)
 
@@ -140,7 +140,7 @@ def test_load_gives_a_teams_own_jobs(tiny):
         """
 
     tiny.cli("jobs").fails("2 calls, 2 unread")
-    tiny.cli("jobs", "--load", "plans:jobs").passes("roots  (schedule: @hourly)", "3 jobs, 2 sched")
+    tiny.cli("jobs", "--load", "plans:jobs").passes("roots  (schedule: @hourly,", "3 jobs, 2 sched")
     tiny.spec(checks).passes("3 passed")
     tiny.edit("plans.py", '"base"', '"base+"')
     tiny.pytest().fails("2 in several jobs", "+ inline")

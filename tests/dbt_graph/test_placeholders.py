@@ -37,7 +37,7 @@ def test_a_stand_in_profile(tiny):
     tiny.edit("dbt_project.yml", "[daily]", "[\"{{ 'daily' if target.name == 'prod' else 'x' }}\"]")
     tiny.pytest().fails("dbt_project.yml:6", "Set `target`")
     tiny.check("target: prod, select: 'tag:daily', expect: {includes: [mart]}").passes()
-    tiny.cli("init").passes("`target` is set to prod")
+    tiny.cli("init").passes("`target` is prod")
 
 
 def test_init_gives_a_target_where_the_parse_fails_for_want_of_one(tiny):
@@ -45,7 +45,7 @@ def test_init_gives_a_target_where_the_parse_fails_for_want_of_one(tiny):
     tiny.write("models/base.sql", "select {{ {'prod': 1}[target.name] + 1 }}")
 
     tiny.pytest().fails("Set `target`")
-    tiny.cli("init").passes("`target` is set to prod")
+    tiny.cli("init").passes("`target` is prod")
 
 
 def test_a_jobs_unknown_values_matter_only_where_they_select(tiny):

@@ -318,7 +318,7 @@ def test_under_xdist_the_lock_is_written_once(guarded, monkeypatch):
     )
 
     guarded.pytest("-n", "2").fails("1 failed")
-    assert guarded.pytest("-n", "2", "--selectors-update").passes().out.count("updated its") == 1
+    assert guarded.pytest("-n", "2", "--selectors-update").passes().out.count("lock: updated") == 1
     guarded.pytest().passes()
 
 

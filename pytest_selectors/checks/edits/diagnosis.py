@@ -75,14 +75,13 @@ def find_fix(
     check: ResolvedCheck, goal: Goal, kinds: Sequence[Kind], among: Sequence[Part] = ()
 ) -> Edit | None:
     parts = check.subject.parts
-    if not goal.gain <= check.graph.nodes.keys():
-        return None
     # A loose rule may hold with fewer members, and other parts keep theirs anyway.
     if len(parts) > 1 or not (check.expect.exactly or check.held):
         goal = replace(goal, keep=NOTHING)
     elif not check.expect.exactly:
         goal = replace(goal, keep=goal.keep & check.held[0].known)
-    for kind, part in product(kinds, filter(is_reproduced, among or parts)):
+    able = [part for part in among or parts if goal.gain <= part.project.graph.nodes.keys()]
+    for kind, part in product(kinds, filter(is_reproduced, able)):
         for edit in islice(edits(part, [kind], goal), MAX_EDITS):
             selected = part.evaluate(edit.query)
             if not selected or not goal.gain <= selected or not goal.lose.isdisjoint(selected):

@@ -55,6 +55,7 @@ class Trait(Flag):
     STARTER = auto()  # a way to start a program
     NAME = auto()  # one of the tools, or a script
     SKIP = auto()  # a way for a task to skip itself or others
+    PUSHES = auto()  # a way to leave a value for later tasks
     TRIGGER = auto()  # a way to start another DAG
     CHANGES = auto()  # a way to change the process or an outer variable, or to exit
     SHARES = auto()  # it is, has or uses an object that other code may hold too
@@ -80,6 +81,8 @@ def traits_of_text(text: str) -> Trait:
 
 def _by_word(text: str) -> Trait:
     traits = Trait.CALL | Trait.TRIGGER if any(word in text for word in _TRIGGERS) else Trait.NONE
+    if "xcom_push" in text:
+        traits |= Trait.PUSHES
     return traits | Trait.SKIP if text == "skip" or any(word in text for word in _SKIPS) else traits
 
 

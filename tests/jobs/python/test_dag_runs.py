@@ -105,6 +105,19 @@ BODIES = {
     choose() >> bash("dbt run -s {{ ti.xcom_pull('choose', key='pick') }}")
     """: ["run -s b"],
     """
+    def push_late(ti):
+        os.nice(1), os.nice(1), os.nice(1), os.nice(1), os.nice(1), os.nice(1), os.nice(1)
+        os.nice(1), os.nice(1), os.nice(1), os.nice(1), os.nice(1), os.nice(1), os.nice(1)
+        os.nice(1), os.nice(1), os.nice(1), os.nice(1), os.nice(1), os.nice(1), os.nice(1)
+        ti.xcom_push("pick", "b")
+        return 1
+    @task
+    def choose(ti):
+        ti.xcom_push("pick", "a")
+        return push_late(ti)
+    choose() >> bash("dbt run -s {{ ti.xcom_pull('choose', key='pick') }}")
+    """: ["run -s b"],
+    """
     @task.virtualenv(env_vars={"PICK": "a"})
     def build():
         os.system("dbt run -s $PICK")

@@ -64,7 +64,7 @@ class BriefCalls:
         if not is_wanted and not may_act:
             result = state.computed()
             return result if effects_of(function.node).returns else None
-        if traits.may_call or not self._is_wanted:
+        if traits.may_call or traits & (Trait.SKIP | Trait.PUSHES) or not self._is_wanted:
             return functions.call(evaluator, function, arguments)
         given = [one for value in arguments.values() for one in alternatives(value)]
         lists = [one for one in given if isinstance(one, Mutable)]

@@ -91,7 +91,9 @@ class ValueTraits:
         if file is None:
             return traits_of_text(name.dotted)
         traits = self._modules.traits.of(file)
-        if traits & (Trait.CALL | Trait.SKIP) or Trait.CHANGES in traits_of_file(file):
+        if traits & (Trait.CALL | Trait.SKIP | Trait.PUSHES) or Trait.CHANGES in traits_of_file(
+            file
+        ):
             waiting.append(self._modules.resolved(name))
             return Trait.NONE
         shares = Trait.SHARES if traits & (Trait.CHANGES | Trait.SHARES) else Trait.NONE
