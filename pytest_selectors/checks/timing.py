@@ -94,7 +94,7 @@ class Disorder(Struct, frozen=True):
     reader: str  # empty where two steps build it
     reason: str
     call: Part
-    is_unknown: bool = False  # the order of the steps could not be followed
+    unordered: str = ""  # names the two steps, where their order could not be followed
 
 
 def disorders(parts: Sequence[Part], selected_by: SelectedBy = as_resolved) -> list[Disorder]:
@@ -123,9 +123,8 @@ def _early_reads(reader: Part, others: list[Part], selected_by: SelectedBy) -> I
         builder = max(builders, key=lambda part: builders[part] is Order.UNKNOWN)
         reads = f"is built by {_step(builder)} and read by {graph.name(child)} in {_step(reader)}"
         reason = f"{reads}, {_RELATION[builders[builder]]}"
-        yield Disorder(
-            reader.job, parent, child, reason, reader, builders[builder] is Order.UNKNOWN
-        )
+        unordered = _pair(builder, reader) if builders[builder] is Order.UNKNOWN else ""
+        yield Disorder(reader.job, parent, child, reason, reader, unordered)
 
 
 def _collisions(one: Part, other: Part, selected_by: SelectedBy) -> Iterator[Disorder]:
@@ -133,7 +132,8 @@ def _collisions(one: Part, other: Part, selected_by: SelectedBy) -> Iterator[Dis
     if relation in (Order.PARALLEL, Order.UNKNOWN) and "source" not in one.query.kinds:
         for id in (selected_by(one) & selected_by(other)) - one.project.graph.tests:
             reason = f"is built by {_step(one)} and by {_step(other)}, {_RELATION[relation]}"
-            yield Disorder(one.job, id, "", reason, one, relation is Order.UNKNOWN)
+            unordered = _pair(one, other) if relation is Order.UNKNOWN else ""
+            yield Disorder(one.job, id, "", reason, one, unordered)
 
 
 _RELATION = {
@@ -159,8 +159,16 @@ def _order(one: Part, other: Part) -> Order:
 
 
 def _step(part: Part) -> str:
+    return f"`{_name_of_step(part)}` ({part.at})"
+
+
+def _pair(one: Part, other: Part) -> str:
+    return f"{_name_of_step(one)}, {_name_of_step(other)}"
+
+
+def _name_of_step(part: Part) -> str:
     assert part.call
-    return f"`{part.call.steps[-1] if part.call.steps else part.label}` ({part.at})"
+    return part.call.steps[-1] if part.call.steps else part.label
 
 
 def rebuilt_in_full(

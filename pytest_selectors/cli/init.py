@@ -73,9 +73,13 @@ def run(options: Namespace) -> int:
     if not update:
         print(f"\nSomething has changed since the lock was written. `{command}` says what.")
         return 1
+    if init_summary.has_unread_build(guard):
+        print("\nThe guard is not complete, as it cannot read all that may build on a schedule.")
+        print(f"Mend that as shown above, or else run `{command}` and commit it as it is.")
+        return 1
     also = " and pytest's configuration" if of_pytest else ""
     print(f"\nRun `{command}`, and commit {shown(home)}/{also}.")
-    return int(init_summary.has_unread_build(guard))
+    return 0
 
 
 class _SpecDraft:

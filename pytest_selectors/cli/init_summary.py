@@ -117,6 +117,8 @@ def _worth_a_look(guard: Guard, verbose: bool) -> list[str]:
         if len(findings) > MAX_OF_A_RULE and not verbose:
             lines.append(f"  The rule `{rule.name}` has more (-v lists all).")
     heading = "Worth a look. The lock has these as known gaps, so only new ones fail:"
+    if lines and has_unread_build(guard):
+        lines.append("  Some of these may be built by the calls that cannot be read.")
     return [heading, *lines] if lines else []
 
 

@@ -23,6 +23,7 @@ class Step(Struct, frozen=True):
     within: str  # tells that workflow, DAG or script from any other
     name: str  # tells the step from the others there
     after: frozenset[str] | None = frozenset()  # all that end before it starts. None if not known
+    perhaps_after: frozenset[str] = frozenset()  # those that may end before it, unproven
 
 
 Position = tuple[Step, ...]  # the steps that a call lies in, outermost first
@@ -39,5 +40,6 @@ def between(one: Position, other: Position) -> Order:
             return Order.BEFORE
         if mine.after and theirs.name in mine.after:
             return Order.AFTER
-        return Order.UNKNOWN if None in (mine.after, theirs.after) else Order.PARALLEL
+        may_wait = mine.name in theirs.perhaps_after or theirs.name in mine.perhaps_after
+        return Order.UNKNOWN if may_wait or None in (mine.after, theirs.after) else Order.PARALLEL
     return Order.UNKNOWN

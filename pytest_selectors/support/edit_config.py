@@ -101,9 +101,12 @@ def _edited(text: str, path: Path, name: str, word: str) -> str:
     key = rf"""(?m)^([ \t]*["']?{name}["']?[ \t]*[=:]"""
     if not is_toml:
         return above + re.sub(rf"{key})[ \t]*", rf"\1 {word} ", below, count=1)
-    in_list, count = re.subn(rf"{key}[ \t]*\[)", rf'\1"{word}", ', below, count=1)
-    if count:
-        return above + in_list
+    in_rows = rf"{key}[ \t]*\[\r?\n)([ \t]*)", rf'\1\2"{word}",{newline}\2'
+    in_line = rf"{key}[ \t]*\[)", rf'\1"{word}", '
+    for pattern, replacement in in_rows, in_line:
+        in_list, count = re.subn(pattern, replacement, below, count=1)
+        if count:
+            return above + in_list
     return above + re.sub(rf"""{key}[ \t]*("{{3}}|'{{3}}|"|'))""", rf"\g<1>{word} ", below, count=1)
 
 

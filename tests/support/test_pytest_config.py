@@ -30,7 +30,11 @@ def project(tmp_path):
         ("pytest.toml", f"[pytest]\n<{TOML}>"),
         ("pyproject.toml", f'[project]\nname = "x"\n<\n{OPTIONS}{TOML}>'),
         ("pyproject.toml", f"[tool.pytest] # native\n<{TOML}>xfail_strict = true\n"),
-        ("pyproject.toml", f'{OPTIONS}required_plugins = [<"pytest-selectors", >\n  "a", # b\n]\n'),
+        (
+            "pyproject.toml",
+            f'{OPTIONS}required_plugins = [\n<  "pytest-selectors",\n>  "a"\n]\n',
+        ),
+        ("pyproject.toml", f'{OPTIONS}required_plugins = [<"pytest-selectors", >"a"]\n'),
         ("pyproject.toml", f"{OPTIONS}required_plugins = '<pytest-selectors >a'\n"),
     ],
 )

@@ -35,8 +35,8 @@ class _PartialParseFile(Struct):
 
 
 def parse_project(dbt: ProjectDbt) -> ParseOutput:
-    with process.announced(f"dbt is parsing {dbt.config.folder.name}", dbt.settings):
-        return dbt.run_in_place(lambda session: parse(dbt, session))
+    dbt.settings.notify(f"dbt is parsing {dbt.config.folder.name} ...")  # which is never quick
+    return dbt.run_in_place(lambda session: parse(dbt, session))
 
 
 def parse(dbt: ProjectDbt, session: DbtSession) -> ParseOutput:

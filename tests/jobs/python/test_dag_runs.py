@@ -212,12 +212,20 @@ def test_variables_that_a_pod_takes_from_elsewhere_are_asked_for(files):
         ("a << b", Order.AFTER),
         ("[a, b] >> bash('ls')", Order.PARALLEL),
         ("other.wire(a, b)", Order.UNKNOWN),
+        ("c = bash('dbt test', 'c'); other.wire(c, a); b >> a", Order.AFTER),
+        (
+            "with TaskGroup('g') as g:\n"
+            "    c = bash('ls', 'c')\n"
+            "    if os.getenv('X'): c >> bash('ls', 'd')\n"
+            "a >> g >> b",
+            Order.BEFORE,
+        ),
         ("os.getenv('X') and a >> b", Order.UNKNOWN),
     ],
 )
 def test_order(files, link, order):
     write(files, f'a, b = bash("dbt seed", "a"), bash("dbt run", "b")\n{link}')
-    first, second = files.calls("d")
+    first, second, *_ = sorted(files.calls("d"), key=lambda call: call.steps)
 
     assert between(first.position, second.position) is order
 

@@ -13,7 +13,7 @@ from pytest_selectors.model.recording import RecordedGap
 
 
 class InOrderRule(GuardRule):
-    """As `in_order`. Where an order is not known, the gap holds a digest of the commands."""
+    """As `in_order`. Where an order is not known, the gap is that pair of steps."""
 
     name = "in_order"
     requires = "No step reads what only a later or a parallel step builds."
@@ -25,8 +25,8 @@ class InOrderRule(GuardRule):
         found: dict[RecordedGap, list[timing.Disorder]] = {}
         for disorder in timing.disorders(parts):
             job, about = jobs[disorder.job], disorder.node
-            if disorder.is_unknown:
-                about = f"order not known {short_digest(repr(job.facts.runs))}"
+            if disorder.unordered:
+                about = f"order not known {short_digest(disorder.unordered)}"
             if self.today.left_out.isdisjoint((disorder.node, disorder.reader)):
                 found.setdefault(RecordedGap(self.name, about, job.key), []).append(disorder)
         return found
@@ -36,12 +36,13 @@ class InOrderRule(GuardRule):
 
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
         for key in dict.fromkeys(gap.subject for gap in gaps):
-            nodes, at = {}, None
+            nodes, at, is_known = {}, None, False
             for gap in gaps:
                 for one in self._disorders[gap] if gap.subject == key else ():
                     nodes[one.node] = Offender(
                         one.node, self.graph.name(one.node), "unbuilt", one.reason
                     )
-                    at = at or one.call.at
-            summary = f"{len(nodes)} built out of order in {self.today.item_of(key)}"
+                    at, is_known = at or one.call.at, is_known or not one.unordered
+            how = "out of order" if is_known else "by steps whose order cannot be read,"
+            summary = f"{len(nodes)} built {how} in {self.today.item_of(key)}"
             yield Finding(self.name, summary, at, tuple(nodes.values()))

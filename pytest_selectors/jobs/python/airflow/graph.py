@@ -58,12 +58,22 @@ class AirflowTask:
         return [task for member in self.members for task in member.all_tasks()]
 
     def roots(self) -> list[AirflowTask]:
+        """Those that may have none of the group before them."""
         inside = self.all_tasks()
-        return [task for task in inside if all(other not in inside for other, _ in task.upstream)]
+        led = set()
+        for task in inside:
+            if any(
+                other in inside and _always_linked(other, task, task) for other, _ in task.upstream
+            ):
+                led.add(task)
+        return [task for task in inside if task not in led]
 
     def leaves(self) -> list[AirflowTask]:
+        """Those that may have none of the group after them."""
         inside = self.all_tasks()
-        followed = {other for task in inside for other, _ in task.upstream}
+        followed = set()
+        for task in inside:
+            followed |= {other for other, _ in task.upstream if _always_linked(other, task, other)}
         return [task for task in inside if task not in followed]
 
     def ancestors(self) -> set[AirflowTask]:
@@ -92,10 +102,19 @@ class AirflowTask:
         return found
 
 
-def proven_before(task: AirflowTask, others: Collection[AirflowTask]) -> set[AirflowTask] | None:
-    """Those of `others` that end before a task starts. None if more of them may."""
+def _always_linked(earlier: AirflowTask, later: AirflowTask, given: AirflowTask) -> bool:
+    """Whether both tasks and their link are there wherever `given` is."""
+    links = [answers for other, answers in later.upstream if other is earlier]
+    needs = [answers | earlier.answers | later.answers for answers in links]
+    return any(answers.items() <= given.answers.items() for answers in needs)
+
+
+def tasks_before(
+    task: AirflowTask, others: Collection[AirflowTask]
+) -> tuple[set[AirflowTask], set[AirflowTask]]:
+    """Those of `others` that end before a task starts, and those that only may."""
     before = task.awaited().intersection(others)
     unproven = task.ancestors().intersection(others) - before
     if task.dag and task.dag.has_lost_links:
         unproven = {other for other in others if task not in other.awaited()} - before - {task}
-    return None if unproven else before
+    return before, unproven

@@ -20,7 +20,7 @@ from pytest_selectors.jobs.python.airflow.graph import (
     OUTPUT,
     AirflowDag,
     AirflowTask,
-    proven_before,
+    tasks_before,
 )
 from pytest_selectors.jobs.python.airflow.skips import Skips
 from pytest_selectors.jobs.python.evaluator import loops, methods, operations, standard, variables
@@ -133,10 +133,11 @@ class DagRun:
         self, task: AirflowTask, busy: list[AirflowTask], is_loaded: bool, call: Call
     ) -> list[Call]:
         """A task's call, once for each way in which the task comes to run."""
-        before = proven_before(task, busy)
         names = {other: f"{index} {other.id}" for index, other in enumerate(busy)}
-        after = None if before is None else frozenset(names[other] for other in before)
-        step = Step(f"{self.evaluator.top.file}:{self.dag.job.name}", names[task], after)
+        before, unproven = tasks_before(task, busy)
+        after = frozenset(names[other] for other in before)
+        perhaps = frozenset(names[other] for other in unproven)
+        step = Step(f"{self.evaluator.top.file}:{self.dag.job.name}", names[task], after, perhaps)
         call = replace(call, position=(step, *call.position), off=call.off + (not is_loaded))
         found = []
         for starts, way in ways_to(self.state, self._skips.starts(task)):
