@@ -21,7 +21,7 @@ def opening(run: RunRecord) -> str:
     for outcome in run.failures if every_news else ():
         if outcome.name.startswith("rule[") and outcome.name != "rule[built]":  # which is news
             place = run.place(outcome.blamed or outcome.at)
-            lines.insert(0, f"**Now wrong:** {code(summary_of(outcome))}, at {code(place)}.")
+            lines.insert(0, f"**Now failing:** {code(summary_of(outcome))}, at {code(place)}.")
     for outcome in () if every_news else run.failures:
         lines += _of_written_check(outcome)
     if len(lines) > MAX_LINES:
@@ -42,7 +42,7 @@ def _what_to_do(run: RunRecord, has_changes: bool) -> str:
         acceptable += any(note.endswith(ACCEPT_COMMAND) for note in notes)
     if not acceptable:
         return (
-            "That is allowed, so there is nothing to do."
+            "None of this breaks a rule, so there is nothing to do."
             if has_changes and run.verdict == "passed"
             else ""
         )

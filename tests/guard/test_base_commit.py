@@ -151,7 +151,15 @@ def test_the_line_that_dropped_the_last_tag_is_named(kiln):
     kiln.accept().commit().model("glaze")
 
     kiln.pytest("--selectors-report=r.md").fails("takes the tag out of models/glaze.sql:1")
-    assert "**Now wrong:** `tag:monthly matches no node`" in kiln.read("r.md")
+    assert "**Now failing:** `tag:monthly matches no node`" in kiln.read("r.md")
+
+
+def test_the_report_says_which_new_job_a_new_model_joins(kiln):
+    kiln.accept().commit().model("enamel")
+    kiln.job("finish", "dbt build -s enamel")
+
+    kiln.pytest("--selectors-report=r.md").passes()
+    assert "New: `enamel`, which joins the job `finish`." in kiln.read("r.md")
 
 
 def test_the_line_that_dropped_a_ref_is_named(kiln):

@@ -30,9 +30,10 @@ def news_of(today: Today, now: Recording, past: Past, since: str) -> News:
         is_review = (
             subject.job and subject.job.events == {Event.REVIEW} and not subject.is_scheduled
         )
-        if not before or is_review:  # slim CI may take any model, which is no news
+        if is_review:  # slim CI may take any model, which is no news
             continue
-        was, members = past.members(before), now.subjects[subject.key].members()
+        members = now.subjects[subject.key].members()
+        was = past.members(before) if before else members & past.known
         for id in (was - members) & told:
             left[id].append(today.item_of(subject.key))
         for id in (members - was) & told:

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import combinations
 
 from pytest_selectors.checks.guard.builders import regular_parts
-from pytest_selectors.checks.guard.rules.base import Gaps, GuardRule
+from pytest_selectors.checks.guard.rules.base import Gaps, GuardRule, counted
 from pytest_selectors.checks.guard.subjects import GuardedSubject
 from pytest_selectors.model.findings import Finding, Offender
 from pytest_selectors.model.recording import RecordedGap
@@ -46,8 +46,9 @@ class ApartRule(GuardRule):
                 reasons.append(f"{job.name}: {why}")
             name = self.graph.name(gap.about)
             nodes[name] = Offender(gap.about, name, "unexpected", "; ".join(reasons))
-        summary = f"{len(nodes)} now in two scheduled jobs that shared no node"
-        yield Finding(self.name, summary, offenders=tuple(nodes.values()))
+        summary = f"{counted(frozenset(nodes), 'node')} now in two scheduled jobs that shared none"
+        note = "Both jobs now build such a node, perhaps at once. Exclude it from one of them."
+        yield Finding(self.name, summary, offenders=tuple(nodes.values()), notes=(note,))
 
     def _were_apart(self, one: GuardedSubject, other: GuardedSubject) -> bool:
         for past in self.pasts:

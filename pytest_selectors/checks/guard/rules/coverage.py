@@ -32,11 +32,13 @@ class BuiltRule(GuardRule):
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
         ids = frozenset(gap.about for gap in gaps)
         summary = f"{counted(ids, 'table')} {self.builders.nowhere}"
-        notes = ["Such a table goes stale. Add it to the selection of a job, or make it a view."]
-        for job in self.builders.jobs:
+        notes = ["Such a table goes stale. Have a scheduled job select it, or make it a view."]
+        for job in [subject for subject in self.today.subjects if subject.job]:
             names = sorted(map(self.graph.name, ids & job.resolution.selected))
             if names and job in self.builders.on_merge:
                 notes.append(f"The job {job.name} may build {some_of(names)}, but only on a merge.")
+            elif names and not job.is_scheduled and job.resolution.sure & ids:
+                notes.append(f"The job {job.name} takes {some_of(names)}, but has no schedule.")
         finding = self._not_taken(ids, summary, verbose, self.builders.together)
         yield replace(finding, notes=tuple(notes))
 
