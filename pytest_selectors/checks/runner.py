@@ -22,6 +22,7 @@ from pytest_selectors.model.findings import (
     Outcome,
 )
 from pytest_selectors.model.project import OURSELVES, Project
+from pytest_selectors.report.text import one_line, some_of
 from pytest_selectors.resolve.resolution import Part, prefetch
 from pytest_selectors.resolve.workspace import Workspace
 from pytest_selectors.spec.model import Audit, Check, Spec
@@ -107,7 +108,13 @@ class Runner:
             return _of_error(task, error)
 
     def header(self) -> list[str]:
-        return list(dict.fromkeys(map(_header_line, self.workspace.projects)))
+        lines = list(map(_header_line, self.workspace.projects))
+        for guard in self._guards.values():
+            subjects = () if isinstance(guard, SelectorsError) else guard.today.subjects
+            names = [one_line(subject.name) for subject in subjects if subject.is_partly_guarded]
+            if names:
+                lines.append(f"selectors: not fully guarded, as a call is unread: {some_of(names)}")
+        return list(dict.fromkeys(lines))
 
     def news(self) -> list[GraphFacts]:
         """The graphs that are new, or have a new baseline, since the last call."""

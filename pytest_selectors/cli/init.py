@@ -143,14 +143,20 @@ class _SpecDraft:
             return
         survey.open_projects()
         survey.selectors()
-        defaults: dict[str, str] = {}
         for job in jobs:
             try:
-                defaults |= doubts.needed_variables(survey.resolve_job(job).calls)
-            except NeedsTarget:
+                survey.resolve_job(job)
+            except NeedsTarget:  # which would only make a call unread below
                 raise
             except SelectorsError:
                 continue
+        calls = [call for job in survey.known_of_jobs(jobs) for call in job.calls]
+        lacks_profile = any("`profiles_dir`" in call.cause for call in calls)
+        has_own = (self._folder / "profiles.yml").is_file()
+        if lacks_profile and has_own and not self._context.profiles_dir:
+            print("Some jobs do not show their profile, so the project's stands in. Check that.")
+            self._context = replace(self._context, profiles_dir=self._folder)
+        defaults = doubts.needed_variables(calls)
         if defaults:
             print(
                 f"The project depends on {', '.join(defaults)}, which the jobs' machines may set. "

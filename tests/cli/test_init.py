@@ -66,6 +66,14 @@ def test_it_finds_the_profile_and_writes_the_defaults_that_a_host_may_override(b
     assert "  PACE: daily\n" in bare.read(WRITTEN)
 
 
+def test_the_projects_profile_stands_in_where_a_job_hides_its_folder(bare):
+    bare.write("models/base.sql", "{{ config(tags=[target.schema]) }} select 1")
+    bare.write(NIGHTLY, workflow("dbt build", "env: {DBT_PROFILES_DIR: '${{ vars.PLACE }}'}"))
+
+    bare.cli("init").passes("the project's stands in", "nightly  guarded")
+    assert bare.read(WRITTEN) == 'guard: true\nprofiles_dir: ".."\n'
+
+
 def test_it_leaves_written_checks_alone(tiny):
     (tiny.folder / SPEC).rename(tiny.folder / WRITTEN)
     before = tiny.read(WRITTEN)

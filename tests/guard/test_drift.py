@@ -302,6 +302,13 @@ def test_a_reason_needs_no_artifact_of_an_idle_call(kiln):
     kiln.pytest().fails("- clay", "has no tag:nightly")
 
 
+def test_a_green_run_names_the_scheduled_jobs_that_it_cannot_read(kiln):
+    kiln.model("clay")
+    kiln.job("nightly", "dbt build -s $WHAT")
+
+    kiln.accept().pytest().passes("not fully guarded, as a call is unread: nightly")
+
+
 def test_the_lock_holds_no_secret(kiln):
     kiln.job("hourly", """'dbt build -s tag:hourly --vars "{key: invented123}"'""")
 

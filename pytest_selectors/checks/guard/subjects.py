@@ -49,6 +49,10 @@ class GuardedSubject(Struct, eq=False):
     def is_scheduled(self) -> bool:
         return bool(self.resolution.schedule)
 
+    @property
+    def is_partly_guarded(self) -> bool:
+        return self.is_scheduled and bool(self.facts.unread)
+
 
 class Today:
     """One project as its files are now."""

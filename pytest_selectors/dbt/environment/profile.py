@@ -241,7 +241,8 @@ def _valid_value(key: str, template: str) -> Any:
 def _stand_in(name: str, config: Configuration, installed: Sequence[str]) -> Profile:
     fix = f"Add a profiles.yml with the profile {name}, or set `profiles_dir`."
     if config.context.job:
-        fix = "The job's profile is not in the repository. Set `profiles_dir` to one like it."
+        fix = "The job's profile is not in the repository, or its folder is not known. "
+        fix += "Set `profiles_dir`, or --profiles-dir, to one like it."
     adapters = set(installed) - set(map(_BASES.get, installed))
     is_adapter_certain = len(adapters) == 1 and not config.release.has_every_adapter
     if config.release.has_every_adapter:
