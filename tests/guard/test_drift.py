@@ -309,6 +309,27 @@ def test_a_green_run_names_the_scheduled_jobs_that_it_cannot_read(kiln):
     kiln.accept().pytest().passes("not fully guarded, as a call is unread: nightly")
 
 
+@pytest.mark.parametrize("added", ["-s +glaze", "--selector upstream"])
+def test_a_view_that_a_new_selection_drops_has_not_followed_a_ref(kiln, added):
+    kiln.model("window", materialized="view")
+    kiln.model("glaze")
+    kiln.selectors(upstream="+glaze")
+    kiln.job("nightly", "dbt build")
+    kiln.accept().job("nightly", f"dbt build {added}")
+
+    kiln.pytest().fails("- window")
+
+
+def test_a_job_is_itself_under_a_new_name_hour_and_flag(kiln):
+    kiln.model("glaze")
+    kiln.job("nightly", "dbt build")
+    kiln.accept().job("daily", "dbt build --threads 8", cron="30 5 * * *", file="nightly")
+    kiln.pytest().passes()
+
+    kiln.job("daily", "dbt build --threads 8", cron="30 5 * * 1", file="nightly")
+    kiln.pytest().fails("grew from 1 day to 7 days")
+
+
 def test_the_lock_holds_no_secret(kiln):
     kiln.job("hourly", """'dbt build -s tag:hourly --vars "{key: invented123}"'""")
 

@@ -130,6 +130,8 @@ class Drift:
         has_new_plus = any(re.search("[+@]", word) for word in new - old)
         if self.is_edited and (not old < new or (has_new_plus and self._reached_anew(old, moved))):
             return NOTHING
+        if self.is_edited and _select_something(new - old, held.parts):
+            moved -= held.members_before  # the new words may be what has dropped them
         rematched = self.past.rematched & graph.nodes.keys()
         below = rematched.union(graph.descendants(rematched))
         has_at_sign = any(term.at_sign for part in held.parts for term in part.terms)
@@ -187,6 +189,13 @@ def rebuilt_breach(ids: Ids, parts: Sequence[Part], place: str = "") -> Breach:
     reasons = {id: timing.why_rebuilt(id, calls[id]) for id in ids}
     summary = "{count} now rebuilt in a full refresh" + (f" on {place}" if place else "")
     return Breach("full_refresh", summary, ids, reasons=reasons)
+
+
+def _select_something(words: set[str], parts: Sequence[Part]) -> bool:
+    """Whether one of these words is a term or a selector of the parts."""
+    names = {part.query.selector for part in parts if part.query.selector}
+    names |= {str(term.value) for part in parts for term in part.terms}
+    return any(name in word for name in names for word in words)
 
 
 def _words_of(facts: RecordedSubject) -> set[str]:

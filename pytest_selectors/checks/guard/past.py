@@ -96,7 +96,9 @@ class Past:
         for subject in self._today.subjects:
             nodes = subject.resolution.selected & known if subject.key in new else None
             for key, before in old.items() if nodes and subject.job else ():
-                is_alike = key.startswith("job") and before.schedule == subject.facts.schedule
+                facts = subject.facts
+                is_near = before.schedule == facts.schedule or before.file == facts.file
+                is_alike = key.startswith("job") and is_near
                 if is_alike and key not in pairs and self.members(before) & known == nodes:
                     pairs[key] = subject.key
                     break
