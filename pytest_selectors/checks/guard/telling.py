@@ -43,6 +43,7 @@ class Telling:
         self._noun = today.noun_of(drift.subject.key)
         self._breaches = breaches
         self._moves = [breach for breach in breaches if breach.rule == "locked"]
+        self._moved = NOTHING.union(*(breach.nodes for breach in breaches))
         self._today = today
         self._blame = blame
         self._is_edited = drift.is_edited and not self._was_edited_harmlessly(earlier())
@@ -102,9 +103,8 @@ class Telling:
     def _of_planned_command(self, orchestrator: str) -> tuple[Location, list[str]]:
         """Nobody wrote this command: the orchestrator works it out from its code and the graph."""
         subject = self._subject
-        moved = NOTHING.union(*(breach.nodes for breach in self._breaches))
         places = self._blame.in_python_of(orchestrator)
-        places = places or self._blame.places(moved, subject.resolution.parts) or [subject.at]
+        places = places or self._blame.places(self._moved, subject.resolution.parts) or [subject.at]
         note = f"{orchestrator} now runs another command, so look at {', '.join(map(str, places))}."
         return places[0], [note, *old_and_new(self._drift.before, subject.facts)]
 
@@ -124,9 +124,8 @@ class Telling:
             note = f"Its commands are the same, so look first at when they run ({subject.at})."
             return subject.at, [note]
 
-        moved = NOTHING.union(*(breach.nodes for breach in self._breaches))
-        places = self._blame.places(moved, subject.resolution.parts)
-        if moved - today.graph.every_id:
+        places = self._blame.places(self._moved, subject.resolution.parts)
+        if self._moved - today.graph.every_id:
             places.insert(0, Location(str(today.project.folder / ".dbtignore")))
         notes = [f"No selection was edited, so look at {', '.join(map(str, places))}."]
         for at in places:

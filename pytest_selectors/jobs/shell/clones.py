@@ -13,7 +13,7 @@ from pytest_selectors.jobs.shell.values import UNSEEN, is_known
 
 _OF_ANOTHER = UNSEEN + "!"  # in the place of the text of such a clone's .git
 _ADDRESS = re.compile(r"(?:://|\w@).*[/:]([^/:]+?)(?:\.git)?/?$")
-_REMOTE = re.compile(r"(?m)^\s*url *= *(\S+)")
+_REMOTE = re.compile(r"(?im)^\s*url *= *(.*\S)")
 _TAKE_A_VALUE = {"-b", "--branch", "--depth", "-c", "--config", "-o", "--origin", "--filter"}
 
 
@@ -39,7 +39,11 @@ def is_of_another(folder: Path, state: ShellState) -> bool:
     return any(state.files.get(one / ".git") == _OF_ANOTHER for one in (folder, *folder.parents))
 
 
-def _own_names(root: Path) -> set[str]:
+def remotes_of(root: Path) -> list[str]:
+    """The addresses by which the repository is known."""
     config = root / ".git" / "config"
-    remotes = _REMOTE.findall(disk.read_text(config)) if disk.is_file(config) else []
-    return {found[1].lower() for found in map(_ADDRESS.search, remotes) if found}
+    return _REMOTE.findall(disk.read_text(config)) if disk.is_file(config) else []
+
+
+def _own_names(root: Path) -> set[str]:
+    return {found[1].lower() for found in map(_ADDRESS.search, remotes_of(root)) if found}

@@ -36,13 +36,14 @@ class InOrderRule(GuardRule):
 
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
         for key in dict.fromkeys(gap.subject for gap in gaps):
-            nodes, at, is_known = {}, None, False
-            for gap in gaps:
-                for one in self._disorders[gap] if gap.subject == key else ():
-                    nodes[one.node] = Offender(
-                        one.node, self.graph.name(one.node), "unbuilt", one.reason
-                    )
-                    at, is_known = at or one.call.at, is_known or not one.unordered
+            disorders = [one for gap in gaps if gap.subject == key for one in self._disorders[gap]]
+            nodes = {}
+            for one in disorders:
+                nodes[one.node] = Offender(
+                    one.node, self.graph.name(one.node), "unbuilt", one.reason
+                )
+            is_known = any(not one.unordered for one in disorders)
             how = "out of order" if is_known else "by steps whose order cannot be read,"
+            at = next(filter(None, (one.call.at for one in disorders)), None)
             summary = f"{len(nodes)} built {how} in {self.today.item_of(key)}"
             yield Finding(self.name, summary, at, tuple(nodes.values()))

@@ -13,6 +13,7 @@ from pytest_selectors.jobs.formats.common import containers
 from pytest_selectors.jobs.formats.common.record import JobRecord
 from pytest_selectors.jobs.formats.common.values import all_text, fields, listed, text
 from pytest_selectors.jobs.formats.github.template import WorkflowTemplate
+from pytest_selectors.jobs.shell.clones import remotes_of
 from pytest_selectors.jobs.signs import mentions_call, names_tool
 from pytest_selectors.jobs.signs.passages import is_prose
 from pytest_selectors.support.yamlfile import Yaml
@@ -67,9 +68,8 @@ def local_path(uses: str, root: Path) -> str | None:
 def is_own_repository(repository: str, root: Path) -> bool:
     if not repository or _THIS_REPOSITORY.search(repository):
         return True
-    config = root / ".git" / "config"
-    url = rf"(?im)^\s*url *=.*[/:]{re.escape(repository)}(\.git)?/?\s*$"
-    return disk.is_file(config) and bool(re.search(url, disk.read_text(config)))
+    ending = rf"(?i)[/:]{re.escape(repository)}(\.git)?/?$"
+    return any(re.search(ending, remote) for remote in remotes_of(root))
 
 
 def read_action(
