@@ -41,7 +41,7 @@ class Call(Struct, frozen=True, kw_only=True):
     schedules: tuple[Schedule, ...] = ()  # those of its job that run it. Empty stands for all
     off: int = 0  # how many switched-off jobs, steps or conditions stand in its way
     planner: Planner | None = None
-    status: Status = Status.SURE  # set by `choose.classify`
+    status: Status = Status.UNREAD  # until `choose.classify` has proved another
 
     def unread(self, error: SelectorsError) -> Call:
         """This call, once it has turned out not to resolve."""

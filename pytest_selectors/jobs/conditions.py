@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from hashlib import sha256
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 MAX_WORDING = 80
 MAX_WORDED = 2
@@ -17,12 +18,13 @@ Verdict = bool | None  # None where the files do not decide
 class Condition(Struct, frozen=True, order=True):
     """A question that only a run can answer, and the answer under which a call runs."""
 
-    words: str  # shown and stored, so with no secret, line number or absolute path
+    words: str  # the question, never its answer. It is shown, so it has no secret or absolute path
     key: str  # tells the question from all others, however they are worded. It is never shown
-    holds: bool = True
+    holds: bool = True  # the answer
+    is_quoted: bool = True  # False where the words are a subject, such as "the test of MODE"
 
     def negated(self) -> Condition:
-        return Condition(self.words, self.key, not self.holds)
+        return replace(self, holds=not self.holds)
 
 
 Conditions = frozenset[Condition]  # all of these hold
@@ -77,23 +79,18 @@ def any_one(alternatives: Sequence[Conditions]) -> Conditions:
         return shared
     first = min(alternatives[0] - shared, key=_wording_order)
     key = sha256(repr(sorted(map(sorted, alternatives))).encode()).hexdigest()
-    return shared | {Condition(first.words, key, first.holds)}
+    return shared | {replace(first, key=key)}
 
 
 def in_words(conditions: Conditions) -> str:
     """Completes "it runs only if ..."."""
     clauses: dict[str, str] = {}
     for condition in sorted(conditions, key=_wording_order):
-        words = condition.words
-        if len(words) > MAX_WORDING:
-            words = f"{words[:MAX_WORDING]}..."
-        if words.endswith((" is true", " is false")):  # it is a sentence already
-            subject, _, answer = words.rpartition(" is ")
-            is_true = condition.holds == (answer == "true")
-        else:
-            subject, is_true = f"`{words}`", condition.holds
-        clause = f"{subject} is {'true' if is_true else 'false'}"
-        clauses.setdefault(subject, clause)
+        subject = condition.words
+        if condition.is_quoted:
+            ellipsis = "..." if len(subject) > MAX_WORDING else ""
+            subject = f"`{subject[:MAX_WORDING]}{ellipsis}`"
+        clauses.setdefault(subject, f"{subject} is {'true' if condition.holds else 'false'}")
     return " and ".join(list(clauses.values())[:MAX_WORDED])
 
 

@@ -120,7 +120,8 @@ def _in_force(schedule: Schedule, schedules_on: bool) -> Schedule:
 def _on_schedule(call: Call, schedule: Schedule) -> Call:
     conditions = call.conditions
     if schedule.condition:
-        conditions |= {Condition(schedule.condition, OF_SCHEDULE + schedule.condition)}
+        words = f"the condition of its schedule ({schedule.condition})"
+        conditions |= {Condition(words, OF_SCHEDULE + schedule.condition, is_quoted=False)}
     return replace(call, conditions=conditions, schedules=(schedule,))
 
 

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
-from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.make import run as make
 from pytest_selectors.jobs.shell import env_files, parser, script_files
@@ -50,7 +49,7 @@ def run(context: JobContext, text: str, at: Location) -> Ran:
         return Ran(calls, context, has_exited=True)
     why = shell.trail.condition([going_on.point], ends)
     going_on = replace(going_on, point=None, position=context.position)
-    return Ran(calls, going_on.when(Condition(why, _key(shell))) if why else going_on)
+    return Ran(calls, going_on.when(replace(why, key=_key(shell))) if why else going_on)
 
 
 def run_line(context: JobContext, text: str, at: Location) -> Ran:

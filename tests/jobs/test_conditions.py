@@ -35,6 +35,7 @@ def test_merging_keeps_exactly_the_runs_that_make_a_call():
         assert runs_meeting(simplified(ways)) == runs
         command = Command("dbt", ("run",), AT)
         calls = [Call(at=AT, text="", command=command, conditions=way) for way in ways]
+        assert calls[0].status is Status.UNREAD
         (call,) = classify(classify(calls))
         assert runs_meeting(call.ways) == runs
         assert (call.status is Status.SURE) == is_sure

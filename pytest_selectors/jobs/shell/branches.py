@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.shell.points import Point
 from pytest_selectors.jobs.shell.state import Routine, ShellState, without_columns
@@ -57,11 +58,15 @@ def split(state: ShellState, names: Collection[str]) -> list[ShellState]:
 
 
 def onward(
-    state: ShellState, why: str = "", is_error: bool = False, is_unlikely: bool = False
+    state: ShellState,
+    why: str | Condition | None = None,
+    is_error: bool = False,
+    is_unlikely: bool = False,
 ) -> ShellState:
     """The state at a new point, to which a run comes if `why`."""
     parents = (state.point,) if state.point else ()
-    return replace(state, point=Point(parents, why, is_error, is_unlikely))
+    condition = Condition(why, "") if isinstance(why, str) else why
+    return replace(state, point=Point(parents, condition, is_error, is_unlikely))
 
 
 def _meet(first: ShellState, other: ShellState) -> ShellState:

@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from itertools import count
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from pytest_selectors.jobs.conditions import Condition, Conditions, any_one, simplified
 
 MAX_WAYS = 16
-SOME_CONDITION = "a condition in the script holds"
+SOME_CONDITION = Condition("a condition in the script holds", "")
 
 
 @dataclass(eq=False, repr=False)
@@ -19,7 +21,7 @@ class Point:
     """A moment in a run, after one of its `parents`. Where ways meet, it has several."""
 
     parents: tuple[Point, ...] = ()
-    why: str = ""  # what must be so for the run to come here from its parent
+    why: Condition | None = None  # for the run to come here from its parent. Its key is set later
     is_error: bool = False  # a failure which, if it ends the job, is plain to see
     is_unlikely: bool = False  # dbt has failed, and nothing handles that
     age: int = field(default_factory=count().__next__)  # later than that of its parents
@@ -79,7 +81,7 @@ def _choices(following: list[Point | None], key: str) -> list[tuple[Point | None
     choices: list[tuple[Point | None, Conditions]] = []
     passed: Conditions = frozenset()
     for number, point in enumerate(others):
-        taken = Condition((point and point.why) or SOME_CONDITION, f"{key}.{number}")
+        taken = replace((point and point.why) or SOME_CONDITION, key=f"{key}.{number}")
         choices.append((point, passed | {taken}))
         passed |= {taken.negated()}
     return [*choices, (last, passed)]

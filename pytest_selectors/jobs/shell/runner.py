@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.shell.branches import merge, onward
 from pytest_selectors.jobs.shell.state import ShellState
@@ -131,7 +132,8 @@ class ShellRunner(ABC):
         test = f"a test in {Path(self.at.file).name}"
         if names:
             test = f"the test of {' and '.join(names)}"
-        return Ending(onward(state, f"{test} is true"), onward(state, f"{test} is false"))
+        is_true = Condition(test, "", is_quoted=False)
+        return Ending(onward(state, is_true), onward(state, is_true.negated()))
 
     def assign(
         self, state: ShellState, name: str, value: Value, export: bool = False

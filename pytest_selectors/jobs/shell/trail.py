@@ -43,7 +43,7 @@ class Trail:
         for index, call in enumerate(settled):
             if call.command:
                 same[_identity(call)].append(index)
-        missable: dict[int, str] = {}
+        missable: dict[int, Condition] = {}
         alike: dict[object, list[int]] = defaultdict(list)
         for indexes in same.values():
             if why := self.condition(self._points(indexes), ends):
@@ -64,12 +64,12 @@ class Trail:
             if index not in missable:
                 calls.append(call)
                 continue
-            only_on_failure = [frozenset([Condition(missable[index], f"{key} call {index}")])]
+            only_on_failure = [frozenset([replace(missable[index], key=f"{key} call {index}")])]
             for conditions in ways.get(self.calls[index][1], only_on_failure):
                 calls.append(replace(call, conditions=call.conditions | conditions))
         return calls
 
-    def condition(self, points: Sequence[Point], ends: list[Point]) -> str | None:
+    def condition(self, points: Sequence[Point], ends: list[Point]) -> Condition | None:
         """What decides whether a run passes one of `points`. None if every run does."""
         around = leading_to(ends, avoiding=points)
         if self.start not in around and self.start in leading_to(ends):

@@ -67,12 +67,24 @@ def decide(expression: str, dialect: Dialect, lookup: Lookup) -> Verdict:
         return None
 
 
-def open_questions(expression: str, dialect: Dialect, lookup: Lookup) -> list[tuple[str, bool]]:
+def open_questions(
+    expression: str, dialect: Dialect, lookup: Lookup
+) -> list[tuple[Operation, bool]]:
     """What an undecided condition asks, each with the answer that it needs."""
     try:
         return _Evaluation(dialect, lookup).questions(_parse(expression), holds=True)
     except _Unsupported:
-        return [(expression, True)]
+        return [(Operation("constant", value=expression), True)]
+
+
+def named(question: Operation) -> str:
+    """For people. Its constants are left out, as they may be secrets."""
+    if question.operator == "name":
+        return str(question.value)
+    if question.operator == "==":
+        return " == ".join(map(named, question.operands))
+    operands = ", ".join(map(named, question.operands))
+    return f"a test of {operands}" if operands else "..."
 
 
 def is_open(value: Any) -> bool:
@@ -204,13 +216,13 @@ class _Evaluation(Struct, frozen=True):
             return None
         return None if is_open(value) else _is_truthy(value)
 
-    def questions(self, node: Operation, holds: bool) -> list[tuple[str, bool]]:
+    def questions(self, node: Operation, holds: bool) -> list[tuple[Operation, bool]]:
         if node.operator == "!":
             return self.questions(node.operands[0], not holds)
         if node.operator == "!=":
-            return [(repr(Operation("==", node.operands)), not holds)]
+            return [(Operation("==", node.operands), not holds)]
         if node.operator != ("&&" if holds else "||"):
-            return [(repr(node), holds)]
+            return [(node, holds)]
         found = []
         for operand in node.operands:
             if self.truth(operand) is None:

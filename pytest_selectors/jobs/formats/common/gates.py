@@ -19,7 +19,8 @@ _MAX_NAMES_SHOWN = 3
 
 def condition_at(value: Yaml, context: JobContext, words: str = "") -> Condition:
     """The question that a value asks here. A template asks it anew wherever it is used."""
-    return Condition(words or described(value), f"{identity(value)} {path_to(context)}")
+    key = f"{identity(value)} {path_to(context)}"
+    return Condition(words, key) if words else Condition(described(value), key, is_quoted=False)
 
 
 def described(condition: Yaml) -> str:
@@ -27,8 +28,8 @@ def described(condition: Yaml) -> str:
     unquoted = re.sub(r"""'[^']*'|"[^"]*"|/[^/]*/""", "", all_text(condition))
     names = re.findall(r"(?<=\$)\w+|[A-Za-z_][\w-]*(?:\.[\w-]+)+", unquoted)
     if not names:
-        return "its condition is true"
-    return f"the condition on {', '.join(list(dict.fromkeys(names))[:_MAX_NAMES_SHOWN])} is true"
+        return "its condition"
+    return f"the condition on {', '.join(list(dict.fromkeys(names))[:_MAX_NAMES_SHOWN])}"
 
 
 def path_to(context: JobContext) -> str:

@@ -88,9 +88,10 @@ def _gate(task: Yaml, context: JobContext) -> JobContext:
         context = gates.doubt(run_if, context, f"run_if {run_if.text} is met")
     for earlier in listed(task.get("depends_on")):
         if earlier.get("outcome"):
-            words = f"the task {text(earlier.get('task_key'))} is true"
+            words = f"the task {text(earlier.get('task_key'))}"
             key = f"{words} {earlier.file} {' '.join(context.steps)} {gates.path_to(context)}"
-            context = context.when(Condition(words, key, text(earlier.get("outcome")) == "true"))
+            holds = text(earlier.get("outcome")) == "true"
+            context = context.when(Condition(words, key, holds, is_quoted=False))
     return context
 
 

@@ -163,10 +163,11 @@ class WorkflowTemplate(Template):
         expression = self.lone_expression(written) or written
         scope = f"{condition.file} {path_to(context)}"
         for question, holds in expressions.open_questions(expression, self.dialect(), self.lookup):
-            words = described(condition)
-            if not holds:
-                words = words.removesuffix("true") + "false"
-            context = context.when(Condition(words, f"{scope} {question}", holds))
+            key = f"{scope} {question!r}"
+            if holds:
+                context = context.when(Condition(described(condition), key, is_quoted=False))
+            else:
+                context = context.when(Condition(expressions.named(question), key, holds))
         return context
 
     def _input(self, name: str) -> Any:

@@ -49,7 +49,7 @@ def go_on(state: PythonState, ending: Value, rest: Callable[[], Value]) -> Value
         return state.ways.each(ending, lambda one: rest() if one is None else one)
     # To read it once for each way would double the work at every such statement.
     assert isinstance(ending, Either)
-    words = ending.test.condition.words.removeprefix(_GOES_ON).removesuffix(" is true")
+    words = ending.test.condition.words.removeprefix(_GOES_ON)
     test = state.ways.test(_GOES_ON + words, ending.test.keys)
     return state.ways.fork(test, rest, lambda: replaced(ending, lambda one: one or UNSET))
 
