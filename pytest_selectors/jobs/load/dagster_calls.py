@@ -137,10 +137,9 @@ def _shown(command: Command, words: tuple[str, ...]) -> str:
 
 def _shows_dbt(op: DagsterOp) -> bool:
     """Whether an op from a library has dbt's resource, or is given something that calls dbt."""
-    values = op.everything()
-    if any(value.kind == "dbt" for value in values):
+    if any(value.kind == "dbt" for value in op.everything()):
         return True
-    texts = [value.data for value in values if isinstance(value.data, str)]
+    texts = op.texts()
     return any(map(signs.shows_call, [*texts, " ".join(texts)])) or "dbt_cloud" in " ".join(texts)
 
 

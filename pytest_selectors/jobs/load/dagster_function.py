@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import ast
-import re
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location
-from pytest_selectors.jobs import disk, signs
+from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.load.selectors_importer.answer import DagsterOp, LiveValue
@@ -32,13 +31,15 @@ from pytest_selectors.jobs.python.libraries.dataform import DataformClient
 from pytest_selectors.jobs.python.libraries.processes import Subprocesses
 from pytest_selectors.jobs.python.libraries.unseen import UnseenCalls
 from pytest_selectors.jobs.python.recorder import Recorder, Turn
-from pytest_selectors.jobs.signs import passages
+from pytest_selectors.jobs.python.relevance import Trait
 from pytest_selectors.model.placeholder import placeholder
 from pytest_selectors.support.cache import digest
 
 #: The last word of a call that is given Dagster's context, which adds the job's selection.
 CONTEXT = placeholder("context")
 _STARTS_JOB = ("execute_in_process", "execute_job", "submit_job_execution", "materialize")
+# What a program is given may come from the op's config, so starting any is enough.
+_WORTH_READING = Trait.CALL | Trait.STARTER
 
 
 class DbtResources(UnseenCalls):
@@ -112,13 +113,16 @@ class OpFunction:
         self._evaluator.libraries = [self._dbt, Subprocesses(recorder), DataformClient(recorder)]
 
     def calls(self) -> list[Call]:
+        """One that cannot be read to its end is unread, as the rest of it may start anything."""
         evaluator, recorder, op = self._evaluator, self._recorder, self._op
         given = op.everything()
         text = disk.read_text(self._file)
         matters = op.assets or any(value.kind == "dbt" for value in given)
         matters = matters or any(f"{name}(" in text for name in _STARTS_JOB)
-        files = {Path(value.file) for value in given if value.file}
-        if not matters and not any(evaluator.modules.traits.of(file).may_call for file in files):
+        traits = evaluator.traits.of(*op.texts())
+        for file in {value.file for value in given if value.file}:
+            traits |= evaluator.modules.traits.of(Path(file))
+        if not matters and not traits & _WORTH_READING:
             return []
         with recorder.running(Turn(recorder.main), {}, []), recorder.muted():
             evaluator.block(modules.parse(self._file).body, evaluator.top)
@@ -128,30 +132,13 @@ class OpFunction:
                 at = Location(op.function.file, op.function.line)
                 return [Call(at=at, text="", cause="the source of this function was not found")]
             arguments = self._arguments(function)
-            if matters or evaluator.traits.may_call(function, *arguments.values()):
+            if matters or evaluator.traits.of(function, *arguments.values()) & _WORTH_READING:
                 evaluator.run(function, arguments)
         recorder.finish()
         calls = recorder.main.calls()
-        if recorder.main.has_failed and not matters and calls[-1].command is None:
-            calls[-1:] = self._failure(calls[-1], files)
+        if any(value.is_past_limit for value in given):  # which may be what names dbt
+            return [replace(call, has_sign=True) for call in calls]
         return calls
-
-    def _failure(self, call: Call, files: set[Path]) -> list[Call]:
-        """Code that is past a limit is no call if no file that it imports or names mentions dbt."""
-        call = replace(call, at=Location(self._op.function.file, self._op.function.line))
-        root = disk.repository_of(self._file.parent) or self._file.parent
-        reachable, is_whole = list(files), True
-        for file in reachable:  # which grows
-            code = passages.of_text(file).text
-            if signs.names_tool(code) or re.search(r"""\.sh\b|["']make\b""", code):
-                return [call]
-            more = self._evaluator.modules.finder.imported_by(file)
-            for script in re.findall(r"""([\w-]+\.py)["' ]""", code):
-                found = [Path(inner, script) for inner, names in disk.walk(root) if script in names]
-                is_whole &= bool(found)
-                more += found
-            reachable += set(more).difference(reachable)
-        return [] if is_whole else [replace(call, has_sign=False)]
 
     def _arguments(self, function: Function) -> CallArguments:
         """Its inputs are not known. Dagster gives the context first, and all else by name."""

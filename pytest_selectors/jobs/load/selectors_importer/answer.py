@@ -25,6 +25,7 @@ class LiveValue:
     parts: dict[str, LiveValue] = field(default_factory=dict)  # items, attributes or a closure
     file: str = ""  # where the user's own function or class is written
     line: int = 0  # that of a function's first decorator
+    is_past_limit: bool = False  # it is unknown only as it is too large or lies too deep
 
     def part(self, *keys: str) -> LiveValue | None:
         """What lies under these keys. None if it is known that nothing does."""
@@ -75,6 +76,9 @@ class DagsterOp:
         for value in values:  # which grows
             values += value.parts.values()
         return values
+
+    def texts(self) -> list[str]:
+        return [value.data for value in self.everything() if isinstance(value.data, str)]
 
 
 @dataclass

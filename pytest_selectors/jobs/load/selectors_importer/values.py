@@ -38,7 +38,7 @@ def is_dagsters(code: Any) -> bool:
 
 def described(value: Any, depth: int = 0) -> LiveValue:
     if depth > MAX_DEPTH:
-        return LiveValue()
+        return LiveValue(is_past_limit=True)
     if type(value).__name__ in ("EnvVar", "IntEnvVar"):
         return variable(value.env_var_name)
     if isinstance(value, Enum):
@@ -96,7 +96,7 @@ def _dbt_resource(resource: Any, depth: int) -> LiveValue:
 
 def _container(kind: Any, items: Mapping[Any, Any], depth: int) -> LiveValue:
     if len(items) > MAX_ITEMS:
-        return LiveValue()
+        return LiveValue(is_past_limit=True)
     parts = {}
     for key, item in items.items():
         parts[str(key)] = described(item, depth + 1)
