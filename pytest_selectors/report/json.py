@@ -5,6 +5,9 @@ Every key is spelled out here, so that renaming a field in `findings` cannot cha
 
 from __future__ import annotations
 
+import json
+from collections.abc import Iterator
+
 from pytest_selectors.errors import Location
 from pytest_selectors.model.findings import (
     Finding,
@@ -19,15 +22,24 @@ from pytest_selectors.report.record import RunRecord, plugin_version
 from pytest_selectors.report.text import json_text
 
 FORMAT_VERSION = 1
-
-
 MAX_INDENTED = 2**20  # bytes, past which nobody reads a report by eye
 MAX_PER_JOB = 20  # offenders of one finding
 
 
-def render(run: RunRecord) -> str:
+def render(run: RunRecord) -> Iterator[str]:
+    """The text in pieces, as a large report would take several times its size in memory."""
+    start, pieces = "", _pieces(run)
+    for piece in pieces:
+        start += piece
+        if len(start) > MAX_INDENTED:
+            yield start
+            yield from pieces
+            return
+    yield json_text(json.loads(start), indent=2) + "\n"
+
+
+def _pieces(run: RunRecord) -> Iterator[str]:
     git = git_state(run.root)
-    nodes = _NodeEntries(run)
     report = {
         "format_version": FORMAT_VERSION,
         "plugin_version": plugin_version(),
@@ -37,13 +49,15 @@ def render(run: RunRecord) -> str:
         "gaps": [{"file": gap.file or None, "cause": gap.cause} for gap in run.gaps],
         "git": {"commit": git.commit, "dirty": git.dirty} if git else None,
         "graphs": [_graph(run, graph) for graph in run.graphs.values()],
-        "checks": [_check(run, outcome, nodes) for outcome in run.outcomes],
         "tests": [_test(run, test) for test in run.tests],
         "other_failures": run.other_failures,
         "scheduled": [_job(run, job) for job in run.scheduled],
     }
-    text = json_text(report)
-    return (json_text(report, indent=2) if len(text) <= MAX_INDENTED else text) + "\n"
+    yield json_text(report).removesuffix("}") + ',"checks":['
+    nodes = _NodeEntries(run)
+    for index, outcome in enumerate(run.outcomes):
+        yield ("," if index else "") + json_text(_check(run, outcome, nodes))
+    yield "]}\n"
 
 
 class _NodeEntries:

@@ -16,9 +16,10 @@ def write_report(path: Path, record: RunRecord) -> None:
     render = _RENDERERS.get(path.suffix.lower())
     if render is None:
         raise SelectorsError(f"cannot write {shown(path)}: use one of {', '.join(FORMATS)}")
-    content = render(record).encode()
+    content = render(record)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        with path.open("w", encoding="utf-8", newline="") as file:
+            file.writelines([content] if isinstance(content, str) else content)
     except OSError as error:
         raise SelectorsError(f"cannot write {shown(path)}: {error.strerror}") from error

@@ -1,6 +1,7 @@
 import json
 import re
 import subprocess
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -55,6 +56,17 @@ def test_json_keeps_the_stored_format(tmp_path):
         report[varying] = stored[varying]
     del stored["git"]
     assert_holds(report, stored)
+
+
+def test_a_large_json_report_is_never_whole_in_memory(tmp_path):
+    records = large(tmp_path, 1000, checks=80, size=900)
+    tracemalloc.start()
+    path = written(tmp_path, ".json", records)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+
+    assert len(json.loads(path.read_bytes())["checks"]) == 80
+    assert peak < path.stat().st_size / 2
 
 
 def test_json_names_the_commit_and_whether_the_tree_is_dirty(tmp_path):
