@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 from typing import Any, TypeVar
@@ -40,7 +41,7 @@ class DbtNode(Node, frozen=True, kw_only=True, array_like=True, gc=False):
     name: str
     package: str
     fqn: tuple[str, ...]
-    config: int  # an index into Manifest.configs, as most nodes share theirs
+    config: int  # its key in Manifest.configs, as most nodes share theirs
     patch: str | None = None  # the schema file that describes it
     access: str | None = None
     version: str | None = None
@@ -65,7 +66,7 @@ class Manifest(Struct):
     metadata: Metadata
     nodes: list[DbtNode]
     disabled: list[DbtNode]
-    configs: list[bytes]
+    configs: dict[int, bytes]
 
 
 class DependsOn(Struct, frozen=True, gc=False):
@@ -164,6 +165,11 @@ def _finite(found: re.Match[bytes]) -> bytes:
     return {b"Infinity": b"1.7e308", b"NaN": b"null"}.get(found[0], found[0])
 
 
+def config_key(config: bytes) -> int:
+    """The same in every graph, so that an edit leaves the other nodes as they are in the cache."""
+    return int.from_bytes(hashlib.sha256(config).digest()[:8], "big")
+
+
 def reduce(document: Document) -> Manifest:
     release = Release(document.metadata.dbt_version)
     configs: dict[bytes, tuple[int, _Config]] = {}
@@ -171,21 +177,23 @@ def reduce(document: Document) -> Manifest:
     def convert(entry: Entry, enabled: bool) -> DbtNode:
         raw = bytes(entry.config)
         if raw not in configs:
-            configs[raw] = len(configs), msgspec.json.decode(raw, type=_Config | None) or _Config()
-        index, config = configs[raw]
+            decoded = msgspec.json.decode(raw, type=_Config | None)
+            configs[raw] = config_key(raw), decoded or _Config()
+        key, config = configs[raw]
         always_enabled = entry.resource_type == "exposure" or (
             entry.resource_type == "unit_test" and not release.disables_unit_tests
         )
         enabled = enabled and (always_enabled or config.enabled is not False)
-        return _node(entry, index, config, enabled)
+        return _node(entry, key, config, enabled)
 
     nodes = [convert(entry, True) for entry in document.entries(Entry).values()]
     disabled = [convert(entry, False) for entry in document.disabled_entries()]
     disabled += [node for node in nodes if not node.enabled]
-    return Manifest(document.metadata, [n for n in nodes if n.enabled], disabled, list(configs))
+    by_key = {key: raw for raw, (key, _) in configs.items()}
+    return Manifest(document.metadata, [n for n in nodes if n.enabled], disabled, by_key)
 
 
-def _node(entry: Entry, config_index: int, config: _Config, enabled: bool) -> DbtNode:
+def _node(entry: Entry, key: int, config: _Config, enabled: bool) -> DbtNode:
     kind = entry.resource_type
     tags = entry.tags or ()
     if kind == "unit_test" and config.tags:
@@ -204,7 +212,7 @@ def _node(entry: Entry, config_index: int, config: _Config, enabled: bool) -> Db
         name=entry.name,
         package=entry.package_name,
         fqn=entry.fqn,
-        config=config_index,
+        config=key,
         patch=_posix(entry.patch_path.split("://")[-1]) if entry.patch_path else None,
         access=entry.access if kind == "model" else None,
         version=str(entry.version) if is_versioned else None,

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -27,6 +28,8 @@ EVERY_VARIABLE = "*"
 _VOLATILE = ("_", "OLDPWD", "PWD", "SHLVL", "COLUMNS", "LINES")
 _NONCE_BYTES = 12
 _MIN_ENTRY_BYTES = 2**16  # what a smaller file counts for, which bounds the number of files
+_DOTS_PER_PART = 2048  # on average
+_BYTES_BEFORE_DOT = 100  # which decide whether a part ends there
 
 T = TypeVar("T")
 
@@ -97,6 +100,39 @@ def put(key: str, value: object) -> None:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def put_in_parts(value: object) -> str:
+    """Stores a large value, but for the parts that it shares with another. Gives its key."""
+    keys = []
+    for part in _parts(msgspec.msgpack.encode(value)):
+        keys.append(digest(part))
+        if not has(keys[-1]):
+            put(keys[-1], part)
+    put(digest(keys), keys)
+    return digest(keys)
+
+
+def get_in_parts(key: str | None, kind: type[T]) -> T | None:
+    parts = []
+    for part_key in get(key, list[str]) or ():
+        part = get(part_key, bytes)
+        if part is None:
+            return None
+        parts.append(part)
+    return msgspec.msgpack.decode(b"".join(parts), type=kind) if parts else None
+
+
+def _parts(data: bytes) -> Iterator[bytes]:
+    """Each ends where the bytes nearby say so, so that an insertion moves no other part's ends."""
+    start = 0
+    for dot in re.finditer(rb"\.", data):
+        end = dot.start()
+        is_end = zlib.crc32(data[end - _BYTES_BEFORE_DOT : end]) % _DOTS_PER_PART == 0
+        if is_end and end - start > _MIN_ENTRY_BYTES // 4:
+            yield data[start:end]
+            start = end
+    yield data[start:]
 
 
 def drop(key: str) -> None:

@@ -6,6 +6,9 @@ import shutil
 import pytest
 import yaml
 
+from pytest_selectors.dbt.manifest import DbtNode, Metadata
+from pytest_selectors.dbt.parse.history import MAX_REVISIONS, History
+from pytest_selectors.dbt.parse.pieces import KeptGraph, Pieces, Tie, TiedNode
 from pytest_selectors.support import cache
 from tests.dbt_graph.shop import BASE, PROFILE, PROJECT, lay
 from tests.edits.compare import compare
@@ -216,6 +219,48 @@ def test_an_edit_stores_little_more_than_what_changed(dbt, folder):
     assert route(dbt, folder) == "no dbt"
     added = set(cache.home().glob("entries/*")) - before
     assert sum(path.stat().st_size for path in added) < 40_000
+
+
+def test_a_graph_with_one_new_config_shares_most_of_its_parts(folder):
+    def stored(first_config):
+        items = []
+        for n in range(20_000):
+            id = f"model.shop.m{n}"
+            node = DbtNode(
+                id=id, kind="model", names=(id,), file=id, name=id, package="", fqn=(), config=0
+            )
+            config = b'{"n": %d}' % (n % 50 if n else first_config)
+            items.append(TiedNode(node, config, Tie(id, (), "")))
+        graph = Pieces(Metadata("1.11.0", ""), items, [], [], None).assembled(frozenset())
+        key = cache.put_in_parts(graph)
+        assert cache.get_in_parts(key, KeptGraph) == graph
+        return key, sum(path.stat().st_size for path in cache.home().glob("entries/*"))
+
+    _, before = stored(0)
+    key, after = stored(99)
+
+    assert after < 1.3 * before
+    cache.drop(cache.get(key, list[str])[1])
+    assert cache.get_in_parts(key, KeptGraph) is None
+
+
+def test_a_whole_manifest_is_dropped_with_its_revision(folder):
+    history, kept = History("lineage"), []
+    for n in range(MAX_REVISIONS + 1):
+        history.add(ProjectFilesAt(str(n)), {})
+        history.keep_manifest(str(n), f"manifest {n}", b"{}")
+        kept.append(cache.has("manifest 0"))
+
+    assert kept == [True] * MAX_REVISIONS + [False]
+
+
+class ProjectFilesAt:
+    """A project with no files, at one revision."""
+
+    kinds = ()
+
+    def __init__(self, digest):
+        self.digest = digest
 
 
 @pytest.mark.slow

@@ -28,9 +28,9 @@ class NodeIndexes:
         self.project_name = manifest.metadata.project_name or "this"
 
     @cached_property
-    def configs(self) -> list[dict[str, Any]]:
+    def configs(self) -> dict[int, dict[str, Any]]:
         """The distinct configs, which `DbtNode.config` points into."""
-        return [msgspec.json.decode(raw) or {} for raw in self._manifest.configs]
+        return {key: msgspec.json.decode(raw) or {} for key, raw in self._manifest.configs.items()}
 
     @cached_property
     def by_config(self) -> dict[int, list[str]]:

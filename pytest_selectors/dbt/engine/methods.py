@@ -233,8 +233,8 @@ class SelectionMethods:
 
     def _config(self, keys: list[str], wanted: Any) -> Iterable[str]:
         found = []
-        for position, ids in self.indexes.by_config.items():
-            value = lookup(self.indexes.configs[position], keys)
+        for config, ids in self.indexes.by_config.items():
+            value = lookup(self.indexes.configs[config], keys)
             if self.release.config_wildcards:
                 is_match = _fits_as_text(value, str(wanted))
             else:
@@ -247,7 +247,7 @@ class SelectionMethods:
 
     def _config_spellings(self, keys: list[str]) -> set[str]:
         values = []
-        for config in self.indexes.configs:
+        for config in self.indexes.configs.values():
             value = lookup(config, keys)
             values += value if isinstance(value, list) else [value]
         return {value for value in values if isinstance(value, str)}

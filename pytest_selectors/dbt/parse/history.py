@@ -109,7 +109,15 @@ class History:
         cache.put(self._list_key, recent[:MAX_REVISIONS])
         for digest in recent[MAX_REVISIONS:]:
             cache.drop(self._key("revision", digest))
+            for key in cache.get(self._key("manifests", digest), list[str]) or ():
+                cache.drop(key)
         return total
+
+    def keep_manifest(self, digest: str, key: str, manifest: object) -> None:
+        """For only as long as its revision, as it is large and shares nothing with the next."""
+        cache.put(key, manifest)
+        keys = cache.get(self._key("manifests", digest), list[str]) or []
+        cache.put(self._key("manifests", digest), sorted({*keys, key}))
 
     def _key(self, part: str, digest: str) -> str:
         return cache.digest(part, self._lineage, digest)

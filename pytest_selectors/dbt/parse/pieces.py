@@ -15,7 +15,15 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from pytest_selectors.dbt.manifest import DbtNode, Document, Manifest, Metadata, decode, reduce
+from pytest_selectors.dbt.manifest import (
+    DbtNode,
+    Document,
+    Manifest,
+    Metadata,
+    config_key,
+    decode,
+    reduce,
+)
 from pytest_selectors.dbt.parse.run_parse import ParseOutput
 from pytest_selectors.support import cache
 
@@ -110,19 +118,19 @@ class Pieces(Struct):
 
     def assembled(self, masked: frozenset[str]) -> KeptGraph:
         """In one order, however the pieces were got."""
-        manifest = Manifest(self.metadata, [], [], [])
+        manifest = Manifest(self.metadata, [], [], {})
         ties = Ties({}, self.groups, self.builtin_macros)
         shown = {config: _without(masked, config) for config in {p.config for p in self.items}}
-        indexes: dict[bytes, int] = {}
+        keys = {config: config_key(config) for config in shown.values()}
         by_alias: dict[str, list[bytes]] = {}
         for piece in sorted(self.items, key=lambda piece: (piece.node.id, piece.node.file)):
-            index = indexes.setdefault(shown[piece.config], len(indexes))
+            config = shown[piece.config]
+            manifest.configs[keys[config]] = config
             place = manifest.nodes if piece.node.enabled else manifest.disabled
-            place.append(replace(piece.node, config=index))
+            place.append(replace(piece.node, config=keys[config]))
             ties.of_node[piece.node.id] = piece.tie
             if piece.tie.alias and piece.node.enabled:
-                by_alias.setdefault(piece.tie.alias, []).append(shown[piece.config])
-        manifest.configs = list(indexes)
+                by_alias.setdefault(piece.tie.alias, []).append(config)
         sharing = _alias_sharing(by_alias.values())
         encoded = msgspec.msgpack.encode(ties)
         digest = cache.digest(manifest)

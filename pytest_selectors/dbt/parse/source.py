@@ -210,7 +210,7 @@ class GraphSource:
 
     def _keep_whole(self, manifest: Manifest) -> None:
         if not self._reads_clock and not _has_foreign_nodes(manifest):
-            cache.put(self.values_key, self._whole)
+            self._history.keep_manifest(self.dbt.files.digest, self.values_key, self._whole)
 
     def _parse_whole(self, reason: str) -> _WholeManifest:
         # dbt reads this file too, and has no limits. Its faults are named sooner here.

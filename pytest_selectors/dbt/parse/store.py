@@ -57,7 +57,7 @@ class GraphStore:
         if more is None:
             return None
         place = cache.get(cache.digest(sharing_key, self._values.digest(more)), str)
-        return cache.get(place, KeptGraph)
+        return cache.get_in_parts(place, KeptGraph)
 
     def put(self, revision: str, graph: KeptGraph, influence: Influence) -> None:
         sharing_key = self.sharing_key(revision, influence)
@@ -65,9 +65,7 @@ class GraphStore:
         more = self._variables_that_count(influence, graph.variables)
         more |= relation_values(influence, graph.alias_sharing)
         more.update(cache.get(record, list[str]) or ())
-        place = cache.digest(graph)  # so that revisions with one graph store it once
-        if not cache.has(place):
-            cache.put(place, graph)
+        place = cache.put_in_parts(graph)
         cache.put(cache.digest(sharing_key, self._values.digest(more)), place)
         cache.put(record, sorted(more))
 
