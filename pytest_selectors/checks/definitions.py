@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
-from pytest_selectors.model.command import Status
+import re
+import shlex
+
+from pytest_selectors.errors import SelectorsError
+from pytest_selectors.model.command import Command, Status
 from pytest_selectors.model.expression import Expression, Term
+from pytest_selectors.model.project import Query
+from pytest_selectors.model.selection import Selection, Text
 from pytest_selectors.resolve.resolution import Part, Resolution
 
 EXCLUDE = " --exclude "
@@ -27,6 +33,26 @@ def command_of(part: Part) -> str:
     if part.command and selector and "--selector" not in part.label:
         return f"{part.label}{BY_DEFAULT}{selector}"
     return part.label
+
+
+def query_of(text: str, beside: Part) -> Query:
+    """A recorded command or definition, read in the project of `beside`. Raises if it cannot be."""
+    assert beside.at
+    if not beside.command:
+        if re.search(r"[(\[]", text):
+            raise SelectorsError("--select cannot say this")
+        select, *exclude = map(Text, text.split(EXCLUDE))
+        selection = Selection(select=(select,), exclude=tuple(exclude))
+        return beside.project.query(selection, beside.context)
+    line, _, default = text.partition(BY_DEFAULT)
+    try:
+        tool, *arguments = shlex.split(line)
+    except ValueError as error:
+        raise SelectorsError(str(error)) from None
+    query = beside.project.command_query(Command(tool, tuple(arguments), beside.at), beside.context)
+    if "--selector" not in line and (query.selector or "") != default:
+        raise SelectorsError("the default selector is another one now")
+    return query
 
 
 def _text(expression: Expression, outer: str = "") -> str:

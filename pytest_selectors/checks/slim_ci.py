@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from pytest_selectors.checks.definitions import BY_DEFAULT, EXCLUDE
+from pytest_selectors.checks.definitions import query_of
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.model.command import Command
 from pytest_selectors.model.expression import terms
 from pytest_selectors.model.graph import NOTHING, Ids
 from pytest_selectors.model.project import Query
-from pytest_selectors.model.selection import Selection, Text
 from pytest_selectors.report.text import some_of
 from pytest_selectors.resolve.resolution import Part
 
@@ -26,11 +24,11 @@ def for_one_change(before: Sequence[str], now: Sequence[str], beside: Part) -> l
     graph = beside.project.graph
     models = sorted(graph.of_kinds(["model"]) - graph.idle)
     try:
-        old, new = ([_query(text, beside) for text in texts] for texts in (before, now))
+        old, new = ([query_of(text, beside) for text in texts] for texts in (before, now))
         # The telling model is one for which the two differ, and else one with most neighbours.
         models.sort(key=lambda id: -min(len(graph.parents[id]), len(graph.children[id]) - 0.5))
         answers = [(id, _taken(old, id, beside), _taken(new, id, beside)) for id in models[:20]]
-    except (SelectorsError, ValueError):
+    except SelectorsError:
         return []
     if not answers:
         return []
@@ -42,16 +40,12 @@ def for_one_change(before: Sequence[str], now: Sequence[str], beside: Part) -> l
     return lines
 
 
-def _query(text: str, beside: Part) -> Query:
-    assert beside.at
-    if text.startswith("dbt "):
-        words = shlex.split(text.partition(BY_DEFAULT)[0])
-        command = Command("dbt", tuple(words[1:]), beside.at)
-        return beside.project.command_query(command, beside.context)
-    if re.search(r"[(\[]", text):
-        raise ValueError("--select cannot say this")
-    select, *exclude = map(Text, text.split(EXCLUDE))
-    return beside.project.query(Selection(select=(select,), exclude=tuple(exclude)), beside.context)
+def has_state_terms(text: str, parts: Sequence[Part]) -> bool:
+    """Of a recorded command or definition, which may have them through a named selector."""
+    if parts:
+        with suppress(SelectorsError):
+            return bool(query_of(text, parts[0]).state_terms)
+    return bool(STATE_TERM.search(text))
 
 
 def _taken(queries: Sequence[Query], changed: str, beside: Part) -> Ids:

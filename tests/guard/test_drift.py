@@ -194,6 +194,19 @@ def test_a_step_that_moves_to_a_jobs_rarer_schedule(kiln):
     kiln.accept()
 
 
+def test_tests_that_move_to_a_jobs_rarer_schedule(kiln):
+    on = '{schedule: [{cron: "0 2 * * *"}, {cron: "0 9 * * 0"}]}'
+    weekly = """{if: "github.event.schedule == '0 9 * * 0'", run: %s}"""
+    kiln.test("of_clay", "clay")
+    kiln.test("of_glaze", "glaze")
+    kiln.job("nightly", "dbt build -s clay", weekly % "dbt build -s glaze", on=on)
+    assert "test." not in kiln.accept().read(LOCK)
+    kiln.job("nightly", "dbt run -s clay", weekly % "dbt build -s clay glaze", on=on)
+
+    kiln.pytest().fails("- of_clay   now waits up to 7 days")
+    kiln.accept()
+
+
 def test_the_readers_that_stay_are_named(kiln):
     kiln.model("window", "loads", materialized="view", tags=["hourly"])
     kiln.model("alerts", "window", tags=["hourly"])
@@ -218,6 +231,21 @@ def test_slim_ci_shows_what_one_change_brings_in(kiln):
     kiln.accept().job("slim", "dbt build -s state:modified --state old", on="pull_request")
 
     kiln.pytest().fails("If only clay had changed", "before: clay and glaze;", "now: clay;")
+
+
+def test_slim_ci_may_not_lose_a_selector_that_has_its_state_terms(kiln):
+    kiln.selectors(changed="state:modified+")
+    kiln.job("slim", "dbt build --selector changed --state old", on="pull_request")
+    kiln.accept().job("slim", "dbt build", on="pull_request")
+
+    kiln.pytest().fails("job[slim]", "If only clay had changed")
+
+
+def test_one_of_two_unread_calls_of_one_name_may_not_go(kiln):
+    kiln.job("extra", UNREAD % "a", UNREAD % "b")
+    kiln.accept().job("extra", UNREAD % "a")
+
+    kiln.pytest().fails("job[extra]", "`Pick`")
 
 
 def test_the_code_behind_an_unread_call_is_held(guarded):
@@ -371,6 +399,22 @@ def test_a_view_may_follow_a_ref_after_an_edit_that_moved_nothing(with_plus):
     with_plus.pytest().fails("+ shelf")
 
 
+@pytest.mark.parametrize(
+    ("command", "is_red"),
+    [
+        ("dbt build --threads 8 -s tag:spare +tag:nightly", False),
+        ("dbt build -s +tag:nightly tag:spare --exclude shelf", True),
+        ("dbt build -s tag:nightly+ tag:spare", True),
+    ],
+)
+def test_a_view_has_followed_a_ref_only_if_the_old_command_agrees(with_plus, command, is_red):
+    with_plus.model("clay", "shelf", tags=["nightly"])
+    with_plus.spec("guard: {skip: [reads]}").accept().job("nightly", command)
+    with_plus.model("clay", *["shelf"] * is_red, tags=["nightly"])
+
+    with_plus.pytest().exits(int(is_red), *["- shelf"] * is_red)
+
+
 @pytest.mark.parametrize("way", ["a new job", "a new schedule", "no condition any more"])
 def test_other_ways_into_a_full_refresh(kiln, way):
     kiln.model("clay", materialized="incremental", tags=["nightly"])
@@ -383,6 +427,16 @@ def test_other_ways_into_a_full_refresh(kiln, way):
     kiln.accept().job("wipe", "dbt run -s clay", wipe)
 
     kiln.pytest().fails("1 now rebuilt in a full refresh", "+ clay")
+    kiln.accept()
+
+
+@pytest.mark.parametrize("on", [None, "{push: {branches: [main]}}"])
+def test_a_new_job_may_not_always_rebuild_what_was_rebuilt_at_times(kiln, on):
+    kiln.model("clay", materialized="incremental", tags=["nightly"])
+    kiln.job("nightly", "dbt build -s tag:nightly", "{if: vars.WIPE, run: dbt run -s clay -f}")
+    kiln.accept().job("wipe", "dbt run -s clay -f", on=on)
+
+    kiln.pytest().fails("job[wipe]", "+ clay")
     kiln.accept()
 
 

@@ -115,6 +115,23 @@ def test_a_known_dead_term_passes_and_a_new_one_fails_once(kiln):
     assert "tag:later" not in kiln.pytest().fails("tag:never matches no node", "1 failed").out
 
 
+def test_a_scripts_known_dead_term_may_be_renamed_but_not_copied(kiln):
+    script = kiln.write("a.sh", "dbt run -s tag:old\n")
+    kiln.accept()
+    script.rename(kiln.folder / "b.sh")
+    kiln.pytest().passes()
+
+    kiln.write("c.sh", "dbt run -s tag:old\n")
+    kiln.pytest().fails("c.sh:1", "tag:old matches no node")
+    kiln.accept()
+
+
+def test_a_build_with_no_rows_keeps_no_table_up_to_date(guarded):
+    guarded.job("nightly", "dbt build -s tag:nightly --empty")
+
+    guarded.pytest().fails("rule[built]", "- clay")
+
+
 def test_a_scripts_dead_term_fails_too(kiln):
     kiln.model("spare", materialized="view", tags=["old"])
     kiln.write("list.sh", "dbt ls --exclude tag:old\n")

@@ -45,7 +45,7 @@ class Builders:
 
     @cached_property
     def on_merge(self) -> list[GuardedSubject]:
-        return [job for job in self.jobs if job.job and Event.MERGE in job.job.events]
+        return [job for job in self.jobs if job.runs_on_merge]
 
     @cached_property
     def together(self) -> Resolution:
@@ -74,7 +74,8 @@ def regular_parts(subject: GuardedSubject) -> list[Part]:
     parts = []
     for part in subject.resolution.parts:
         waits_for_change = any(not term.startswith("source_status") for term in part.query.given)
-        if part.executes and part.query.verb != "freshness":
+        has_no_rows = part.command and "--empty" in part.command.arguments
+        if part.executes and part.query.verb != "freshness" and not has_no_rows:
             parts += [] if part.is_upper_bound and waits_for_change else [part]
     return parts
 

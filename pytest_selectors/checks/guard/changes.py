@@ -12,6 +12,7 @@ from pytest_selectors.checks.guard.blame import Blame
 from pytest_selectors.checks.guard.drift import Drift, check_of, rebuilt_breach
 from pytest_selectors.checks.guard.faults import Fault
 from pytest_selectors.checks.guard.history import GuardHistory
+from pytest_selectors.checks.guard.recording import always_rebuilt
 from pytest_selectors.checks.guard.subjects import GuardedSubject, Today
 from pytest_selectors.checks.guard.text_changes import (
     fault_of_gone,
@@ -19,6 +20,7 @@ from pytest_selectors.checks.guard.text_changes import (
     faults_of_text,
 )
 from pytest_selectors.model.graph import NOTHING
+from pytest_selectors.model.recording import MAYBE_REFRESHED, REFRESHED
 
 
 class SubjectChanges:
@@ -52,7 +54,8 @@ class SubjectChanges:
             faults += faults_of_schedule(subject, base.subjects[key], today)
             drift = Drift(subject, base, base.known, today)
             faults += self._told(drift, drift.newly_rebuilt())
-        if subject.is_scheduled and not (before and before.schedule):
+        is_new_deploy = not before and subject.runs_on_merge
+        if is_new_deploy or (subject.is_scheduled and not (before and before.schedule)):
             faults += self._of_new_schedule(subject)
         return faults
 
@@ -61,7 +64,8 @@ class SubjectChanges:
         parts = subject.resolution.parts
         rebuilt, first = frozenset(timing.rebuilt_in_full(parts)), NOTHING
         for past in self._history.pasts:
-            first |= (rebuilt & past.known) - past.rebuilt_on_schedule()
+            at_times = past.on_schedule(MAYBE_REFRESHED) - always_rebuilt(parts)
+            first |= (rebuilt & past.known) - past.on_schedule(REFRESHED) - at_times
             rebuilt -= past.known
         if first:
             from pytest_selectors.checks.explain.breaches import Describer

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -11,10 +10,12 @@ from msgspec.structs import replace
 from pytest_selectors.checks import expectations, timing
 from pytest_selectors.checks.baseline import Held
 from pytest_selectors.checks.breach import Breach, Taken
+from pytest_selectors.checks.definitions import query_of
 from pytest_selectors.checks.guard.past import Past
 from pytest_selectors.checks.guard.recording import follows_refs, marks_of
 from pytest_selectors.checks.guard.subjects import GuardedSubject, Today
 from pytest_selectors.checks.resolved_check import ResolvedCheck
+from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs import waits
 from pytest_selectors.jobs.cron import seconds_in
 from pytest_selectors.model.graph import NOTHING, Ids
@@ -25,7 +26,6 @@ from pytest_selectors.model.recording import (
     SURE,
     WAITS,
     Marks,
-    RecordedSubject,
 )
 from pytest_selectors.model.selection import Selection
 from pytest_selectors.resolve.resolution import Part, Resolution, union
@@ -125,13 +125,8 @@ class Drift:
             return NOTHING
         if self.edited_selectors or self.past.rematched & graph.absent.keys():
             return NOTHING
-        # A selection that has only gained words still has its old `+`.
-        old, new = (_words_of(facts) for facts in (self.before, self.subject.facts))
-        has_new_plus = any(re.search("[+@]", word) for word in new - old)
-        if self.is_edited and (not old < new or (has_new_plus and self._reached_anew(old, moved))):
-            return NOTHING
-        if self.is_edited and _select_something(new - old, held.parts):
-            moved -= held.members_before  # the new words may be what has dropped them
+        if self.is_edited:
+            moved -= self._moved_by_edit(held, moved)
         rematched = self.past.rematched & graph.nodes.keys()
         below = rematched.union(graph.descendants(rematched))
         has_at_sign = any(term.at_sign for part in held.parts for term in part.terms)
@@ -156,12 +151,17 @@ class Drift:
                     followers.add(id)
         return frozenset(followers)
 
-    def _reached_anew(self, old_words: set[str], ids: Ids) -> bool:
-        for part in self.subject.resolution.parts:
-            for term in part.terms:
-                if str(term) not in old_words and ids & part.project.reach(term, part.query):
-                    return True
-        return False
+    def _moved_by_edit(self, held: Held, moved: Ids) -> Ids:
+        """Those on which the old and the new text disagree in today's graph, or else all."""
+        if held.place or any(part.call and part.call.planner for part in held.parts):
+            return moved
+        beside, taken = held.parts[0], NOTHING
+        try:
+            for text in self.before.runs if self.subject.job else [self.before.definition]:
+                taken |= beside.project.evaluate(query_of(text, beside))
+        except SelectorsError:
+            return moved
+        return taken ^ union(held.parts)
 
     def _longer_waits(self, now: Marks, before: Marks, ids: Ids) -> dict[str, str]:
         """In a job with several schedules, a node can wait longer than the job does."""
@@ -189,14 +189,3 @@ def rebuilt_breach(ids: Ids, parts: Sequence[Part], place: str = "") -> Breach:
     reasons = {id: timing.why_rebuilt(id, calls[id]) for id in ids}
     summary = "{count} now rebuilt in a full refresh" + (f" on {place}" if place else "")
     return Breach("full_refresh", summary, ids, reasons=reasons)
-
-
-def _select_something(words: set[str], parts: Sequence[Part]) -> bool:
-    """Whether one of these words is a term or a selector of the parts."""
-    names = {part.query.selector for part in parts if part.query.selector}
-    names |= {str(term.value) for part in parts for term in part.terms}
-    return any(name in word for name in names for word in words)
-
-
-def _words_of(facts: RecordedSubject) -> set[str]:
-    return set(" ".join([facts.definition, *facts.runs]).replace("'", "").split())

@@ -9,13 +9,7 @@ from pytest_selectors.checks.baseline import Baseline
 from pytest_selectors.checks.guard.recording import matched_terms
 from pytest_selectors.checks.guard.subjects import Today
 from pytest_selectors.model.graph import NOTHING, Ids
-from pytest_selectors.model.recording import (
-    MAYBE_REFRESHED,
-    REFRESHED,
-    RecordedGap,
-    RecordedSubject,
-    Recording,
-)
+from pytest_selectors.model.recording import RecordedGap, RecordedSubject, Recording
 
 
 class Past:
@@ -56,12 +50,12 @@ class Past:
         then = {present_id(id): digest for id, digest in self.recording.matches.items()}
         return self.known.intersection(id for id, _ in now.items() ^ then.items())
 
-    def rebuilt_on_schedule(self) -> Ids:
-        """The models that some scheduled job may rebuild in full."""
+    def on_schedule(self, mark: str) -> Ids:
+        """The nodes that have this mark in some scheduled job."""
         found = NOTHING
         for subject in self.recording.subjects.values():
             for marks in subject.marks.values() if subject.schedule else ():
-                found = found.union(marks.get(REFRESHED, ()), marks.get(MAYBE_REFRESHED, ()))
+                found |= marks.get(mark, NOTHING)
         return self.baseline.renamed(found)
 
     def members(self, subject: RecordedSubject) -> Ids:

@@ -70,21 +70,25 @@ def marks_of(parts: Sequence[Part]) -> Marks:
     taken, sure = union(parts), surely_taken(parts)
     marks = {SURE: sure, POSSIBLE: taken - sure}
     rebuilt = frozenset(rebuilt_in_full(parts))
-    always = _always_rebuilt(parts) if rebuilt else NOTHING
+    always = always_rebuilt(parts) if rebuilt else NOTHING
     marks |= {REFRESHED: always, MAYBE_REFRESHED: rebuilt - always}
 
     schedules = {schedule for part in parts for schedule in part.schedules}
     if len(schedules) > 1:
         cadence, of_job = Cadence(parts, is_sure=False), waits.longest_wait(schedules)
         by_wait = defaultdict(set)
-        for id in taken - parts[0].project.graph.tests:
-            if not cadence.unknown_job(id) and cadence.runs(id) and cadence.wait(id) != of_job:
-                by_wait[WAITS + waits.short_duration(cadence.wait(id))].add(id)
+        graph = parts[0].project.graph
+        for id in taken:
+            wait = cadence.wait(id)
+            # A test simply follows a parent that waits as long.
+            follows = id in graph.tests and wait in map(cadence.wait, graph.parents[id])
+            if not cadence.unknown_job(id) and cadence.runs(id) and wait != of_job and not follows:
+                by_wait[WAITS + waits.short_duration(wait)].add(id)
         marks |= {mark: frozenset(ids) for mark, ids in by_wait.items()}
     return marks
 
 
-def _always_rebuilt(parts: Sequence[Part]) -> Ids:
+def always_rebuilt(parts: Sequence[Part]) -> Ids:
     """The models that are sure to be rebuilt in full as often as they are built at all."""
 
     def rebuilt_by(part: Part) -> Ids:
@@ -143,7 +147,8 @@ def _tested(marks: Marks, tests_of_node: dict[str, list[str]]) -> Marks:
 
 def _not_following(marks: Marks, parents_of_test: dict[str, Sequence[str]]) -> set[str]:
     sure, possible = following_tests(parents_of_test, marks)
-    return parents_of_test.keys() & ((sure ^ marks[SURE]) | (possible ^ marks[POSSIBLE]))
+    waiting = [ids for mark, ids in marks.items() if mark.startswith(WAITS)]
+    return parents_of_test.keys() & (sure ^ marks[SURE]).union(possible ^ marks[POSSIBLE], *waiting)
 
 
 def _among(marks: Marks, known: Ids) -> Marks:

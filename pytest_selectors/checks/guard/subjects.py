@@ -50,6 +50,10 @@ class GuardedSubject(Struct, eq=False):
         return bool(self.resolution.schedule)
 
     @property
+    def runs_on_merge(self) -> bool:
+        return bool(self.job and Event.MERGE in self.job.events)
+
+    @property
     def is_partly_guarded(self) -> bool:
         return self.is_scheduled and bool(self.facts.unread)
 

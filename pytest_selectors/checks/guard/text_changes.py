@@ -121,13 +121,13 @@ def _state_terms(subject: GuardedSubject, before: RecordedSubject) -> Finding | 
     if subject.job:
         old = [line for line in before.runs if line not in now.runs]
         edited = [part for part in with_state if command_of(part) not in before.runs]
-        old = old if edited else list(filter(slim_ci.STATE_TERM.search, old))
+        old = old if edited else [line for line in old if slim_ci.has_state_terms(line, parts)]
         new = [line for line in now.runs if line not in before.runs]
         if not old and not edited:
             return None
     else:
         old, new, edited = [before.definition], [now.definition], with_state
-        if old == new or not (edited or slim_ci.STATE_TERM.search(before.definition)):
+        if old == new or not (edited or slim_ci.has_state_terms(before.definition, parts)):
             return None
     notes = old_and_new(before, now)
     beside = [*edited, *parts]
@@ -143,6 +143,7 @@ def _unread_calls(subject: GuardedSubject, before: RecordedSubject) -> Iterator[
     if old.keys() == now.keys():
         return
     new_calls = []
+    edited = {name for digest, name in now.items() if digest not in old}
     for call in subject.resolution.having(Status.UNREAD):
         digest, name = _split(entry_of_unread(call))
         if digest not in old and name in old.values():
@@ -153,7 +154,7 @@ def _unread_calls(subject: GuardedSubject, before: RecordedSubject) -> Iterator[
             new_calls.append(call)
     yield from doubts.unread(new_calls, in_guard=True)
     for digest, name in old.items():
-        if digest not in now and name not in now.values() and not new_calls:
+        if digest not in now and name not in edited and not new_calls:
             summary = f"the unread call `{name}` is gone"
             note = (
                 "Whatever it built, this job no longer does, unless a call that is read now does."

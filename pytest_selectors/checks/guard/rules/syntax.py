@@ -33,7 +33,12 @@ class SyntaxRule(GuardRule):
         found: dict[RecordedGap, Finding] = {}
         for key, finding in faults:
             about = "refused" if finding.rule == "error" else finding.about or finding.summary
-            found.setdefault(RecordedGap(self.name, about, key), finding)
+            gap, count = RecordedGap(self.name, about, key), 1
+            # A script's gap has no key, so that it outlasts a rename. Its copies are counted.
+            while not key and gap in found and _file_of(found[gap]) != _file_of(finding):
+                count += 1
+                gap = RecordedGap(self.name, f"{about} in {count} files")
+            found.setdefault(gap, finding)
         return found
 
     def gaps(self) -> Gaps:
@@ -55,3 +60,7 @@ class SyntaxRule(GuardRule):
         if any(id.endswith(f".{term}") for id in recording.known - self.graph.every_id):
             return [f"{term} has been deleted or renamed."]
         return []
+
+
+def _file_of(finding: Finding) -> str:
+    return finding.at.file if finding.at else ""
