@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -37,6 +37,24 @@ MAX_MATRIX = 256
 Self = TypeVar("Self", bound="JobContext")
 
 
+class Budget:
+    """The work that one pass over a job has done. Each `with` of it is one level of nesting."""
+
+    def __init__(self) -> None:
+        self.steps = 0
+        self.places: list[Location] = []
+
+    def __enter__(self) -> None:
+        if len(self.places) > MAX_DEPTH:
+            message = f"this nests or recurs past the limit of {MAX_DEPTH} levels"
+            raise SelectorsError(message, self.places.pop())
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        at = self.places.pop()
+        if kind is RecursionError:  # each kind of nesting is within its limit, but not all together
+            raise SelectorsError("this nests too deeply", at) from None
+
+
 class Reading:
     """One pass over a job: the values given for it, what it has understood, and its budget."""
 
@@ -57,16 +75,40 @@ class Reading:
         self.beside: Path | None = None  # a script's folder, as it may be run from anywhere
         self.aliases: dict[Path, Path] = {}  # where a job checks the repository out
         self.events: frozenset[Event] = frozenset()  # that start it, if no schedule does
+        # Gives the calls of a Python file that the job starts, or None if it is not followed.
+        self.follow_python: Callable[[JobContext, Path, list[str]], list[Call] | None] | None = None
+        self.budget = Budget()
+        self.started: Counter[Location] = Counter()  # how often each script has been read
+        self._start_notes()
+
+    def _start_notes(self) -> None:
         self.asked: set[str] = set()
         self.own_keys: set[str] = set()  # those asked for that mean another thing in another job
         self.behind: dict[str, tuple[Location, ...]] = {}  # as on a FoundJob
         self.accounted: dict[str, set[int]] = defaultdict(set)  # lines, by file
-        # Gives the calls of a Python file that the job starts, or None if it is not followed.
-        self.follow_python: Callable[[JobContext, Path, list[str]], list[Call] | None] | None = None
+        # The shell's, for the script in hand.
+        self.parsed: set[tuple[Location, int]] = set()  # each text's start, and how many lines
+        self.opaque: set[Location] = set()  # the lines of programs that are not followed
+        self.lines_run: list[Location] = []  # of each statement in turn, if `with` gives anything
         self.worked_out: set[str] = set()  # given keys that the statement in hand would compute
-        self.started: Counter[Location] = Counter()  # how often each script has been read
-        self._steps = 0
-        self._depth = 0
+        self.touched: set[str] = set()  # the variables that it has read or set
+
+    def apart(self) -> Reading:
+        """A part of this pass, whose notes are kept by themselves until they are taken in."""
+        part = copy(self)
+        part.aliases = dict(self.aliases)
+        part._start_notes()
+        return part
+
+    def take_in_part(self, part: Reading) -> None:
+        self.take_in(part)
+        for file, lines in part.accounted.items():
+            self.accounted[file] |= lines
+        self.parsed |= part.parsed
+        self.opaque |= part.opaque
+        self.lines_run += part.lines_run
+        self.worked_out |= part.worked_out
+        self.touched |= part.touched
 
     def given(self, name: str) -> str | None:
         """The value under `with`, where an input may go by its bare name."""
@@ -118,23 +160,16 @@ class Reading:
         """Tells the net that a reader has understood these lines, whatever signs they hold."""
         self.accounted[at.file].update(range(at.line, at.line + lines))
 
-    def step(self, at: Location) -> None:
-        self._steps += 1
-        if self._steps > MAX_STEPS:
+    def step(self, at: Location, count: int = 1) -> None:
+        self.budget.steps += count
+        if self.budget.steps > MAX_STEPS:
             raise SelectorsError(f"reading this takes over the limit of {MAX_STEPS:,} steps", at)
 
-    @contextmanager
-    def deeper(self, at: Location) -> Iterator[None]:
+    def deeper(self, at: Location) -> Budget:
+        """For a `with` around what is nested at `at`."""
         self.step(at)
-        if self._depth >= MAX_DEPTH:
-            raise SelectorsError(f"this nests or recurs past the limit of {MAX_DEPTH} levels", at)
-        self._depth += 1
-        try:
-            yield
-        except RecursionError:  # each kind of nesting is within its limit, but not their product
-            raise SelectorsError("this nests too deeply", at) from None
-        finally:
-            self._depth -= 1
+        self.budget.places.append(at)
+        return self.budget
 
 
 class JobContext(Struct, frozen=True):

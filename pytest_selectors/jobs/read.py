@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pytest_selectors.errors import Location
-from pytest_selectors.jobs import cache
+from pytest_selectors.jobs import cache, disk
 from pytest_selectors.jobs.calls import Call, JobCalls, SpecInputs
 
 
+@disk.unchanging()
 def read_line(text: str, at: Location, env: Mapping[str, str] = {}) -> list[Call]:
     """The calls in a spec's `command`, whose environment is `env`."""
     from pytest_selectors.jobs import scripts

@@ -12,11 +12,11 @@ from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.make import run as make
-from pytest_selectors.jobs.shell import env_files, parser, script_files
-from pytest_selectors.jobs.shell.branches import merge, onward
+from pytest_selectors.jobs.shell import branches, env_files, parser, script_files
+from pytest_selectors.jobs.shell.branches import onward, quiet_failures
 from pytest_selectors.jobs.shell.interpreter import Shell
 from pytest_selectors.jobs.shell.options import started_as
-from pytest_selectors.jobs.shell.points import Point, quiet_failures
+from pytest_selectors.jobs.shell.points import NOWHERE, Point
 from pytest_selectors.jobs.shell.runner import Ending
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.trail import Trail
@@ -37,18 +37,18 @@ def run(context: JobContext, text: str, at: Location) -> Ran:
     """
     shell, state = _start(context, at)
     ending = shell.here(text, at, replace(state, options={"errexit": True} | state.options))
-    going_on = _going_on(shell, ending)
+    going_on = _going_on(ending)
     if ending.failed and not ending.failed.option("errexit"):
-        going_on = shell.join(*ending)
+        going_on = branches.join(*ending)
     going_on = going_on and onward(going_on)
     last = going_on
     if last and "EXIT" in last.traps:  # these may not be the shell's last lines
         last = replace(last, traps=last.traps | {"EXIT": (None, *last.traps["EXIT"])})
     calls, ends = _settle(shell, shell.finish(Ending(last, ending.failed)))
-    if going_on is None or going_on.point is None:
+    if going_on is None:
         return Ran(calls, context, has_exited=True)
     why = shell.trail.condition([going_on.point], ends)
-    going_on = replace(going_on, point=None, position=context.position)
+    going_on = replace(going_on, point=NOWHERE, position=context.position)
     return Ran(calls, going_on.when(replace(why, key=_key(shell))) if why else going_on)
 
 
@@ -122,7 +122,7 @@ def load_env(context: JobContext, file: str) -> JobContext:
 
 def join(first: JobContext, *others: JobContext) -> JobContext:
     """Where several ways through a job meet. Whatever they disagree on gets a placeholder."""
-    return merge(first.reading, *map(ShellState.of, (first, *others))) or first
+    return branches.join(*map(ShellState.of, (first, *others))) or first
 
 
 def _start(context: JobContext, at: Location) -> tuple[Shell, ShellState]:
@@ -138,7 +138,7 @@ def _program(context: JobContext, at: Location, read: Callable[[Shell, ShellStat
     shell, state = _start(context, at)
     ending = shell.finish(read(shell, state))
     calls, _ = _settle(shell, ending)
-    end = _going_on(shell, ending) or ending.failed
+    end = _going_on(ending) or ending.failed
     return Ran(calls, context.after(end) if end else context)
 
 
@@ -148,24 +148,24 @@ def _key(shell: Shell) -> str:
     return f"{shell.trail.name} {schedule.text if schedule else ''}"
 
 
-def _going_on(shell: Shell, ending: Ending) -> ShellState | None:
+def _going_on(ending: Ending) -> ShellState | None:
     """The state in which a job goes on. An error ends it, but a false test may not."""
-    if ending.failed and ending.failed.point and quiet_failures(ending.failed.point):
-        return shell.join(*ending)
-    return ending.passed
+    return branches.join(*ending) if quiet_failures(ending.failed) else ending.passed
 
 
 def _settle(shell: Shell, ending: Ending) -> tuple[list[Call], list[Point]]:
     """The calls, and the points at which the script ends well."""
-    passed = [ending.passed.point] if ending.passed and ending.passed.point else []
-    failed = [ending.failed.point] if ending.failed and ending.failed.point else []
-    ends = passed + [point for end in failed for point in quiet_failures(end)]
+    passed = [ending.passed.point] if ending.passed else []
+    failed = [ending.failed.point] if ending.failed else []
+    ends = passed + quiet_failures(ending.failed)
     calls = shell.trail.settled(ends, failed, _key(shell))
     for index, call in enumerate(calls):
         if any(step.name in shell.trail.sequence.left_running for step in call.position):
             calls[index] = replace(call, position=())  # it may outlast the job's next steps too
-    for start, count in shell.trail.parsed:
-        for line in range(start.line, start.line + count):
-            if Location(start.file, line) not in shell.trail.opaque:
-                shell.reading.account(Location(start.file, line))
+    reading = shell.reading
+    for start, count in sorted(reading.parsed):
+        opaque = {at.line for at in reading.opaque if at.file == start.file}
+        if lines := set(range(start.line, start.line + count)) - opaque:
+            reading.accounted[start.file] |= lines
+    reading.parsed, reading.opaque = set(), set()
     return calls, ends

@@ -23,7 +23,7 @@ class Answers:
         self.given: list[bool] = []
         self.ways = 0
         self.names: dict[str, None] = {}  # of the placeholders that the conditions hold
-        self.points: dict[tuple[Point | None, str], Point | None] = {}
+        self.points: dict[tuple[Point, str], Point] = {}
 
     def begin_next(self, at: Location) -> bool:
         """Starts another way, if there is one."""

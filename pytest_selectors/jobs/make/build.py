@@ -8,11 +8,10 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs.make.makefile import MakeRule, ParsedMakefile
-from pytest_selectors.jobs.make.repeats import RepeatedCommands
 from pytest_selectors.jobs.make.text import MakeLine, lines_of, stem_of
 from pytest_selectors.jobs.make.variables import MakeScope, MakeStops, MakeVariable
 from pytest_selectors.jobs.shell import files
-from pytest_selectors.jobs.shell.branches import onward
+from pytest_selectors.jobs.shell.branches import join, onward
 from pytest_selectors.jobs.shell.parser import SOFT_NEWLINE
 from pytest_selectors.jobs.shell.runner import Ending
 from pytest_selectors.jobs.shell.state import ShellState
@@ -36,9 +35,8 @@ class RecipeFails(Exception):
 class Build:
     """One run of make, once it has read its files."""
 
-    def __init__(self, make: ParsedMakefile, switches: set[str], repeats: RepeatedCommands) -> None:
+    def __init__(self, make: ParsedMakefile, switches: set[str]) -> None:
         self.make, self.reading, self.runner = make, make.reading, make.runner
-        self.repeats = repeats
         self.switches = switches  # the letters of make's options
         self.begun: set[str] = set()
         self.under_way: list[str] = []
@@ -240,7 +238,7 @@ class Build:
         if is_due is False:
             del self.failures[failures:]
             end = None
-        make.state = self.runner.join(before, end) or before
+        make.state = join(before, end) or before
 
     def _run_recipe(self, target: str, rule: MakeRule, inherited: MakeScope) -> None:
         make = self.make
@@ -295,19 +293,19 @@ class Build:
         was_tested = self.runner.is_tested
         self.runner.is_tested = was_tested or ignores
         try:
-            ending = self.repeats.read(text, command.at, start.print(UNSEEN))
+            ending = self.runner.child(text, command.at, start.print(UNSEEN))
         finally:
             self.runner.is_tested = was_tested
         passed, failed = ending.map(make.state.resume)
         if failed and not ignores:
             self.failures.append(failed)
-        end = self.runner.join(passed, failed) if ignores or "k" in self.switches else passed
+        end = join(passed, failed) if ignores or "k" in self.switches else passed
         if end is None:
             raise RecipeFails
         make.state = end
 
     def ending(self, has_finished: bool) -> Ending:
-        return Ending(self.make.state if has_finished else None, self.runner.join(*self.failures))
+        return Ending(self.make.state if has_finished else None, join(*self.failures))
 
 
 def _prefix(text: str) -> str:

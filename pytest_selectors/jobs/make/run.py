@@ -15,11 +15,10 @@ from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.make.answers import Answers
 from pytest_selectors.jobs.make.build import Build, NoSuchTarget, RecipeFails
 from pytest_selectors.jobs.make.makefile import NOT_FOLLOWED, ParsedMakefile
-from pytest_selectors.jobs.make.repeats import RepeatedCommands
 from pytest_selectors.jobs.make.text import MakeLine
 from pytest_selectors.jobs.make.variables import MakeStops, MakeVariable
 from pytest_selectors.jobs.shell import files
-from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
+from pytest_selectors.jobs.shell.runner import Ending, ShellRunner, either
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import is_known, words_of
 from pytest_selectors.jobs.signs import names_tool
@@ -132,7 +131,7 @@ def targets(
                 if is_known(name) and not re.fullmatch(r"\.[A-Z_]+", name):
                     at = rules[0].at
                     found.setdefault(name, at.line if at.file == str(file) else 1)
-            if wanted and Build(make, set(), RepeatedCommands(runner)).rules_for(wanted):
+            if wanted and Build(make, set()).rules_for(wanted):
                 found.setdefault(wanted, 1)
     return found
 
@@ -151,12 +150,11 @@ def _every_way(
 ) -> Ending:
     start = runner.at
     answers = Answers()
-    repeats = RepeatedCommands(runner)
     endings: list[Ending] = []
     lacking: list[NoSuchTarget] = []
     while answers.begin_next(runner.at):
         make = ParsedMakefile(runner, state, answers)
-        build = Build(make, set(request.switches), repeats)
+        build = Build(make, set(request.switches))
         has_finished = False
         try:
             _load(make, request, caller)
@@ -174,7 +172,7 @@ def _every_way(
                 lacking.append(stop)
         runner.trail.sequence.rejoin(set().union(*build.ended.values()))
         endings.append(build.ending(has_finished).map(state.resume))
-    ending = runner.either(endings)
+    ending = either(endings)
     if lacking and ending.passed is None:
         raise lacking[0]
     return ending

@@ -21,6 +21,7 @@ from pytest_selectors.jobs.make.text import (
     partition,
 )
 from pytest_selectors.jobs.shell import files
+from pytest_selectors.jobs.shell.branches import join
 from pytest_selectors.jobs.shell.options import started_as
 from pytest_selectors.jobs.shell.runner import ShellRunner
 from pytest_selectors.jobs.shell.state import ShellState
@@ -132,7 +133,6 @@ class MakeExpander(ABC):
 
     def decide(self, condition: str) -> bool:
         """This way's answer to a condition that holds placeholders."""
-        self.runner.trail.answers_used += 1
         names = list(dict.fromkeys(placeholders(condition)))
         is_plain = self.reworked.isdisjoint(names)
         if is_plain and condition in self.state.make_answers:
@@ -175,7 +175,7 @@ class MakeExpander(ABC):
         start = replace(self.shell_state(scope).set(differing, export=True), printed="")
         calls, outer = len(self.runner.trail.calls), self.runner.at
         self.runner.at = self.at
-        end = self.runner.join(*self.runner.child(command, None, start))
+        end = join(*self.runner.child(command, None, start))
         self.runner.at = outer
         if end is None:
             return None

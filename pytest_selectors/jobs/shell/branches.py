@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import TypeVar
 
@@ -27,23 +28,19 @@ _Files = dict[Path, str | None]
 _Routines = dict[str, tuple[Routine | None, ...]]
 
 
-def merge(reading: Reading, *states: ShellState | None) -> ShellState | None:
+def join(*states: ShellState | None) -> ShellState | None:
     """The state where several ways meet. Whatever they disagree on gets a placeholder."""
     present = [state for state in states if state]
-    if not present:
-        return None
-    merged = present[0]
-    for state in present[1:]:
-        merged = _meet(merged, state)
-    points = tuple(dict.fromkeys(state.point for state in present if state.point))
-    if len(points) > 1:
-        merged = replace(merged, point=Point(points))
-    return merged
+    if len(present) < 2:
+        return present[0] if present else None
+    merged = reduce(_meet, present)
+    points = tuple(dict.fromkeys(state.point for state in present))
+    return replace(merged, point=Point(points)) if len(points) > 1 else merged
 
 
 def split(state: ShellState, names: Collection[str]) -> list[ShellState]:
     """A state for each set of values that branches have left in the variables `names`."""
-    used = [name for name in state.variants[0] if name in names] if state.variants else []
+    used = [name for name in state.variants[0] if name in names]
     if not used:
         return [state]
     groups: dict[tuple[Value, ...], list[dict[str, Value]]] = {}
@@ -64,9 +61,23 @@ def onward(
     is_unlikely: bool = False,
 ) -> ShellState:
     """The state at a new point, to which a run comes if `why`."""
-    parents = (state.point,) if state.point else ()
     condition = Condition(why, "") if isinstance(why, str) else why
-    return replace(state, point=Point(parents, condition, is_error, is_unlikely))
+    return replace(state, point=Point((state.point,), condition, is_error, is_unlikely))
+
+
+def quiet_failures(failed: ShellState | None) -> list[Point]:
+    """The ways to a failing status that only a false test gave, as in `[ -n "$X" ] && dbt run`."""
+    found = []
+    waiting = [failed.point] if failed else []
+    seen = set(waiting)
+    while waiting:
+        point = waiting.pop()
+        if len(point.parents) > 1:
+            waiting += [parent for parent in point.parents if parent not in seen]
+            seen.update(point.parents)
+        elif not point.is_error:
+            found.append(point)
+    return found
 
 
 def _meet(first: ShellState, other: ShellState) -> ShellState:
@@ -129,18 +140,20 @@ def _meet_variables(
     first: ShellState, other: ShellState
 ) -> tuple[dict[str, Value], tuple[dict[str, Value], ...]]:
     """The variables, and the table of the values that those which differ can have together."""
+    if (first.variables, first.variants) == (other.variables, other.variants):
+        return first.variables, first.variants
     variables = {**first.variables, **other.variables}
     varying = {name for state in (first, other) for row in state.variants[:1] for name in row}
     columns = []
     for name in variables:
-        if name in varying or first.get(name) != other.get(name):
+        if name in varying or first.peek(name) != other.peek(name):
             variables[name] = given_or_placeholder(first.reading, name)
             if name not in first.reading.values and name not in ("?", "OLDPWD"):
                 columns.append(name)
     rows = []
     for state in first, other:
         for row in state.variants or [{}]:
-            rows.append({name: row.get(name, state.get(name)) for name in columns})
+            rows.append({name: row.get(name, state.peek(name)) for name in columns})
     variants = without_columns(rows, [])
     while len(variants) > MAX_VARIANTS:
         variants = without_columns(variants, [columns.pop(0)])
@@ -176,4 +189,6 @@ def _meet_printed(first: str | None, other: str | None) -> str | None:
 
 
 def _differing(first: Mapping[_Key, object], other: Mapping[_Key, object]) -> list[_Key]:
+    if first == other:
+        return []
     return [key for key in {**first, **other} if first.get(key, ...) != other.get(key, ...)]

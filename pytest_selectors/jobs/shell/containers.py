@@ -96,7 +96,7 @@ def _apply_service(wrapped: Wrapped, container: Container, outside: ShellState) 
         file = files.original(name, outside)
         if file is None:
             raise ValueError(name)
-        service = yamlfile.parse(disk.read_bytes(file), str(file)).get("services", container.image)
+        service = _compose_file(file).get("services", container.image)
         if service is None:
             continue
         is_tagged = any(value.node.tag.startswith("!") for _, value in service.walk())
@@ -114,11 +114,16 @@ def _apply_service(wrapped: Wrapped, container: Container, outside: ShellState) 
         files.account(outside.reading, Path(service.file))
 
 
+@disk.remembered
+def _compose_file(file: Path) -> Yaml:
+    return yamlfile.parse(disk.read_bytes(file), str(file))
+
+
 def _default_files(state: ShellState) -> list[str]:
     """Those that Compose takes without -f."""
     if files.original(".env", state):
         state = env_files.load_dotenv(".env", state, overrides=False)
-    listed = state.env.get("COMPOSE_FILE") or state.reading.env.get("COMPOSE_FILE")
+    listed = state.getenv("COMPOSE_FILE") or state.reading.env.get("COMPOSE_FILE")
     if listed:
         return listed.split(":")
     names = [name for name in _COMPOSE_FILES if files.original(name, state)][:1]
@@ -177,7 +182,7 @@ def _referred(reference: re.Match[str], state: ShellState) -> str:
         raise ValueError(reference[0])
     if rest.startswith(("+", ":+", "-")):
         return given_or_placeholder(state.reading, key_for(reference[0]))
-    value = state.env.get(name) or state.reading.given(name) or state.reading.env.get(name)
+    value = state.getenv(name) or state.reading.given(name) or state.reading.env.get(name)
     if not value and rest.startswith(":-"):
         value = _interpolated(rest[2:], state)
     return given_or_placeholder(state.reading, name) if value is None else value

@@ -10,11 +10,10 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from pytest_selectors.jobs.conditions import any_of
-from pytest_selectors.jobs.shell.branches import onward
+from pytest_selectors.jobs.shell.branches import join, onward, quiet_failures
 from pytest_selectors.jobs.shell.conditions import decide_extended
 from pytest_selectors.jobs.shell.expand import Expander, fits
-from pytest_selectors.jobs.shell.points import quiet_failures
-from pytest_selectors.jobs.shell.runner import Ending, Jump, ShellRunner
+from pytest_selectors.jobs.shell.runner import Ending, Jump, ShellRunner, either
 from pytest_selectors.jobs.shell.state import Routine, ShellState
 from pytest_selectors.jobs.shell.tree import Statement, literal
 from pytest_selectors.jobs.shell.values import NOT_ZERO, UNSEEN, AnyWords, settled
@@ -50,7 +49,7 @@ class ControlFlow(ShellRunner):
     def read_block(self, block: Statement, state: ShellState) -> Ending:
         ending = Ending(state)
         for statement in block.children:
-            ending = self.run(statement, self.join(*ending))
+            ending = self.run(statement, join(*ending))
         return ending
 
     def read_chain(self, chain: Statement, state: ShellState) -> Ending:
@@ -66,9 +65,9 @@ class ControlFlow(ShellRunner):
             else:
                 ending = self.run(link.children[0], start)
             if link.kind == "&&":
-                passed, failed = ending.passed, self.join(failed, ending.failed)
+                passed, failed = ending.passed, join(failed, ending.failed)
             else:
-                passed, failed = self.join(passed, ending.passed), ending.failed
+                passed, failed = join(passed, ending.passed), ending.failed
         return Ending(passed, failed)
 
     def read_not(self, statement: Statement, state: ShellState) -> Ending:
@@ -85,7 +84,7 @@ class ControlFlow(ShellRunner):
                 chosen, rest = self.run(condition, rest)
             endings.append(self.branch(body, chosen, state))
         endings.append(self.branch(otherwise, rest, state))
-        return self.either(endings)
+        return either(endings)
 
     def branch(self, body: Statement, state: ShellState | None, before: ShellState) -> Ending:
         """Reads a branch. One that is not taken is read too, so that its calls are seen as idle."""
@@ -116,17 +115,17 @@ class ControlFlow(ShellRunner):
                 if state.option("shopt") is not False and "*" not in patterns:
                     answer = None
                 chosen, rest = self.tested(answer, expander.state, subject)
-            ending = self.branch(arm.children[0], self.join(chosen, falling), state)
+            ending = self.branch(arm.children[0], join(chosen, falling), state)
             is_last = arm is statement.children[-1]
             falling = None
             if arm.kind == ";;" or is_last:
                 endings.append(ending)
             elif arm.kind == ";&":
-                falling = self.join(*ending)
+                falling = join(*ending)
             else:
-                rest = self.join(rest, *ending)
+                rest = join(rest, *ending)
                 endings.append(Ending(None, ending.failed))
-        return self.either([*endings, Ending(rest)])
+        return either([*endings, Ending(rest)])
 
     def read_test(self, statement: Statement, state: ShellState) -> Ending:
         expander = Expander(self, state)
@@ -136,7 +135,7 @@ class ControlFlow(ShellRunner):
         if "=~" in statement.text:
             end = self.forget(["BASH_REMATCH"], end)
         if "&&" in statement.text or "||" in statement.text:  # which may skip an expansion
-            end = self.join(state, end) or end
+            end = join(state, end) or end
         return self.tested(answer, end, about)
 
     def read_arithmetic(self, statement: Statement, state: ShellState) -> Ending:
@@ -165,7 +164,7 @@ class ControlFlow(ShellRunner):
         breaks: list[Ending] = []
         ending = Ending(expander.state)
         for item in items:
-            current = self.join(*ending)
+            current = join(*ending)
             if current is None:
                 break
             self.at = at
@@ -174,7 +173,7 @@ class ControlFlow(ShellRunner):
                 ending = self.for_unknown(name, str(value), body, current, breaks)
             else:
                 ending = self.turn(body, self.assign(current, name, value), breaks)
-        return self.either([ending, *breaks])
+        return either([ending, *breaks])
 
     def for_unknown(
         self, name: str, value: str, body: Statement, state: ShellState, breaks: list[Ending]
@@ -196,7 +195,7 @@ class ControlFlow(ShellRunner):
 
         breaks: list[Ending] = []
         ending = self.repeat(holds, statement.children[1], state, breaks)
-        return self.either([ending, *breaks])
+        return either([ending, *breaks])
 
     def repeat(
         self,
@@ -218,28 +217,28 @@ class ControlFlow(ShellRunner):
             if done:  # the loop's status is that of its last turn
                 endings.append(Ending(last.passed and done, last.failed and onward(done)))
             last = self.turn(body, going_on, breaks)
-            following = self.join(*last)
+            following = join(*last)
             if following is None:
-                return self.either(endings)
+                return either(endings)
             turns += 1
             is_as_before = replace(following, point=state.point) == state
             may_leave = any(
                 jump.kind == "return" or jump.ending.passed for jump in self.jumps[jumps:]
             )
             if endings or breaks or may_leave or is_as_before or turns > MAX_DECIDED_TURNS:
-                widened = replace(self.join(state, following) or state, variants=())
+                widened = replace(join(state, following) or state, variants=())
                 if replace(widened, point=state.point) == state:
                     break
                 following = replace(widened, point=following.point)
             state = following
-        if not endings and not breaks and following.point:
+        if not endings and not breaks:
             if not any(jump.ending.passed for jump in self.jumps[jumps:]):
                 self.trail.endless.append(following.point)
         elif last.passed and endings:
             endings.append(Ending(done))
         if last.failed and done:
             endings.append(Ending(None, onward(done)))
-        return self.either(endings)
+        return either(endings)
 
     def turn(self, body: Statement, state: ShellState | None, breaks: list[Ending]) -> Ending:
         """One turn of a loop. The ways in which it leaves the loop are added to `breaks`."""
@@ -257,7 +256,7 @@ class ControlFlow(ShellRunner):
                 breaks.append(jump.ending)
             else:
                 endings.append(jump.ending)
-        return self.either(endings)
+        return either(endings)
 
     def read_subshell(self, statement: Statement, state: ShellState) -> Ending:
         return self.subshell(statement.children[0], state)
@@ -266,7 +265,7 @@ class ControlFlow(ShellRunner):
         with self.trail.sequence.aside() as started:
             ending = self.subshell(statement.children[0], state)
         self.background |= started
-        return Ending(self.join(*ending))
+        return Ending(join(*ending))
 
     def read_pipe(self, statement: Statement, state: ShellState) -> Ending:
         *feeders, last = statement.children
@@ -280,14 +279,14 @@ class ControlFlow(ShellRunner):
             feeding |= started
             can_all_pass = can_all_pass and ending.passed is not None
             can_one_fail = can_one_fail or ending.failed is not None
-            state = self.join(*ending) or state
+            state = join(*ending) or state
             stdin = state.printed or ""
         passed, failed = self.subshell(last, replace(state, printed=printed), stdin)
         self.trail.sequence.rejoin(feeding)
         self.pipeline = outer
         pipefail = state.option("pipefail")
         if passed and can_one_fail and pipefail is not False:
-            failed = self.join(failed, self.may_fail(passed).failed)
+            failed = join(failed, self.may_fail(passed).failed)
             if pipefail and not can_all_pass:
                 passed = None
         return Ending(passed, failed)
@@ -298,7 +297,7 @@ class ControlFlow(ShellRunner):
             return ending
         failed = ending.failed
         if "ERR" in failed.traps:  # which functions and subshells may or may not inherit
-            failed = self.join(failed, self.handle("ERR", failed)) or failed
+            failed = join(failed, self.handle("ERR", failed)) or failed
         errexit = failed.option("errexit")
         if errexit is not False:
             self.jumps.append(Jump("exit", self.failure_like(ending.failed, failed)))
@@ -319,15 +318,14 @@ class ControlFlow(ShellRunner):
             trapped = onward(replace(state, traps=others), f"the trap for {signal} is sprung")
             ends += self.run(handler.body, trapped)
         self.start, self.at, self.text = start, at, text
-        end = self.join(*ends)
+        end = join(*ends)
         return end and replace(end, traps=state.traps)
 
     def failure_like(self, failed: ShellState, later: ShellState) -> Ending:
         """The failure `failed`, once a handler has brought the shell on to `later`."""
         if later is failed:
             return Ending(None, failed)
-        is_quiet = failed.point and quiet_failures(failed.point)
-        return Ending(None, onward(later, is_error=not is_quiet))
+        return Ending(None, onward(later, is_error=not quiet_failures(failed)))
 
 
 def _handles_failure(link: Statement) -> bool:

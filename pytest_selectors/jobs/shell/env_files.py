@@ -27,14 +27,23 @@ def visible(name: str, state: ShellState) -> tuple[str, ShellState]:
 def load_dotenv(name: str, state: ShellState, overrides: bool) -> ShellState:
     """Exports a file's variables. Those that are set already stay, unless it `overrides` them."""
     text, state = visible(name, state)
-    kept = set() if overrides else {*state.env, *state.reading.env} - state.unset
+    before = state
     for binding in parse_stream(io.StringIO(text)):
-        if binding.key and binding.value is not None and binding.key not in kept:
+        if (
+            binding.key
+            and binding.value is not None
+            and (overrides or not _is_set(binding.key, before))
+        ):
             value = binding.value
             if "$" in value:  # each tool has its own rules for references
                 value = given_or_placeholder(state.reading, binding.key)
             state = state.set({binding.key: settled(state.reading, binding.key, value)}, True)
     return state
+
+
+def _is_set(name: str, state: ShellState) -> bool:
+    is_inherited = name in state.reading.env and state.get(name) is not None
+    return is_inherited or state.getenv(name) is not None
 
 
 def load_for_docker(name: str, outside: ShellState, inside: ShellState) -> ShellState:
@@ -54,6 +63,5 @@ def pass_in(setting: str, outside: ShellState, inside: ShellState) -> ShellState
         return inside.needing(*placeholders(name))
     if equals:
         return inside.set({name: settled(outside.reading, name, value)}, export=True)
-    if name in outside.env:
-        return inside.set({name: outside.env[name]}, export=True)
-    return inside
+    own = outside.getenv(name)
+    return inside if own is None else inside.set({name: own}, export=True)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pytest_selectors.jobs.context import bounded
 from pytest_selectors.jobs.shell import files
+from pytest_selectors.jobs.shell.branches import join
 from pytest_selectors.jobs.shell.runner import Ending, Jump, ShellRunner
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.tree import Piece, Word
@@ -196,7 +197,7 @@ class Expander:
         sequence = self.runner.trail.sequence
         with sequence.aside() as started:
             printed, ending = self.runner.capture(piece.body, self.state)
-        self.state = self.runner.join(*ending) or self.state
+        self.state = join(*ending) or self.state
         if piece.kind == "stream":
             # It has the same name in each turn of a loop, or no turn would be like the last.
             name = f"/proc/self/fd/{self.runner.at.line}.{zlib.crc32(piece.text.encode())}"
@@ -261,7 +262,7 @@ class Expander:
         """For `${X:-word}` and its like, where it is not known whether the word is used."""
         before = self.state
         self.text(piece.words[0])
-        self.state = self.runner.join(before, self.state) or before
+        self.state = join(before, self.state) or before
         if piece.operator.endswith("="):
             self.state = self.runner.forget([piece.name], self.state)
         # A placeholder's value is given under `with`, and then the operator is applied to that.

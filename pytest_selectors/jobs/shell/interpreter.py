@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs.shell import declarations, files, makers, parser, programs, redirects
-from pytest_selectors.jobs.shell.branches import split
+from pytest_selectors.jobs import disk
+from pytest_selectors.jobs.context import Reading
+from pytest_selectors.jobs.shell import declarations, files, parser, programs, redirects, repeats
+from pytest_selectors.jobs.shell.branches import join, split
 from pytest_selectors.jobs.shell.builtins.table import run_command
 from pytest_selectors.jobs.shell.control import ControlFlow
 from pytest_selectors.jobs.shell.expand import Expander
-from pytest_selectors.jobs.shell.runner import Ending, Jump
+from pytest_selectors.jobs.shell.runner import Ending, Jump, either
 from pytest_selectors.jobs.shell.state import Routine, ShellState
 from pytest_selectors.jobs.shell.tree import Piece, Statement, Word, literal
 from pytest_selectors.jobs.shell.values import INHERITED, UNSEEN
@@ -41,16 +43,19 @@ class Shell(ControlFlow):
             except SelectorsError as error:
                 self.at, self.text = error.at or start, text
                 return Ending(self.give_up(error.message, state, mentions_call(text)))
-            self.trail.parsed.append((start, text.count("\n") + text.count(parser.FOLD) + 1))
+            self.reading.parsed.add((start, text.count("\n") + text.count(parser.FOLD) + 1))
             self.start = start
             return self.run(tree, state)
         finally:
             self.start, self.at, self.text = outer
 
     def child(self, text: str, start: Location | None, state: ShellState) -> Ending:
-        shell = self._copy()
-        shell.ignores_errexit, shell.functions_entered = False, 0
-        return shell.finish(shell.here(text, start, state))
+        def read(state: ShellState) -> Ending:
+            shell = self._copy()
+            shell.reading, shell.ignores_errexit, shell.functions_entered = state.reading, False, 0
+            return shell.finish(shell.here(text, start, state))
+
+        return repeats.read_once(self, text, start or self.at, state, read)
 
     def subshell(self, body: Statement, state: ShellState, stdin: str = UNSEEN) -> Ending:
         shell = self._copy()
@@ -65,7 +70,7 @@ class Shell(ControlFlow):
             errexit = None if not state.is_bash or state.option("inherit_errexit") else False
         inside = replace(state, printed="", options=state.options | {"errexit": errexit})
         ending = self.subshell(_reading_a_file(body) or body, inside)
-        end = self.join(*ending)
+        end = join(*ending)
         printed = UNSEEN if end is None else end.printed or ""
         return printed, ending.map(lambda end: replace(state.resume(end), printed=state.printed))
 
@@ -75,7 +80,7 @@ class Shell(ControlFlow):
 
     def finish(self, ending: Ending) -> Ending:
         """How this shell ends, by `exit` or after its last command, once its traps have run."""
-        passed, failed = self.either([ending, *(jump.ending for jump in self.jumps)])
+        passed, failed = either([ending, *(jump.ending for jump in self.jumps)])
         self.jumps = []
         endings = [Ending(passed and self._run_traps(passed))]
         since = len(self.jumps)
@@ -85,7 +90,7 @@ class Shell(ControlFlow):
         for index, jump in enumerate(self.jumps[since:], since):
             if failed and jump.ending.failed:
                 self.jumps[index] = Jump("exit", self.failure_like(failed, jump.ending.failed))
-        ending = self.either([*endings, *(jump.ending for jump in self.jumps)])
+        ending = either([*endings, *(jump.ending for jump in self.jumps)])
         return ending.map(lambda end: replace(end, traps={}))
 
     def _run_traps(self, state: ShellState) -> ShellState | None:
@@ -109,14 +114,9 @@ class Shell(ControlFlow):
             return Ending()
         at = Location(self.start.file, self.start.line and self.start.line + statement.line)
         endings = []
-        self.trail.lines_read.append(at)
-        noting = (
-            makers.noted(self.reading, self.trail.lines_read)
-            if self.reading.values
-            else nullcontext()
-        )
+        noting = _noting_makers(self.reading, at) if self.reading.values else nullcontext()
         with self.reading.deeper(at), noting:
-            for way in split(state, _names_used(statement) if state.variants else ()):
+            for way in split(state, _names_used(statement)) if state.variants else [state]:
                 self.at, self.text = at, statement.text
                 if not way.is_bash and statement.kind in ("command", "function"):
                     endings.append(self._without_bash(way))
@@ -124,7 +124,7 @@ class Shell(ControlFlow):
                     endings.append(self._simple(statement, way, stdin))
                 else:
                     endings.append(self._compound(statement, way))
-        ending = self.either(endings)
+        ending = either(endings)
         if "?" in state.variables:  # it is known only for the command right after `||`
             ending = ending.map(lambda end: end.set({"?": INHERITED}))
         return self.stop_on_error(ending) if statement.kind in _CHECKED_BY_ERREXIT else ending
@@ -141,6 +141,8 @@ class Shell(ControlFlow):
 
     def _compound(self, statement: Statement, state: ShellState) -> Ending:
         read: Callable[[Statement, ShellState], Ending] = getattr(self, f"read_{statement.kind}")
+        if not statement.redirects:
+            return read(statement, state)
         expander = Expander(self, state)
         streams = redirects.streams_of(statement, expander, UNSEEN)
         return redirects.apply(self, streams, expander.state, lambda start: read(statement, start))
@@ -199,7 +201,7 @@ class Shell(ControlFlow):
                 endings.append(self._call(function, arguments[1:], state))
             else:
                 endings.append(run_command(self, arguments, state, stdin))
-        return self.either(endings)
+        return either(endings)
 
     def _call(self, function: Routine, arguments: list[str], state: ShellState) -> Ending:
         def leave(end: ShellState) -> ShellState:
@@ -215,8 +217,23 @@ class Shell(ControlFlow):
         self.functions_entered -= 1
         self.loops_entered = loops
         self.start, self.at, self.text = outer
-        ending = self.either([ending, *self.landing("return", since)])
+        ending = either([ending, *self.landing("return", since)])
         return self.leaving(ending, since, leave)
+
+
+@contextmanager
+def _noting_makers(reading: Reading, at: Location) -> Iterator[None]:
+    """All that a statement runs or reads is behind each given value that it works out."""
+    outer, reading.worked_out = reading.worked_out, set()
+    first = len(reading.lines_run)
+    reading.lines_run.append(at)
+    with disk.recording() as asked:
+        yield
+    keys, reading.worked_out = reading.worked_out, outer
+    for key in keys:
+        read = disk.files_read(asked)
+        lines = [line for line in reading.lines_run[first:] if line.file not in read]
+        reading.made_by(key, *lines, *map(Location, read))
 
 
 def _names_used(statement: Statement) -> set[str]:

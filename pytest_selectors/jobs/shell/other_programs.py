@@ -81,7 +81,7 @@ def _look_into(
     elif _starts_unseen_script(runner, name, words, state):
         runner.unread(f"`{name}` starts a script that cannot be seen", state, has_sign=False)
     else:
-        runner.trail.opaque.add(runner.at)
+        runner.reading.opaque.add(runner.at)
 
 
 def _is_api_call(name: str, words: list[str]) -> bool:

@@ -27,18 +27,7 @@ class Point:
     age: int = field(default_factory=count().__next__)  # later than that of its parents
 
 
-def quiet_failures(end: Point) -> list[Point]:
-    """The ways to a failing status that only a false test gave, as in `[ -n "$X" ] && dbt run`."""
-    found = []
-    waiting, seen = [end], {end}
-    while waiting:
-        point = waiting.pop()
-        if len(point.parents) > 1:
-            waiting += [parent for parent in point.parents if parent not in seen]
-            seen.update(point.parents)
-        elif not point.is_error:
-            found.append(point)
-    return found
+NOWHERE = Point()  # that of a shell between two of its scripts
 
 
 def leading_to(ends: Iterable[Point], avoiding: Iterable[Point] = ()) -> set[Point]:

@@ -19,8 +19,8 @@ from pytest_selectors.jobs.shell import (
 )
 from pytest_selectors.jobs.shell.branches import onward
 from pytest_selectors.jobs.shell.options import SHELLS
-from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
-from pytest_selectors.jobs.shell.state import ShellState
+from pytest_selectors.jobs.shell.runner import Ending, ShellRunner, either
+from pytest_selectors.jobs.shell.state import EVERY_VARIABLE, ShellState
 from pytest_selectors.jobs.shell.values import UNSEEN, is_known
 from pytest_selectors.jobs.signs import SELECTING, mentions_call, named_files, names_tool, selects
 from pytest_selectors.model.placeholder import placeholders
@@ -34,13 +34,13 @@ def launch(runner: ShellRunner, words: list[str], state: ShellState, stdin: str)
     own = files.on_path(words[0], state)
     if own and "/" not in own:  # a bare name, which runs only if the machine's PATH leads to it
         found = onward(state, f"{own} is on the PATH")
-        return runner.either([_own_program(runner, own, words, found, stdin), runner.error(state)])
+        return either([_own_program(runner, own, words, found, stdin), runner.error(state)])
     if own:
         return _own_program(runner, own, words, state, stdin)
     inner = wrappers.unwrap(words, state) or containers.unwrap(words, state)
     if inner and name == "flock" and {"-n", "--nonblock", "-w", "--timeout"} & set(arguments):
         free = onward(inner[1], "the lock that flock asks for is free")
-        return runner.either([runner.launch(inner[0], free, stdin), runner.error(state)])
+        return either([runner.launch(inner[0], free, stdin), runner.error(state)])
     if inner and _is_detached(name, words[: len(words) - len(inner[0])]):
         with runner.trail.sequence.aside():
             return runner.launch(inner[0], inner[1], stdin)
@@ -70,6 +70,7 @@ def python_file(runner: ShellRunner, file: Path, words: list[str], state: ShellS
     argv = words[1:] if words[0] == "python" else words
     calls = None
     if reading.follow_python and named_files.find_sign(reading, argv[:1], state.folder):
+        reading.touched.add(EVERY_VARIABLE)
         calls = reading.follow_python(state, file, argv)
     if calls is None:
         return other_programs.read(runner, words, state, "")

@@ -13,7 +13,7 @@ from pytest_selectors.jobs.context import bounded
 from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.branches import onward
 from pytest_selectors.jobs.shell.expand import Expander
-from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
+from pytest_selectors.jobs.shell.runner import Ending, ShellRunner, either
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.tree import Statement
 from pytest_selectors.jobs.shell.values import UNSEEN, is_known
@@ -72,7 +72,7 @@ def apply(
     if streams.may_not_open:
         opened = onward(state, f"the file that {runner.program} redirects to can be opened")
         ending = apply(runner, replace(streams, may_not_open=False), opened, read)
-        return runner.either([ending, runner.error(state)])
+        return either([ending, runner.error(state)])
     name = streams.stdout
     errors = UNSEEN if streams.takes_errors else ""
     if name is None:

@@ -14,7 +14,7 @@ from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.context import Reading
-from pytest_selectors.jobs.shell.branches import merge, onward
+from pytest_selectors.jobs.shell.branches import join, onward
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.trail import Trail
 from pytest_selectors.jobs.shell.tree import Statement
@@ -32,6 +32,13 @@ class Ending(NamedTuple):
 
     def map(self, change: Callable[[ShellState], ShellState]) -> Ending:
         return Ending(self.passed and change(self.passed), self.failed and change(self.failed))
+
+
+def either(endings: Sequence[Ending]) -> Ending:
+    """The ending of a command that takes one of several ways."""
+    if len(endings) == 1:
+        return endings[0]
+    return Ending(join(*(one.passed for one in endings)), join(*(one.failed for one in endings)))
 
 
 class Jump(NamedTuple):
@@ -85,14 +92,6 @@ class ShellRunner(ABC):
         """Names the command in hand. Its other words may be secrets."""
         first = _PROGRAM.match(self.text)
         return first[1] if first else "a command"
-
-    def join(self, *states: ShellState | None) -> ShellState | None:
-        return merge(self.reading, *states)
-
-    def either(self, endings: Iterable[Ending]) -> Ending:
-        endings = list(endings)
-        passed = self.join(*(ending.passed for ending in endings))
-        return Ending(passed, self.join(*(ending.failed for ending in endings)))
 
     def landing(self, kind: str, since: int) -> list[Ending]:
         """Takes the jumps of one kind that were made since there were `since` of them."""
@@ -158,10 +157,9 @@ class ShellRunner(ABC):
     def note(self, calls: Iterable[Call], state: ShellState) -> ShellState:
         """Keeps the calls that the command in hand makes, each as it stands in `state`."""
         state = onward(state)
-        point = state.point or self.trail.start
-        step = self.trail.sequence.next_step(self.at, point)
+        step = self.trail.sequence.next_step(self.at, state.point)
         placed = replace(state, position=(*state.position, step))
-        self.trail.calls += [(placed.applied_to(call), point) for call in calls]
+        self.trail.calls += [(placed.applied_to(call), state.point) for call in calls]
         return state
 
     def unread(

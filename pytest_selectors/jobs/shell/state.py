@@ -12,10 +12,12 @@ from msgspec.structs import asdict, replace
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.context import JobContext
-from pytest_selectors.jobs.shell.points import Point
+from pytest_selectors.jobs.shell.points import NOWHERE, Point
 from pytest_selectors.jobs.shell.tree import Statement
 from pytest_selectors.jobs.shell.values import INHERITED, Value
 from pytest_selectors.model.placeholder import placeholder
+
+EVERY_VARIABLE = "*"  # among those that a Reading has touched
 
 
 class Routine(Struct, frozen=True):
@@ -30,7 +32,7 @@ class ShellState(JobContext, frozen=True):
 
     exported: frozenset[str] = frozenset()
     printed: str | None = None  # standard output so far, where something takes it
-    point: Point | None = None
+    point: Point = NOWHERE
 
     # Where branches disagree, a None among the answers says "not known".
     variants: tuple[dict[str, Value], ...] = ()  # what the variables that differ by branch can be
@@ -58,6 +60,10 @@ class ShellState(JobContext, frozen=True):
     @property
     def env(self) -> dict[str, str]:
         """The variables that a program started here gets from the job."""
+        self.reading.touched.add(EVERY_VARIABLE)
+        return self._env()
+
+    def _env(self) -> dict[str, str]:
         env = {}
         for name, value in self.variables.items():
             if name in self.maybe_exported:
@@ -66,17 +72,31 @@ class ShellState(JobContext, frozen=True):
                 env[name] = value
         return env
 
+    def getenv(self, name: str) -> str | None:
+        """One of those."""
+        value = self.get(name)
+        if name in self.maybe_exported and name in self.variables:
+            return placeholder(name)
+        return value if name in self.exported and isinstance(value, str) else None
+
     @property
     def unset(self) -> frozenset[str]:
+        self.reading.touched.add(EVERY_VARIABLE)
         return frozenset(name for name, value in self.variables.items() if value is None)
 
     def get(self, name: str) -> Value:
+        self.reading.touched.add(name)
+        return self.variables.get(name, INHERITED)
+
+    def peek(self, name: str) -> Value:
+        """For what only hands a value on, so that the shell does not depend on it."""
         return self.variables.get(name, INHERITED)
 
     def option(self, name: str) -> bool | None:
         return self.options.get(name, False)
 
     def set(self, values: Mapping[str, Value], export: bool = False) -> ShellState:
+        self.reading.touched.update(values)
         variants = self.variants
         if variants and not variants[0].keys().isdisjoint(values):
             variants = without_columns(variants, values)
@@ -108,13 +128,15 @@ class ShellState(JobContext, frozen=True):
 
     def process(self) -> ShellState:
         """What a program started here inherits."""
-        variables: dict[str, Value] = {**dict.fromkeys(self.unset), **self.env}
+        env = self._env()
+        unset = {name: value for name, value in self.variables.items() if value is None}
+        variables: dict[str, Value] = {**unset, **env}
         hidden = [name for name in self.variables if name not in variables]
         functions = {k: v for k, v in self.functions.items() if k in self.exported_functions}
         return replace(
             self,
             variables=variables,
-            exported=frozenset(self.env),
+            exported=frozenset(env),
             variants=without_columns(self.variants, [*hidden, *self.maybe_exported]),
             maybe_exported=frozenset(),
             read_only=frozenset(),

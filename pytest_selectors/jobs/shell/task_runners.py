@@ -14,7 +14,7 @@ from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.shell import files
-from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
+from pytest_selectors.jobs.shell.runner import Ending, ShellRunner, either
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import is_known
 from pytest_selectors.support import yamlfile
@@ -48,9 +48,9 @@ def read(runner: ShellRunner, name: str, words: list[str], state: ShellState) ->
         passed, failed = runner.child(text, Location(str(task.file), line), start)
         endings.append(Ending(None, failed))
         if passed is None:
-            return runner.either(endings)
+            return either(endings)
         start = start.resume(passed)
-    return runner.either([*endings, Ending(start)])
+    return either([*endings, Ending(start)])
 
 
 def _nearest(names: list[str], state: ShellState) -> Path | None:

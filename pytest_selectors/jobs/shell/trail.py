@@ -11,7 +11,6 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.shell.points import SOME_CONDITION, Point, leading_to, ways_to
@@ -27,10 +26,6 @@ class Trail:
         self.start = Point()
         self.calls: list[tuple[Call, Point]] = []
         self.endless: list[Point] = []  # in loops that nothing leaves
-        self.parsed: list[tuple[Location, int]] = []  # each script's start, and how many lines
-        self.opaque: set[Location] = set()  # the lines of programs that are not followed
-        self.lines_read: list[Location] = []  # of each statement, in turn
-        self.answers_used = 0  # how often a make has met a conditional that is not decided
         self.sequence = CallSequence(name)
 
     def settled(self, good_ends: list[Point], other_ends: list[Point], key: str) -> list[Call]:

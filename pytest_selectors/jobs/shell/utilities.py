@@ -199,7 +199,8 @@ def _filtered(name: str, options: list[str], script: str, text: str) -> str | No
 def _substituted(text: str, state: ShellState) -> str:
     def value(reference: re.Match[str]) -> str:
         name = reference[1] or reference[2]
-        return state.env[name] if name in state.env else state.reading.value_or_placeholder(name)
+        own = state.getenv(name)
+        return state.reading.value_or_placeholder(name) if own is None else own
 
     return re.sub(r"\$([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)\}", value, text)
 

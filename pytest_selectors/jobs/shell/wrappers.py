@@ -132,7 +132,7 @@ def _with_variables(name: str, wrapper: Wrapper, wrapped: Wrapped, state: ShellS
     if name == "pipenv" and files.original(".env", state):
         return env_files.load_dotenv(".env", state, overrides=True)
     if wrapper is _UV and not wrapped.values("--no-env-file"):
-        for file in reversed(named or state.env.get("UV_ENV_FILE", "").split()):
+        for file in reversed(named or (state.getenv("UV_ENV_FILE") or "").split()):
             state = env_files.load_dotenv(file, state, overrides=False)
     if name == "sudo" and not wrapped.values("-E --preserve-env"):
         # Its own settings decide which variables it keeps.

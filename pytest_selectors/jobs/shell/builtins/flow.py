@@ -12,7 +12,7 @@ from pytest_selectors.jobs.shell import env_files, files, parser, script_files
 from pytest_selectors.jobs.shell.branches import onward
 from pytest_selectors.jobs.shell.builtins.call import Builtin
 from pytest_selectors.jobs.shell.conditions import decide
-from pytest_selectors.jobs.shell.runner import Ending, Jump
+from pytest_selectors.jobs.shell.runner import Ending, Jump, either
 from pytest_selectors.jobs.shell.state import Routine, ShellState
 from pytest_selectors.jobs.shell.values import (
     INHERITED,
@@ -138,7 +138,7 @@ def source(call: Builtin) -> Ending:
             end = runner.forget(["@"], end)
         return end.restore(["BASH_SOURCE"], state)
 
-    return runner.either(endings).map(leave)
+    return either(endings).map(leave)
 
 
 def exec_(call: Builtin) -> Ending:

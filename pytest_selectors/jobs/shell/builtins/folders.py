@@ -59,7 +59,7 @@ def _may_be_link(call: Builtin, name: str) -> bool:
 
 
 def _having_left(folder: Path | None, state: ShellState) -> ShellState:
-    if "PWD" in state.variables:
+    if state.get("PWD") is not INHERITED:
         state = state.set({"PWD": INHERITED})
     return state.set({"OLDPWD": str(folder) if folder else INHERITED})
 

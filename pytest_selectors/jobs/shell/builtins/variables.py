@@ -36,7 +36,7 @@ def unset(call: Builtin) -> Ending:
     state = call.state
     for name in call.operands:
         is_function = "-f" in call.arguments or (
-            name in state.functions and name not in state.variables and "-v" not in call.arguments
+            name in state.functions and state.get(name) is INHERITED and "-v" not in call.arguments
         )
         if not is_known(name):
             state = state.needing(*placeholders(name))
