@@ -21,7 +21,7 @@ from pytest_selectors.jobs.shell.tree import Statement
 from pytest_selectors.jobs.shell.values import UNSEEN, Value, given_or_placeholder
 from pytest_selectors.model.placeholder import placeholders
 
-_PROGRAM = re.compile(r"(?:[\w./-]*/)?([A-Za-z][\w.-]{0,40})(?=\s|$)")
+_PROGRAM = re.compile(r"(?:[\w./-]*/)?(\w[\w.-]{0,40})(?=\s|$)")
 
 
 class Ending(NamedTuple):
