@@ -56,6 +56,10 @@ class NeedsTarget(ProjectError):
     """The graph depends on the target's name, and nothing gives one."""
 
 
+class NeedsProfile(ProjectError):
+    """The graph depends on a field of the target, and no profile was found."""
+
+
 class Refusal(SelectorsError):
     """The tool itself would refuse this, wherever it ran."""
 

@@ -13,7 +13,7 @@ from pytest_selectors.checks.locking import SpecLock
 from pytest_selectors.checks.verdict import Options
 from pytest_selectors.cli import init_summary
 from pytest_selectors.cli.options import survey_of
-from pytest_selectors.errors import Location, NeedsTarget, SelectorsError, shown
+from pytest_selectors.errors import Location, NeedsProfile, NeedsTarget, SelectorsError, shown
 from pytest_selectors.model.context import Context
 from pytest_selectors.resolve import doubts
 from pytest_selectors.resolve.survey import Survey
@@ -143,15 +143,13 @@ class _SpecDraft:
             return
         survey.open_projects()
         survey.selectors()
-        for job in jobs:
-            try:
-                survey.resolve_job(job)
-            except NeedsTarget:  # which would only make a call unread below
-                raise
-            except SelectorsError:
-                continue
-        calls = [call for job in survey.known_of_jobs(jobs) for call in job.calls]
-        lacks_profile = any("`profiles_dir`" in call.cause for call in calls)
+        resolutions = survey.known_of_jobs(jobs)
+        calls = [call for job in resolutions for call in job.calls]
+        errors = [error for job in resolutions for error in job.errors]
+        for error in errors:
+            if isinstance(error, NeedsTarget):
+                raise error
+        lacks_profile = any(isinstance(error, NeedsProfile) for error in errors)
         has_own = (self._folder / "profiles.yml").is_file()
         if lacks_profile and has_own and not self._context.profiles_dir:
             print("Some jobs do not show their profile, so the project's stands in. Check that.")

@@ -87,6 +87,7 @@ class Resolution(Struct, dict=True, eq=False):
     calls: Sequence[Call] = ()  # all of them, whatever their status
     schedule: Schedule | None = None  # if it is on
     job: Job | None = None  # where it is written, if it is a job of the repository
+    errors: Sequence[SelectorsError] = ()  # those for which calls turned out to be unread
 
     @property
     def short_name(self) -> str:

@@ -103,7 +103,7 @@ class Resolver:
 
         With `is_lenient`, it is unread even then.
         """
-        parts, settled = [], []
+        parts, resolved, errors = [], [], []
         for call in calls:
             if call.status in (Status.SURE, Status.POSSIBLE):
                 try:
@@ -115,8 +115,9 @@ class Resolver:
                     if is_fatal and not is_lenient and not isinstance(error, NeedsValues):
                         raise
                     call = call.unread(error)
-            settled.append(call)
-        return Resolution(label, at, parts, calls=settled)
+                    errors.append(error)
+            resolved.append(call)
+        return Resolution(label, at, parts, calls=resolved, errors=errors)
 
     def part_of(self, call: Call, base: Context) -> Part:
         command = call.command

@@ -265,6 +265,7 @@ def _stand_in(name: str, config: Configuration, installed: Sequence[str]) -> Pro
         _target(name, target_name, {"type": adapter}, advice),
         caveat=f"a stand-in {adapter} profile",
         digests={"type": cache.digest(repr(adapter))},
+        is_stand_in=True,
         has_only_fields=True,
     )
     return Profile(target_name, target, _document(name, target_name, output, config))

@@ -15,7 +15,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.dbt.parsed import TARGET_NAMES, ProfileTarget
-from pytest_selectors.errors import Location, NeedsTarget, ProjectError, SelectorsError
+from pytest_selectors.errors import (
+    Location,
+    NeedsProfile,
+    NeedsTarget,
+    ProjectError,
+    SelectorsError,
+)
 from pytest_selectors.support import cache, process
 from pytest_selectors.support.yamlfile import Yaml
 
@@ -49,9 +55,15 @@ class Renderer(Struct, frozen=True):
     pending: dict[str, str]  # variables and vars that only have a value when a job runs
     target: dict[str, Any] = {}
     target_placeholders: dict[str, str] = {}  # fields that have no value, and how to give one
+    lacks_profile: bool = False
 
     def with_target(self, target: ProfileTarget) -> Renderer:
-        return replace(self, target=target.fields, target_placeholders=target.placeholders)
+        return replace(
+            self,
+            target=target.fields,
+            target_placeholders=target.placeholders,
+            lacks_profile=target.is_stand_in,
+        )
 
     def each(self, templates: Sequence[str], at: Location) -> Renderings:
         """Never cached, as a profile's results are credentials."""
@@ -66,6 +78,8 @@ class Renderer(Struct, frozen=True):
             message = f"target.{field} has no value here. {self.target_placeholders[field]}"
             if field in TARGET_NAMES:
                 raise NeedsTarget(message, at)
+            if self.lacks_profile:
+                raise NeedsProfile(message, at)
             raise SelectorsError(message, at)
         if result.error:
             raise SelectorsError(f"this Jinja cannot be rendered: {result.error}", at)

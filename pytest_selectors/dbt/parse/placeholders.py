@@ -15,7 +15,13 @@ from pytest_selectors.dbt.parse.influence.values import (
     may_be,
 )
 from pytest_selectors.dbt.parsed import SWITCHES, TARGET_NAMES, ProfileTarget
-from pytest_selectors.errors import Location, NeedsTarget, ProjectError, SelectorsError
+from pytest_selectors.errors import (
+    Location,
+    NeedsProfile,
+    NeedsTarget,
+    ProjectError,
+    SelectorsError,
+)
 from pytest_selectors.model.placeholder import NeedsValues
 
 _TARGET_IN_JINJA = re.compile(r"\btarget\b(?:\.(?!get\b)(\w+))?")
@@ -100,6 +106,8 @@ class Placeholders:
         is_name = may_be(value, [f"target.{field}" for field in TARGET_NAMES])
         if is_name and TARGET_NAMES[0] in self._target.placeholders:
             return NeedsTarget(message, at)
+        if value.startswith("target.") and self._target.is_stand_in:
+            return NeedsProfile(message, at)
         return ProjectError(message, at)
 
     def _in_project(self, at: Location) -> Location:
