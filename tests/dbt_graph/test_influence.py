@@ -40,6 +40,16 @@ def influence(template):
     return project.of_template(template, Location("a.sql", 1)).influence()
 
 
+@pytest.mark.parametrize(
+    ("adapters", "counts"), [([], True), (["duckdb"], True), (["trino"], False)]
+)
+def test_a_macro_for_an_adapter_counts_unless_that_is_not_installed(adapters, counts):
+    project = ProjectJinja(MacroLibrary({"m.sql": MACROS}, adapters), frozenset(), {})
+    effects = project.of_template("{{ adapter.dispatch('varies')() }}", Location("a.sql", 1))
+
+    assert ("target.type" in effects.influence().graph) == counts
+
+
 def unsettled(reads):
     return {value for value in reads if may_be(value, UNSETTLED)}
 

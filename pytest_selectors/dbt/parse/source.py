@@ -55,7 +55,7 @@ class GraphSource:
         self._values = ContextValues(dbt.config, self.target)
         masks = FREE_TEXT if dbt.config.release.is_known else frozenset()
         self._store = GraphStore(dbt, self._values, masks)
-        self._history = History(self._store.lineage)
+        self._history = History(cache.digest(self._store.lineage, self._adapters))
         self._influence = self._history.influence(dbt.files.digest) or self._analyse()
         self._parsed: Parsed | None = None
         self._whole: _WholeManifest | None = None
@@ -145,11 +145,20 @@ class GraphSource:
             known, others = self._history.still_known(files)
             return self._history.add(files, known | self._analysis.of_files(others))
 
+    @property
+    def _adapters(self) -> tuple[str, ...]:
+        """The target's own adapter and those that it builds on are among the installed ones."""
+        installed = self.dbt.installation.adapters
+        is_known = (
+            self.dbt.config.release.is_known and self.known_target.fields.get("type") in installed
+        )
+        return installed if is_known else ()
+
     @cached_property
     def _analysis(self) -> FileAnalysis:
         from pytest_selectors.dbt.parse.influence.files import FileAnalysis
 
-        return FileAnalysis(self.dbt.files, self.dbt.config.context.vars)
+        return FileAnalysis(self.dbt.files, self.dbt.config.context.vars, self._adapters)
 
     def _graph(self, store: GraphStore) -> KeptGraph:
         revision, influence = self.dbt.files.digest, self._influence

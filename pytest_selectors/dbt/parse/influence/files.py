@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -93,16 +93,22 @@ _CALLED_FOR_EVERY_NODE = "{{ ref('a') }}{{ source('a', 'b') }}{{ get_where_subqu
 
 
 class FileAnalysis:
-    """Reads one state of a project's files. `vars` are those of the command line."""
+    """Reads one state of a project's files.
 
-    def __init__(self, files: ProjectFiles, vars: Mapping[str, Any]) -> None:
+    `vars` are those of the command line, and `adapters` all whose macros dbt may dispatch to.
+    """
+
+    def __init__(
+        self, files: ProjectFiles, vars: Mapping[str, Any], adapters: Collection[str] = ()
+    ) -> None:
+        self._adapters = adapters
         self._files = files
         self._given_vars = vars
 
     @cached_property
     def macros(self) -> MacroLibrary:
         names = self._files.of_kind(FileKind.MACRO)
-        return MacroLibrary({name: self._files.text(name) for name in names})
+        return MacroLibrary({name: self._files.text(name) for name in names}, self._adapters)
 
     def of_files(self, names: Iterable[str]) -> dict[str, Influence]:
         """Those that read any value."""

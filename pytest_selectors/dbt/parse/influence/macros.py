@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
 import jinja2
@@ -59,8 +59,8 @@ def defined_in(text: str) -> set[str]:
 class MacroLibrary:
     """Macros of the same name in several packages count as one, as any may be the one called."""
 
-    def __init__(self, texts: Mapping[str, str]) -> None:
-        """`texts` holds the files of macros, by name."""
+    def __init__(self, texts: Mapping[str, str], adapters: Collection[str] = ()) -> None:
+        """`texts` holds the files of macros, by name. With no `adapters`, any may be in use."""
         self.texts = texts
         self._files: dict[str, list[str]] = {}
         self._implementations: dict[str, list[str]] = {}
@@ -71,8 +71,9 @@ class MacroLibrary:
                 name = name if tag == "macro" else f"test_{name}"
                 self._files.setdefault(name, []).append(file)
         for name in self._files:
-            if "__" in name:
-                self._implementations.setdefault(name.partition("__")[2], []).append(name)
+            adapter, _, dispatched = name.partition("__")
+            if dispatched and (adapter in (*adapters, "default") or not adapters):
+                self._implementations.setdefault(dispatched, []).append(name)
 
     def __contains__(self, name: str) -> bool:
         return name in self._files
