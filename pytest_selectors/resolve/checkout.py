@@ -16,6 +16,7 @@ from pytest_selectors.resolve.survey import Survey
 from pytest_selectors.resolve.workspace import Workspace
 from pytest_selectors.support import cache, commits, git
 from pytest_selectors.support.files import scratch
+from pytest_selectors.support.past_checkout import PastCheckout
 from pytest_selectors.support.paths import repository_of
 
 _WHOLE_TREE = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
@@ -43,8 +44,17 @@ def survey_at(ref: str, survey: Survey) -> Iterator[Survey]:
             settings.notify(f"Submodules are left empty at {ref}, so their nodes may show as new.")
         survey.workspace.loader_at(project).complete_checkout(project, survey.folder, ref)
         (copy / ".git").mkdir()  # marks the root, where its jobs and specs are looked for
-        workspace = Workspace(replace(settings, manifest=None), survey.workspace.flags)
+        past = _compared(commit, root, copy)
+        workspace = Workspace(replace(settings, manifest=None, past=past), survey.workspace.flags)
         yield Survey(project, survey.context, workspace)
+
+
+def _compared(commit: str, root: Path, copy: Path) -> PastCheckout | None:
+    on_disk = commits.blobs_on_disk(root)
+    if on_disk is None:
+        return None
+    differing = on_disk.items() ^ commits.blobs_of_commit(root, commit).items()
+    return PastCheckout(copy, root, {name for name, _ in differing})
 
 
 def _take_unfetched(commit: str, root: Path, copy: Path) -> None:

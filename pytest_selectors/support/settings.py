@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from pytest_selectors.errors import SelectorsError
+from pytest_selectors.support.past_checkout import PastCheckout
 from pytest_selectors.support.pytest_config import find_ini
 
 __all__ = ["DEFAULT_TIMEOUT", "Settings", "find_ini", "from_ini", "settings_near"]
@@ -29,6 +30,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     timeout: float = DEFAULT_TIMEOUT  # seconds, for each call of a tool
     notify: Callable[[str], None] = lambda message: None
     run_id: str = ""  # shared by the processes of one run, so that a failed parse is not repeated
+    past: PastCheckout | None = None  # set while another commit is being read
 
 
 def from_ini(value_of: Callable[[str], object], root: Path) -> Settings:

@@ -51,35 +51,57 @@ class Importer:
             if cache.is_stable(name) and name not in (*_DEVELOPMENT_VARIABLES, *self._env):
                 self._env[name] = value
         self._env |= given
+        self._path = _import_path(target.text, root)
         self._request = {
             "target": target.text,
-            "path": _import_path(target.text, root),
+            "path": self._path,
             "project": project.name,
             "release": project.release,
         }
         self._python = shutil.which(settings.python) or settings.python
-        # Python reads these before anything can watch it.
-        startup = sorted(item for item in self._env.items() if item[0].startswith("PYTHON"))
-        today = date.today()  # much code reads the clock, and some of it makes jobs by the day
-        material = self._request, self._python, startup, today, self._manifest
-        self._key = cache.digest("load", material)
+        self._key = self._key_of(self._request)
 
     def result(self) -> ImportResult:
         """An error is never kept, and nor is the result of an import that cannot be watched."""
         with cache.filling(self._key):
+            if kept := self._kept(self._key) or self._of_working_tree():
+                return kept
             inputs = cache.get(self._key, ImportInputs)
             activity = f"importing {self._target.text}"
             if inputs and inputs.outside:
                 activity += f", which is never cached as it {inputs.outside}"
-            elif inputs:
-                now = [(use, path, state_of(use, path)) for use, path, _ in inputs.paths]
-                if kept := cache.get(self._variables(now).key(), ImportResult):
-                    return kept
             with process.announced(activity, self._settings):
                 answer = self._run()
             if not answer.result.error:
                 self._keep(answer)
             return answer.result
+
+    def _key_of(self, request: Mapping[str, object]) -> str:
+        # Python reads these before anything can watch it.
+        startup = sorted(item for item in self._env.items() if item[0].startswith("PYTHON"))
+        today = date.today()  # much code reads the clock, and some of it makes jobs by the day
+        return cache.digest("load", request, self._python, startup, today, self._manifest)
+
+    def _kept(self, key: str) -> ImportResult | None:
+        inputs = cache.get(key, ImportInputs)
+        if not inputs or inputs.outside:
+            return None
+        now = [(use, path, state_of(use, path)) for use, path, _ in inputs.paths]
+        return cache.get(self._variables(key, now).key(), ImportResult)
+
+    def _of_working_tree(self) -> ImportResult | None:
+        """Its import serves for another commit that differs in nothing which the import read."""
+        past = self._settings.past
+        if not past or past.copy != self._root:
+            return None
+        folders = [str(past.original / os.path.relpath(one, past.copy)) for one in self._path]
+        key = self._key_of({**self._request, "path": folders})
+        inputs, kept = cache.get(key, ImportInputs), self._kept(key)
+        if not inputs or not kept:
+            return None
+        if any(past.differs(path, is_listed=use == "list") for use, path, _ in inputs.paths):
+            return None
+        return msgspec.json.decode(past.moved(msgspec.json.encode(kept)), type=ImportResult)
 
     def _keep(self, answer: ImportAnswer) -> None:
         """The states stay in the key alone, as a digest of a file would give away a weak secret."""
@@ -89,10 +111,12 @@ class Importer:
         paths = [(use, path, "") for use, path, _ in inputs.paths]
         cache.put(self._key, ImportInputs(paths, inputs.variables, inputs.outside))
         if not inputs.outside:
-            cache.put(self._variables(inputs.paths).record(inputs.variables), answer.result)
+            cache.put(
+                self._variables(self._key, inputs.paths).record(inputs.variables), answer.result
+            )
 
-    def _variables(self, paths: list[tuple[str, str, str]]) -> cache.Variables:
-        return cache.Variables(cache.digest(self._key, paths), self._env)
+    def _variables(self, key: str, paths: list[tuple[str, str, str]]) -> cache.Variables:
+        return cache.Variables(cache.digest(key, paths), self._env)
 
     def _run(self) -> ImportAnswer:
         with scratch() as folder:

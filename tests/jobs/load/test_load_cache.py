@@ -1,6 +1,7 @@
 """An import is repeated when anything that it depended on has changed, and only then."""
 
 import os
+import shutil
 import sys
 from datetime import date
 from types import SimpleNamespace
@@ -9,6 +10,7 @@ import pytest
 
 from pytest_selectors.jobs.load import importing
 from pytest_selectors.model.selection import Text
+from pytest_selectors.support.past_checkout import PastCheckout
 from pytest_selectors.support.settings import Settings
 from tests.repo import write
 
@@ -33,10 +35,11 @@ class Plans:
     def define(self, expression):
         write(self.root / "plans.py", f"{HEADER}jobs = [{{'name': str({expression})}}]\n")
 
-    def name(self):
+    def name(self, past=None):
         project = SimpleNamespace(name="p", release="1.11", manifest_json=lambda: self.manifest)
-        target, settings = Text("plans:jobs", None), Settings(python=self.python)
-        result = importing.Importer(target, self.root, settings, project, self.env).result()
+        target, settings = Text("plans:jobs", None), Settings(python=self.python, past=past)
+        root = past.copy if past else self.root
+        result = importing.Importer(target, root, settings, project, self.env).result()
         return result.error or result.selections[0]["name"]
 
     @property
@@ -81,6 +84,34 @@ def test_a_changed_file_is_seen(plans, expression, file, old):
     rewrite(plans.home / file, "VALUE = 'new'")
 
     assert plans.name() != before
+
+
+@pytest.mark.parametrize(
+    ("expression", "changed", "imports"),
+    [
+        ("open('jobs/a.yml').read()", "README.md", 1),
+        ("open('jobs/a.yml').read()", "jobs/new.yml", 1),
+        ("os.path.abspath('jobs/a.yml')", "README.md", 1),
+        ("open('jobs/a.yml').read()", "jobs/a.yml", 2),
+        ("open('link/a.yml').read()", "jobs/a.yml", 2),
+        ("sorted(os.listdir('jobs'))", "jobs/more/new.yml", 2),
+        ("os.path.isdir('jobs/more')", "jobs/more/new.yml", 2),
+    ],
+)
+def test_another_commit_is_imported_only_if_an_input_differs(plans, expression, changed, imports):
+    plans.define(expression)
+    write(plans.root / "jobs/a.yml", "old")
+    write(plans.root / "README.md", "old")
+    (plans.root / "link").symlink_to("jobs")
+    copy = shutil.copytree(plans.root, plans.home / "copy", symlinks=True)
+    write(plans.root / changed, "new")
+    plans.name()
+
+    found = plans.name(PastCheckout(copy, plans.root, [changed]))
+
+    assert plans.imports == imports
+    plans.root = copy
+    assert found == plans.name()
 
 
 def test_an_upgraded_package_is_seen(plans):
