@@ -17,7 +17,7 @@ class PastCheckout:
         self.copy = copy
         self.original = original
         self._changed: set[Path] = set()
-        self._with_other_entries: set[Path] = set()
+        self._on_one_side: dict[Path, list[str]] = {}
         self._changes_a_link = False
         for name in changed:
             self._changes_a_link |= (copy / name).is_symlink() or (original / name).is_symlink()
@@ -25,16 +25,18 @@ class PastCheckout:
             for part in (Path(name), *Path(name).parents):
                 if os.path.lexists(copy / part) != os.path.lexists(original / part):
                     self._changed.add(original / part)
-                    self._with_other_entries.add(original / part.parent)
+                    self._on_one_side.setdefault(original / part.parent, []).append(part.name)
 
-    def differs(self, path: str, is_listed: bool) -> bool:
+    def differs(self, path: str) -> bool:
         """Whether checking that commit out in the working tree would change what is at `path`."""
         if self._changes_a_link:  # which any path may pass through
             return True
         real = Path(os.path.realpath(path))
-        if is_listed and real in self._with_other_entries:
-            return True
         return not self._changed.isdisjoint([real, *real.parents])
+
+    def other_entries(self, folder: str) -> list[str]:
+        """The names that checking it out would add to a folder, or take from it."""
+        return self._on_one_side.get(Path(os.path.realpath(folder)), [])
 
     def moved(self, json: bytes) -> bytes:
         """JSON in which each path into the working tree leads into the copy."""

@@ -16,7 +16,7 @@ from pytest_selectors.jobs.load.selectors_importer.answer import (
     ImportInputs,
     ImportResult,
 )
-from pytest_selectors.jobs.load.selectors_importer.inputs import state_of
+from pytest_selectors.jobs.load.selectors_importer.inputs import LISTINGS, entries_seen, state_of
 from pytest_selectors.model.project import Project
 from pytest_selectors.model.selection import Text
 from pytest_selectors.support import cache, process
@@ -99,8 +99,11 @@ class Importer:
         inputs, kept = cache.get(key, ImportInputs), self._kept(key)
         if not inputs or not kept:
             return None
-        if any(past.differs(path, is_listed=use == "list") for use, path, _ in inputs.paths):
-            return None
+        for use, path, _ in inputs.paths:
+            if past.differs(path):
+                return None
+            if use in LISTINGS and entries_seen(use, past.other_entries(path)):
+                return None
         return msgspec.json.decode(past.moved(msgspec.json.encode(kept)), type=ImportResult)
 
     def _keep(self, answer: ImportAnswer) -> None:

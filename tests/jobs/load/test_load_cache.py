@@ -90,7 +90,9 @@ def test_a_changed_file_is_seen(plans, expression, file, old):
     ("expression", "changed", "imports"),
     [
         ("open('jobs/a.yml').read()", "README.md", 1),
-        ("open('jobs/a.yml').read()", "jobs/new.yml", 1),
+        ("open('jobs/a.yml').read()", "NOTES.md", 1),
+        ("sorted(os.listdir())", "NOTES.md", 2),
+        ("bool(__import__('importlib.util').util.find_spec('more'))", "more.py", 2),
         ("os.path.abspath('jobs/a.yml')", "README.md", 1),
         ("open('jobs/a.yml').read()", "jobs/a.yml", 2),
         ("open('link/a.yml').read()", "jobs/a.yml", 2),
@@ -112,6 +114,16 @@ def test_another_commit_is_imported_only_if_an_input_differs(plans, expression, 
     assert plans.imports == imports
     plans.root = copy
     assert found == plans.name()
+
+
+def test_a_new_file_that_is_no_module_changes_nothing(plans):
+    plans.define("__import__('importlib.metadata').metadata.version('pytest')")
+    plans.name()
+    write(plans.root / ".pytest_cache/README.md", "")
+    write(plans.root / "report.json", "")
+    plans.name()
+
+    assert plans.imports == 1
 
 
 def test_an_upgraded_package_is_seen(plans):

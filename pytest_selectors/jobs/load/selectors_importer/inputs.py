@@ -7,7 +7,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -20,6 +20,7 @@ from .import_hook import AfterImport
 from .values import is_installed
 
 EVERY_VARIABLE = "*"
+LISTINGS = ("list", "modules")
 _MACHINE = ("/dev/", "/proc/", "/sys/")
 _PROGRAMS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork")
 _CONNECTIONS = ("socket.connect", "socket.getaddrinfo", "socket.sendto", "sqlite3.connect")
@@ -27,14 +28,17 @@ _CONNECTIONS = ("socket.connect", "socket.getaddrinfo", "socket.sendto", "sqlite
 _DRIVERS = "psycopg2 psycopg pyodbc MySQLdb mysql.connector mariadb pymssql oracledb grpc".split()
 _WAYS_IN = ("connect", "secure_channel", "insecure_channel")
 _UNWATCHED = re.compile(rb"\b(?:duckdb|polars|pyarrow|read_parquet|pygit2|lxml|adbc_\w+|ibis)\b")
+# Python lists a folder to find modules and packages' metadata, and sees nothing else in it.
+_FINDS_MODULES = re.compile(r"<frozen importlib\.|.*importlib.metadata.__init__\.py$")
+_MODULE = re.compile(r"(?i)[^.]+|.*\.(pyc?|so|pyd|pth|egg|(dist|egg)-info)")
 _real_stat = os.stat
 
 
 def state_of(use: str, path: str) -> str:
-    """What this path would now give to a "read", a "list", a "test" or, "installed", an import."""
+    """What a path now gives. The uses are "read", "test", "list", "modules" and "installed"."""
     try:
-        if use == "list":
-            return _digest(repr(sorted(set(os.listdir(path)) - {"__pycache__"})).encode())
+        if use in LISTINGS:
+            return _digest(repr(entries_seen(use, os.listdir(path))).encode())
         status = _real_stat(path)
         link = os.readlink(path) if use == "test" and os.path.islink(path) else ""
         if not stat.S_ISREG(status.st_mode):
@@ -45,6 +49,13 @@ def state_of(use: str, path: str) -> str:
             return _digest(file.read())
     except (OSError, ValueError):
         return "missing"
+
+
+def entries_seen(use: str, names: Iterable[str]) -> list[str]:
+    """Those of a folder's entries that make a difference to this use of it."""
+    if use == "modules":
+        names = filter(_MODULE.fullmatch, names)
+    return sorted(set(names) - {"__pycache__"})
 
 
 def _digest(data: bytes) -> str:
@@ -78,7 +89,7 @@ class InputWatcher:
 
     def finish(self) -> ImportInputs:
         for folder in sys.path:
-            self._note("list", folder)
+            self._note("modules", folder)
         self._is_paused = True
         paths = []
         for (use, path), state in self._states.items():
@@ -114,7 +125,8 @@ class InputWatcher:
         elif event == "os.rename":
             self._written.add(os.path.abspath(os.fsdecode(arguments[1])))
         elif event in ("os.listdir", "os.scandir"):
-            self._note("list", arguments[0])
+            caller = sys._getframe(1).f_code.co_filename
+            self._note("modules" if _FINDS_MODULES.match(caller) else "list", arguments[0])
         elif event in _CONNECTIONS:
             self._outside = "opens a connection"
         elif event in _PROGRAMS and STAND_IN not in repr(arguments) and not _is_in_library():
