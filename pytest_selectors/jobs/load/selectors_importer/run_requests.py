@@ -16,6 +16,7 @@ _STRAIGHT = (ast.Assign, ast.AnnAssign, ast.Expr, ast.Import, ast.ImportFrom, as
 _WHOLE_JOB = ("run_key", "run_config", "tags", "partition_key")
 _REQUESTS = ("RunRequest", "run_request_for_partition")
 _HOLD_NO_CONFIG = (*_REQUESTS, "SkipReason", "SensorResult")
+_CHANGING = "update pop clear setdefault append extend insert remove".split()
 NO_CONFIG = LiveValue("dict")
 
 
@@ -70,6 +71,10 @@ class _FunctionSource:
         self._tree = tree
         self._outer = function.__globals__ | closure_of(function)
         self._local_names = {*function.__code__.co_varnames, *function.__code__.co_cellvars}
+        for node in ast.walk(tree):
+            is_assigned = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
+            if is_assigned or _called(node) in _CHANGING:
+                self._local_names.add(_base_name(node))  # so its value at the import is not used
         self.has_requests = any(_called(node) in _REQUESTS for node in ast.walk(tree))
 
     def results(self) -> list[ast.expr]:
@@ -149,6 +154,13 @@ class _FunctionSource:
             if is_plain and isinstance(statement, ast.Assign) and statement.targets[0] in uses:
                 return statement.value
         return node
+
+
+def _base_name(node: ast.AST) -> str:
+    """The first name of an expression such as `config["ops"].update()`."""
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return getattr(node, "id", "")
 
 
 def _called(node: ast.AST) -> str:
