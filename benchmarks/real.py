@@ -16,7 +16,7 @@ def real_repository(watch: Stopwatch, source: Path, scratch: Path, options: Name
     commits = replay.commits(options.commits)
     next(commits)
     settings = ["[pytest]", f"selectors_dbt = {options.dbt}", *options.ini]
-    ini = replay.root / "pytest.ini"
+    ini = project / "pytest.ini"  # nearer than any that the repository has
     generate.save(ini, "\n".join(settings))
     if options.commits:
         watch.time("dbt parse", [options.dbt, "parse", *flags], project, repeats=1)
@@ -30,7 +30,12 @@ def real_repository(watch: Stopwatch, source: Path, scratch: Path, options: Name
     for commit in commits:
         ours.append(watch.run([*pytest, "-vv"], replay.root, status=None)[0])
         routes = [line for line in watch.last_output().splitlines() if "dbt parsed" in line]
-        theirs.append(watch.run([options.dbt, "ls", *flags], project)[0])
+        try:
+            theirs.append(watch.run([options.dbt, "ls", *flags], project)[0])
+        except SystemExit:
+            routes.append("(dbt's partial parse failed, so this is its full one)")
+            (project / "target" / "partial_parse.msgpack").unlink()
+            theirs.append(watch.run([options.dbt, "ls", *flags], project)[0])
         times = f"{ours[-1]:.2f} | | {ours[-1] / theirs[-1]:.2f} x dbt ls ({theirs[-1]:.2f})"
         print(f"| {commit} | {times} {' '.join(routes)} |", flush=True)
         watch.run([*pytest, "--selectors-update"], replay.root, status=None)
