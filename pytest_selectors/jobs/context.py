@@ -34,6 +34,8 @@ MAX_DEPTH = 60
 MAX_VALUE = 100_000
 MAX_MATRIX = 256
 
+_NO_FOLDER = Path()
+
 Self = TypeVar("Self", bound="JobContext")
 
 
@@ -279,10 +281,14 @@ class JobContext(Struct, frozen=True):
         if name == "~" or name.startswith("~/"):
             home = self.variables.get("HOME")
             name = (home if isinstance(home, str) else placeholder("HOME")) + name[1:]
-        start = Path() if starts_with_placeholder(name) else self.folder or self._likely_start(name)
+        reading, start = self.reading, self.folder
+        if starts_with_placeholder(name) or not (start or reading.file):
+            start = _NO_FOLDER
+        elif start is None and reading.file:
+            start = _likely_start(name, reading.root, reading.beside) or reading.file.parent
         path = _joined(start, name)
-        for alias, real in self.reading.aliases.items():
-            if path.is_relative_to(alias):
+        for alias, real in reading.aliases.items():
+            if is_within(path, alias):
                 return _joined(real, str(path.relative_to(alias)))
         return path
 
@@ -290,34 +296,40 @@ class JobContext(Struct, frozen=True):
         if name in ("", ".", "./"):
             return self
         root, beside = self.reading.root, self.reading.beside
-        if self.folder is None and len(self._starts_that_have(name, root, beside)) > 1:
+        if (
+            self.folder is None
+            and root != beside
+            and _has(root, name, root)
+            and _has(beside, name, root)
+        ):
             given = self.reading.given("PWD")
             start = placeholder("PWD") if given is None else given
             return replace(self, folder=(root or Path()) / start).cd(name)
         return replace(self, folder=self.path(name))
 
-    def _likely_start(self, name: str) -> Path:
-        """The folder that a job with no known start means `name` to be in."""
-        reading = self.reading
-        if reading.file is None:
-            return Path()
-        if reading.beside in (None, reading.root) and reading.root:
-            return reading.root
-        starts = self._starts_that_have(name, reading.root, reading.beside)
-        if not starts and reading.beside:  # as for bin/run.sh that is started from above bin
-            starts = self._starts_that_have(name, *reading.beside.parents[:1])
-        return starts[0] if starts else reading.root or reading.file.parent
 
-    def _starts_that_have(self, name: str, *starts: Path | None) -> list[Path]:
-        """Which of these folders have something called `name`."""
-        found = []
-        for start in dict.fromkeys(starts):
-            if start is None or os.path.isabs(name):
-                continue
-            path = _joined(start, name)
-            if disk.exists(path) and path.is_relative_to(self.reading.root or path):
-                found.append(start)
-        return found
+@disk.remembered
+def _likely_start(name: str, root: Path | None, beside: Path | None) -> Path | None:
+    """The folder that a job with no known start means `name` to be in."""
+    if beside is None or beside == root:
+        return root
+    for start in root, beside, beside.parent:  # the last as for bin/run.sh, started from above bin
+        if _has(start, name, root):
+            return start
+    return root
+
+
+def _has(folder: Path | None, name: str, root: Path | None) -> bool:
+    """Whether `name` leads from this folder to something in the repository."""
+    if folder is None or os.path.isabs(name):
+        return False
+    path = _joined(folder, name)
+    return disk.exists(path) and is_within(path, root or path)
+
+
+def is_within(path: Path, folder: Path) -> bool:
+    """As `Path.is_relative_to`, which is slow."""
+    return path.parts[: len(folder.parts)] == folder.parts
 
 
 def bounded(value: str, at: Location) -> str:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.support import git, paths, yamlfile
@@ -148,13 +148,14 @@ def remembered(function: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(function)
     def remembering(*arguments: P.args, **keywords: P.kwargs) -> T:
-        def run() -> tuple[T, set[Question]]:
+        memory = _memories[-1] if _memories else {}
+        key = function, arguments, *keywords.items()
+        if key not in memory:
             with recording() as asked:
-                return function(*arguments, **keywords), asked
-
-        result, asked = _kept((function, arguments, *keywords.items()), run)
+                memory[key] = function(*arguments, **keywords), asked
+        result, asked = memory[key]
         record(asked)
-        return result
+        return cast("T", result)
 
     return remembering
 

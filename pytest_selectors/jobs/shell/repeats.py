@@ -1,7 +1,7 @@
-"""Reads a shell that makes no call once, for all the jobs, legs and turns that start it alike.
+"""Reads a shell that runs no dbt once, for all the jobs, legs and turns that start it alike.
 
-Such a shell can only leave files, output and a status. It leaves the same again if it starts in the
-same state, apart from the variables that it never touched.
+Such a shell can only leave files, output, a status and unread calls. It leaves the same again if it
+starts in the same state, apart from the variables that it never touched.
 """
 
 from __future__ import annotations
@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs import disk
-from pytest_selectors.jobs.context import Reading
+from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.context import Budget, Reading
 from pytest_selectors.jobs.shell.branches import onward, quiet_failures
 from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
 from pytest_selectors.jobs.shell.state import EVERY_VARIABLE, ShellState
@@ -22,39 +23,32 @@ MAX_COMPARED = 64
 
 
 @dataclass
-class ShellWithoutCalls:
-    """How one began and ended, and all that reading it noted."""
+class ReadShell:
+    """How a shell began and ended, and all that reading it has noted."""
 
     start: ShellState  # with a Reading of its own
     ending: Ending
+    calls: list[Call]  # as they would stand at the start of a job
     questions: set[disk.Question]
     steps: int
-    counted_in: object  # the budget that last paid for those steps
+    counted_in: Budget  # the last that has paid for those steps
 
     def fits(self, start: ShellState) -> bool:
-        earlier, touched = self.start, self.start.reading.touched | {"HOME"}
-        if EVERY_VARIABLE in touched:
-            if (earlier.variables, earlier.make_answers) != (start.variables, start.make_answers):
-                return False
-        elif any(
-            earlier.variables.get(one, ...) != start.variables.get(one, ...) for one in touched
-        ):
-            return False
-        # Where in its job a shell stands matters only to the calls that it makes.
+        earlier, touched = self.start, self.start.reading.touched
+        if EVERY_VARIABLE not in touched:
+            for name in "HOME", *touched:
+                if earlier.peek(name) != start.peek(name):
+                    return False
+            start = replace(start, variables=earlier.variables, exported=earlier.exported)
+            start = replace(start, make_answers=earlier.make_answers)
         moved = replace(
-            start,
-            reading=earlier.reading,
-            variables=earlier.variables,
-            exported=earlier.exported,
-            make_answers=earlier.make_answers,
-            point=earlier.point,
-            conditions=earlier.conditions,
-            off=earlier.off,
-            steps=earlier.steps,
-            position=earlier.position,
-            behind=earlier.behind,
+            start, reading=earlier.reading, point=earlier.point, position=earlier.position
         )
         return moved == earlier and _inputs(start.reading) == _inputs(earlier.reading)
+
+    def has_met_job_file(self, reading: Reading) -> bool:
+        """The search for calls leaves out the job's own file, so it may not suit another job."""
+        return ("kind", str(reading.file)) in self.questions
 
 
 def read_once(
@@ -66,40 +60,49 @@ def read_once(
 ) -> Ending:
     """What `read` gives for the script `text`, or gave before."""
     reading, trail = runner.reading, runner.trail
+    bare = replace(start, conditions=frozenset(), off=0, steps=(), behind=())
     known = _known(text, at, runner.is_tested, runner.is_in_dead_branch, runner.pipeline)
-    shell = next((shell for shell in known[-MAX_COMPARED:] if shell.fits(start)), None)
-    if shell is None:
-        own = replace(start, reading=reading.apart())
-        found, steps = (len(trail.calls), len(trail.endless)), reading.budget.steps
-        try:
-            with disk.recording() as questions:
-                ending = read(own).map(start.resume)
-        finally:
-            reading.take_in_part(own.reading)
-        if found != (len(trail.calls), len(trail.endless)):
-            return ending
-        shell = ShellWithoutCalls(
-            own, ending, questions, reading.budget.steps - steps, reading.budget
-        )
-        # The search for calls leaves out the job's own file, and would not for another job.
-        if ("kind", str(reading.file)) not in questions:
-            known.append(shell)
-    else:
-        reading.take_in_part(shell.start.reading)
-        disk.record(shell.questions)
-    if shell.counted_in is not reading.budget:  # a job's limit must not depend on other jobs
-        shell.counted_in = reading.budget
-        reading.step(at, shell.steps)
+    for shell in known[-MAX_COMPARED:]:
+        if shell.fits(bare) and not shell.has_met_job_file(reading):
+            reading.take_in_part(shell.start.reading)
+            disk.record(shell.questions)
+            return _left_by(shell, runner, start)
+
+    bare = replace(bare, reading=reading.apart())
+    first, endless, steps = len(trail.calls), len(trail.endless), reading.budget.steps
+    try:
+        with disk.recording() as questions:
+            ending = read(bare).map(start.resume)
+    finally:
+        reading.take_in_part(bare.reading)
+        found, around = trail.calls[first:], replace(start, position=())
+        trail.calls[first:] = [(around.applied_to(call), point) for call, point in found]
+    if len(trail.endless) > endless or any(call.command for call, _ in found):
+        return ending
+    del trail.calls[first:]
+    calls = [replace(call, position=()) for call, _ in found]
+    shell = ReadShell(bare, ending, calls, questions, reading.budget.steps - steps, reading.budget)
+    if not shell.has_met_job_file(reading):
+        known.append(shell)
+    return _left_by(shell, runner, start)
+
+
+def _left_by(shell: ReadShell, runner: ShellRunner, start: ShellState) -> Ending:
+    """The same whether the shell was read just now or for another job, down to the limit."""
+    if shell.counted_in is not runner.reading.budget:
+        shell.counted_in = runner.reading.budget
+        runner.reading.step(runner.at, shell.steps)
+    runner.trail.calls += [(start.applied_to(call), start.point) for call in shell.calls]
     passed, failed = shell.ending.map(lambda end: replace(start.resume(end), point=start.point))
-    is_quiet = quiet_failures(shell.ending.failed)
+    is_error = not quiet_failures(shell.ending.failed)
     return Ending(
         passed and onward(passed, f"{runner.program} succeeds"),
-        failed and onward(failed, f"{runner.program} fails", is_error=not is_quiet),
+        failed and onward(failed, f"{runner.program} fails", is_error),
     )
 
 
 @disk.remembered
-def _known(*alike: object) -> list[ShellWithoutCalls]:
+def _known(*alike: object) -> list[ReadShell]:
     return []
 
 

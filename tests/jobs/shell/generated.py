@@ -85,7 +85,10 @@ COMPOUND = [
     *["while [ $# -gt 0 ]; do shift; {loop}; break; done", "for i in $(mystery); do {loop}; done"],
     *["while read A; do {loop}; done < $ROOT/picks.txt", "until {test}; do {block}; break; done"],
     *["cat $ROOT/picks.txt | while read B; do {loop}; done"],
-    *["for ((i=0; i<2; i++)); do {loop}; done", "for i in $ROOT/models/*; do {loop}; done"],
+    *[
+        "for ((i{n}=0; i{n}<2; i{n}++)); do {loop}; done",
+        "for i in $ROOT/models/*; do {loop}; done",
+    ],
     *["case $A in a|b) {block};; t*) {block};; *) {block};; esac"],
     *["case $MODE in x) {block};& y) {block};; esac", "case $B in '') {block};;& *) {one};; esac"],
     *["f{n}() {{ {function}; }}; f{n} {word}", "f{n}() {{ {function}; }}; f{n} || {one}"],
