@@ -189,7 +189,7 @@ class Release:
     one_value_after_equals = Since("2.0")  # `--select=a b` is refused
     only_plain_types = Since("2.0")  # `--resource-type all` and `default` are refused
     compile_takes_types_not_clone = Since("2.0")  # --resource-type
-    new_flags = Since("2.0")  # see syntax/flags.py
+    new_flags = Since("2.0")  # see model/dbt_flags.py
     exports_saved_queries = Since("2.0")  # `build --export-saved-queries` takes them
     freshness_verb = Since("2.0", in_alphas=False)
     checks = Since("2.0", in_alphas=False)  # the resource type

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from pytest_selectors.errors import Location, SelectorsError, did_you_mean
 from pytest_selectors.jobs.calls import Call, merge, run_side_by_side
 from pytest_selectors.jobs.conditions import OF_SCHEDULE, Condition, any_one
-from pytest_selectors.jobs.signs import SELECTING
+from pytest_selectors.model import dbt_flags
 from pytest_selectors.model.command import Command, Status
 from pytest_selectors.model.placeholder import readable
 
@@ -89,7 +89,7 @@ def _status(call: Call, idle_verbs: set[str], vouched: frozenset[Condition]) -> 
         return Status.IDLE
     if call.command is None:
         return Status.UNREAD
-    if _verb(call.command) in idle_verbs or _is_dry_run(call.command):
+    if _verb(call.command) in idle_verbs or call.command.is_dry_run:
         return Status.IDLE
     if call.conditions - vouched:
         return Status.POSSIBLE
@@ -108,24 +108,10 @@ def _idle_verbs(calls: list[Call]) -> set[str]:
 
 def _verb(command: Command) -> str:
     """Empty where it cannot be told, or for a retry of what another job ran."""
-    if "retry" in command.arguments and "--state" in " ".join(command.arguments):
+    operands, values = dbt_flags.glance(command.arguments)
+    if not operands or (operands[0] == "retry" and "--state" in values):
         return ""
-    for word in command.arguments:
-        if word in SELECTING[command.tool]:
-            return "ls" if word == "list" else word
-    return ""
-
-
-def _is_dry_run(command: Command) -> bool:
-    words = (*command.arguments, "")
-    is_dry = False
-    for word, following in zip(words, words[1:], strict=False):  # noqa: RUF007
-        flag, _, value = word.replace("dryRun", "dry-run").partition("=")
-        if flag == "--dry-run":
-            is_dry = (value or following) != "false"
-        elif flag == "--no-dry-run":
-            is_dry = False
-    return is_dry
+    return "ls" if operands[0] == "list" else operands[0]
 
 
 def _distinct(same: list[Call]) -> list[Call]:

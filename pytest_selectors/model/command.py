@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 import shlex
 from enum import Enum
+from itertools import pairwise
 from pathlib import Path
 
 from msgspec import Struct
 
 from pytest_selectors.errors import Location
-from pytest_selectors.model.placeholder import readable
+from pytest_selectors.model.placeholder import readable, starts_with_placeholder
 
 _CARRIES_VALUES = re.compile(r"--(vars|credentials|job-labels|default-\w+|\w+-(suffix|prefix))\b")
 _VERBS = "ls list run build test seed snapshot compile clone source freshness".split()
@@ -42,6 +43,20 @@ class Command(Struct, frozen=True):
     hosted_target: str | None = None
     # Whether its job's files show every variable that its host sets, as on a runner of GitHub's.
     knows_host: bool = False
+
+    @property
+    def is_dry_run(self) -> bool:
+        """Whether it is Dataform's, and surely only prints what it would run."""
+        is_dry = False
+        for word, following in pairwise([*self.arguments, ""]):
+            flag, equals, value = word.replace("dryRun", "dry-run").partition("=")
+            if flag == "--no-dry-run":
+                is_dry = False
+            elif flag == "--dry-run" and equals:
+                is_dry = value == "true"
+            elif flag == "--dry-run":
+                is_dry = following != "false" and not starts_with_placeholder(following)
+        return is_dry and self.tool == "dataform"
 
     def __str__(self) -> str:
         """The line for people and reports, without the values of variables."""

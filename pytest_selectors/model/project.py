@@ -177,7 +177,7 @@ class Project(ABC):
 class Planner:
     """An orchestrator that decides for itself which nodes a call runs, as Cosmos and Dagster do."""
 
-    __slots__ = ()  # so that a Struct, which the cache can hold, can be one
+    __slots__ = ()  # so that a Struct can be one. The cache holds one that is tagged "module:Name"
 
     name: ClassVar[str]  # starts a sentence: "Cosmos"
 

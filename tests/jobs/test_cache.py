@@ -160,7 +160,7 @@ def test_the_clock_is_an_input(tmp_path, monkeypatch):
     assert cache.remembered(tmp_path, bool, lambda: disk.has_passed(moment))
 
 
-class Narrowing(Planner, Struct, frozen=True):
+class Narrowing(Planner, Struct, frozen=True, tag=f"{__name__}:Narrowing"):
     folders: tuple[Path, ...]
 
 

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from pytest_selectors.dbt.environment.configuration import Configuration
 from pytest_selectors.dbt.releases import Release
-from pytest_selectors.dbt.syntax import flags, state_traps
+from pytest_selectors.dbt.syntax import state_traps
 from pytest_selectors.dbt.syntax.command_line import Invocation
 from pytest_selectors.dbt.syntax.resource_types import TypeFilter, kinds_taken, type_filter
 from pytest_selectors.dbt.syntax.selectors_file import NamedSelector, SelectorsFile
 from pytest_selectors.dbt.syntax.terms import EVERYTHING, parse_list
 from pytest_selectors.errors import SelectorsError
+from pytest_selectors.model import dbt_flags as flags
 from pytest_selectors.model.expression import INDIRECT_MODES, Expression, Group
 from pytest_selectors.model.findings import Finding, advised
 from pytest_selectors.model.placeholder import placeholders

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from pytest_selectors.dbt.syntax.command_line import Invocation, read
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.model.command import Command
 from pytest_selectors.model.context import Context, JobSetting
+from pytest_selectors.model.dbt_flags import variable_for
 from pytest_selectors.model.placeholder import known, placeholders, without_placeholders
 from pytest_selectors.support import yamlfile
 
@@ -33,11 +33,11 @@ def context_of(command: Command, base: Context, project: Path) -> Context:
         env=_env(command, base),
     )
     # Whether dbt honours these variables depends on its release, so they stay variables.
-    if _variable(command.env, "--target"):
+    if variable_for(command.env, "--target"):
         context = replace(context, target=None)
-    if _variable(command.env, "--profile"):
+    if variable_for(command.env, "--profile"):
         context = replace(context, profile=None)
-    if _variable(command.env, "--state"):
+    if variable_for(command.env, "--state"):
         context = replace(context, state=None)
 
     folder = _folder(command, project)
@@ -51,7 +51,7 @@ def context_of(command: Command, base: Context, project: Path) -> Context:
 
 
 def project_dir(command: Command) -> str | None:
-    return read(command).value("--project-dir") or _variable(command.env, "--project-dir")
+    return read(command).value("--project-dir") or variable_for(command.env, "--project-dir")
 
 
 def read_vars(text: str, at: Location | None) -> dict[str, Any]:
@@ -66,12 +66,6 @@ def read_vars(text: str, at: Location | None) -> dict[str, Any]:
         known(text, "--vars", at)
         raise SelectorsError("--vars must be a YAML mapping, such as '{name: value}'", at)
     return {known(str(name), "--vars", at): item for name, item in value.items()}
-
-
-def _variable(env: Mapping[str, str], flag: str) -> str | None:
-    """The value of the variable that stands for a flag."""
-    name = flag[2:].replace("-", "_").upper()
-    return env.get(f"DBT_ENGINE_{name}") or env.get(f"DBT_{name}")
 
 
 def _env(command: Command, base: Context) -> dict[str, str]:
@@ -119,9 +113,9 @@ def _switches(command: Command, invocation: Invocation, context: Context) -> tup
             given.update(_SHORT_SWITCHES.get(letter, "") for letter in letters[1])
     on = []
     for switch in SWITCHES.values():
-        value = _variable(context.env, switch)
+        value = variable_for(context.env, switch)
         if value is None and not command.is_job:
-            value = _variable(os.environ, switch)
+            value = variable_for(os.environ, switch)
         if switch in given or (value or "").lower() not in _OFF:
             on.append(switch)
     return tuple(on)
@@ -134,9 +128,9 @@ def _with_profiles(
     if command.hosted_target is not None or command.profiles is not None:
         return replace(context, profiles_made_later=True)
 
-    written = invocation.value("--profiles-dir") or _variable(command.env, "--profiles-dir")
+    written = invocation.value("--profiles-dir") or variable_for(command.env, "--profiles-dir")
     if command.is_job and not context.profiles_dir:
-        written = written or _variable(context.env, "--profiles-dir")
+        written = written or variable_for(context.env, "--profiles-dir")
     if written:
         if not command.is_job:
             written = os.path.expanduser(written)

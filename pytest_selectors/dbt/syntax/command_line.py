@@ -6,9 +6,9 @@ from collections import deque
 
 from msgspec import Struct
 
-from pytest_selectors.dbt.syntax import flags
 from pytest_selectors.dbt.syntax.verbs import VERBS
 from pytest_selectors.errors import Location, SelectorsError, did_you_mean
+from pytest_selectors.model import dbt_flags as flags
 from pytest_selectors.model.command import Command
 from pytest_selectors.model.placeholder import NeedsValues, placeholders, starts_with_placeholder
 from pytest_selectors.model.selection import Text

@@ -12,7 +12,7 @@ from pytest_selectors.jobs.calls import Call, Declared
 from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.formats.base import Format
-from pytest_selectors.jobs.python.imports import ModuleFinder
+from pytest_selectors.jobs.imports import ModuleFinder
 from pytest_selectors.jobs.python.relevance import FileTraits
 from pytest_selectors.jobs.signs.net import Leftover
 

@@ -16,7 +16,7 @@ from pytest_selectors.model.project import Planner, Project, Query
 from pytest_selectors.support import cache
 
 
-class DagsterPlanner(Planner, Struct, frozen=True):
+class DagsterPlanner(Planner, Struct, frozen=True, tag=f"{__name__}:DagsterPlanner"):
     """Has the parts of the whole command, and what tells the graph that Dagster was loaded on."""
 
     name: ClassVar[str] = "Dagster"

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from pytest_selectors.jobs import disk, signs
-from pytest_selectors.jobs.python.imports import ModuleFinder, source_of
+from pytest_selectors.jobs.imports import ModuleFinder, source_of
 from pytest_selectors.jobs.signs import passages
 
 _STARTER = re.compile(

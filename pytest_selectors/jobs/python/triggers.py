@@ -14,8 +14,8 @@ from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.conditions import Condition, in_words, one_always_holds
 from pytest_selectors.jobs.context import JobContext, Reading
+from pytest_selectors.jobs.imports import ModuleFinder, source_of
 from pytest_selectors.jobs.python import started_script
-from pytest_selectors.jobs.python.imports import ModuleFinder, source_of
 from pytest_selectors.jobs.python.recorder import DagStart, PythonJob
 from pytest_selectors.jobs.python.relevance import FileTraits, Trait
 from pytest_selectors.jobs.python.survey import PythonSurvey

@@ -12,6 +12,7 @@ from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import UNSEEN, given_or_placeholder, is_known, settled
 from pytest_selectors.jobs.signs import selects
+from pytest_selectors.model import dbt_flags
 from pytest_selectors.model.command import Command
 
 _PROFILES = "profiles.yml"
@@ -23,7 +24,7 @@ def call(runner: ShellRunner, tool: str, arguments: list[str], state: ShellState
     if not selects(tool, arguments):
         return runner.works(state)
     reading = runner.reading
-    if clones.is_of_another(state.path(_project_dir(arguments, state) or "."), state):
+    if clones.is_of_another(state.path(_setting("--project-dir", arguments, state) or "."), state):
         cause = "this runs on the project of another repository, which the job clones"
         return runner.may_fail(runner.note([Call(at=runner.at, text="", cause=cause)], state))
     conditions: Conditions = frozenset()
@@ -63,10 +64,9 @@ def _written_profiles(arguments: list[str], state: ShellState) -> str | None:
         return state.profiles
     if Path(files.SOME_PROFILES) in written:
         return given_or_placeholder(state.reading, _PROFILES)
-    named = _option(arguments, "--profiles-dir")
-    named = named or state.env.get("DBT_ENGINE_PROFILES_DIR") or state.env.get("DBT_PROFILES_DIR")
-    named = named or state.reading.env.get("DBT_PROFILES_DIR")
-    project = _project_dir(arguments, state)
+    named = _setting("--profiles-dir", arguments, state)
+    named = named or dbt_flags.variable_for(state.reading.env, "--profiles-dir")
+    project = _setting("--project-dir", arguments, state)
     homes = [str(path.parent) for path in written if path.parent.name == ".dbt"]
     for folder in [named] if named else [project or ".", ".", "~/.dbt", *homes]:
         path = state.path(f"{folder}/{_PROFILES}")
@@ -81,19 +81,10 @@ def _written_profiles(arguments: list[str], state: ShellState) -> str | None:
     return state.profiles
 
 
-def _project_dir(arguments: list[str], state: ShellState) -> str | None:
-    return _option(arguments, "--project-dir") or state.env.get("DBT_PROJECT_DIR")
+def _setting(flag: str, arguments: list[str], state: ShellState) -> str | None:
+    _, values = dbt_flags.glance(arguments)
+    return values.get(flag) or dbt_flags.variable_for(state.env, flag)
 
 
 def _is_elsewhere(reading: Reading, path: Path) -> bool:
     return not (reading.root and is_known(str(path)) and path.is_relative_to(reading.root))
-
-
-def _option(arguments: list[str], *spellings: str) -> str | None:
-    """The value that a command line last gives an option."""
-    found = None
-    for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
-        option, equals, value = word.partition("=")
-        if option in spellings:
-            found = value if equals else following
-    return found

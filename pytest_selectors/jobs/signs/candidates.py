@@ -7,9 +7,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from pytest_selectors.jobs import signs
 from pytest_selectors.jobs.own_files import Candidates, Evidence
 from pytest_selectors.jobs.signs import prose
-from pytest_selectors.jobs.signs import text as signs
 from pytest_selectors.jobs.signs.named_files import RUNNER_FILES
 
 if TYPE_CHECKING:

@@ -12,11 +12,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs import disk
+from pytest_selectors.jobs import disk, signs
 from pytest_selectors.jobs.context import Reading
+from pytest_selectors.jobs.imports import ModuleFinder
 from pytest_selectors.jobs.own_files import may_be_code
-from pytest_selectors.jobs.signs import imports, passages, prose
-from pytest_selectors.jobs.signs import text as signs
+from pytest_selectors.jobs.signs import passages, prose
 from pytest_selectors.jobs.signs.passages import Passage
 from pytest_selectors.model.placeholder import placeholders
 
@@ -47,6 +47,7 @@ _ONLY_READ = prose.ONLY_READ.union(
     "install sync add ci build push upload lint COPY ADD".split()
 )
 _WORD = re.compile(r"[\w./@:+\[-]+")
+_NODE_IMPORT = re.compile(r"""(?:require\(|from +)["'](\.[\w./-]+)["']""")
 _LEADS_ON = re.compile(
     r"dbt|DBT|Dbt|ataform|execute_steps|\.(sh|py|js|ts)\b|python|make|scripts|\./|bin/"
 )
@@ -138,12 +139,29 @@ def _leads_of_file(named: NamedFile, root: Path | None) -> Leads:
         if calls := passage.calls():
             return Leads(call=calls[0])
     code = "\n".join(passage.text for passage in texts)
-    imported = imports.imported_by(named.name, code, root)
+    imported = _imported(file, code, root)
     if file.suffix != ".py":
         return replace(_leads_of_line(code), imported=imported)
     if re.search(r"subprocess|os\.system|runpy", code):
         return replace(_leads_of_line(_strings_in(code)), imported=imported)
     return Leads(imported=imported)
+
+
+def _imported(file: Path, code: str, root: Path | None) -> list[str]:
+    """The repository's files that a file of Python or JavaScript imports."""
+    found = []
+    if file.suffix == ".py":
+        for module in ModuleFinder(file).imported_by(file):
+            found.append(str(module))
+            for package in module.parents:  # which load first
+                if not disk.is_file(package / "__init__.py"):
+                    break
+                found.append(str(package / "__init__.py"))
+    elif file.suffix in (".js", ".mjs", ".cjs", ".ts"):
+        for name in _NODE_IMPORT.findall(code):
+            path = os.path.normpath(file.parent / name)
+            found += filter(disk.is_file, [path, f"{path}.js", f"{path}.ts", f"{path}/index.js"])
+    return [name for name in dict.fromkeys(found) if not disk.is_ignored(name, root)]
 
 
 @lru_cache(maxsize=4096)

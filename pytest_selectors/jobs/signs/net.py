@@ -14,12 +14,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, shown
-from pytest_selectors.jobs import disk
+from pytest_selectors.jobs import disk, signs
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.disk import is_file, read_text
 from pytest_selectors.jobs.signs import passages
-from pytest_selectors.jobs.signs import text as signs
 from pytest_selectors.jobs.signs.named_files import signs_behind
 from pytest_selectors.jobs.signs.passages import Passage
 

@@ -10,10 +10,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs import disk
+from pytest_selectors.jobs import disk, signs
 from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.signs import prose
-from pytest_selectors.jobs.signs import text as signs
 from pytest_selectors.support.yamlfile import Yaml
 
 STRUCTURED = (".yml", ".yaml", ".json", ".ipynb")

@@ -30,6 +30,13 @@ def read(text, **values):
         ("a | b | c\ndbt run\ne > f", "run"),
         ("dbt --log-level debug run", "--log-level debug run"),
         ("dbt -q deps; dbt --version; dbt docs generate; dbt retry", "retry"),
+        ("dbt --target docs --debug run; dbt -t run deps", "--target docs --debug run"),
+        ("dbt run; dbt --profile ls test", "run; --profile ls test"),
+        (
+            "dataform run --dry-run; dataform run --dry-run=$X",
+            "run --dry-run (idle); run --dry-run=<X>",
+        ),
+        ("dataform run --dryRun $X; dbt run --dry-run", "run --dryRun <X>; run --dry-run"),
         ("dbt $VERB", "<VERB>"),
         ("dataform compile && npx -y @dataform/cli@3 run --tags a", "run --tags a"),
         ("uv run --with dbt-duckdb -- dbt run", "run"),

@@ -26,7 +26,7 @@ _OVERRIDES = """
 """.split()
 
 
-class CosmosPlanner(Planner, Struct, frozen=True):
+class CosmosPlanner(Planner, Struct, frozen=True, tag=f"{__name__}:CosmosPlanner"):
     """Cosmos selects as the DAG loads, and then calls dbt once for each node."""
 
     name: ClassVar[str] = "Cosmos"

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs import disk
+from pytest_selectors.jobs.imports import ModuleFinder
 from pytest_selectors.jobs.python.evaluator.values import (
     UNSET,
     Birth,
@@ -19,7 +20,6 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Value,
     replaced,
 )
-from pytest_selectors.jobs.python.imports import ModuleFinder
 from pytest_selectors.jobs.python.relevance import FileTraits, Trait, traits_of_file
 from pytest_selectors.support.users_code import ignoring_warnings
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+
 
 def _flags(names: str) -> frozenset[str]:
     return frozenset(f"--{name}" for name in names.split())
@@ -75,3 +77,26 @@ UNFOLLOWED = {
 
 def is_switch(flag: str) -> bool:
     return flag in SWITCHES or flag.replace("--no-", "--", 1) in SWITCHES
+
+
+def variable_for(env: Mapping[str, str], flag: str) -> str | None:
+    """The value of the variable that stands for a flag."""
+    name = flag[2:].replace("-", "_").upper()
+    return env.get(f"DBT_ENGINE_{name}") or env.get(f"DBT_{name}")
+
+
+def glance(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """The words that are not flags or their values, and the first word of each flag's last value.
+
+    It refuses nothing, so that it suits a line that has placeholders or that selects no nodes.
+    """
+    operands, values = [], {}
+    words = iter(arguments)
+    for word in words:
+        written, equals, attached = word.partition("=")
+        flag = ALIASES.get(written, written)
+        if not word.startswith("-"):
+            operands.append(word)
+        elif flag in VALUES or flag in LISTS:
+            values[flag] = attached if equals else next(words, "")
+    return operands, values
