@@ -21,6 +21,8 @@ MACROS = """
 {% macro duckdb__varies() %}{{ config(tags='a') }}{% endmacro %}
 {% macro default__varies() %}{% endmacro %}
 {% macro fill(items) %}{% do items.append(var('v')) %}{% endmacro %}
+{% macro default__grow(items) %}{% do items.append(1) %}{% endmacro %}
+{% macro default__show(items) %}{{ items }}{% endmacro %}
 {% macro ping(n) %}{{ pong(n) }}{% endmacro %}
 {% macro pong(n) %}{% if n %}{{ ping(n) }}{% else %}{{ ref('a') }}{% endif %}{% endmacro %}
 {% macro read(getter) %}{{ return(getter('E')) }}{% endmacro %}
@@ -48,6 +50,13 @@ def test_a_macro_for_an_adapter_counts_unless_that_is_not_installed(adapters, co
     effects = project.of_template("{{ adapter.dispatch('varies')() }}", Location("a.sql", 1))
 
     assert ("target.type" in effects.influence().graph) == counts
+
+
+@pytest.mark.parametrize(("macro", "changes_it"), [("grow", True), ("show", False)])
+def test_a_dispatched_macro_changes_a_var_only_if_it_says_so(macro, changes_it):
+    found = influence(f"{{{{ adapter.dispatch('{macro}')(var('v')) }}}}")
+
+    assert ("var.v" in found.feeds) == changes_it
 
 
 def unsettled(reads):

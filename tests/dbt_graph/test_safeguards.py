@@ -6,9 +6,14 @@ import shutil
 import pytest
 import yaml
 
+from pytest_selectors.dbt.environment.configuration import Configuration
+from pytest_selectors.dbt.environment.inputs import ProjectFiles
 from pytest_selectors.dbt.manifest import DbtNode, Metadata
 from pytest_selectors.dbt.parse.history import MAX_REVISIONS, History
+from pytest_selectors.dbt.parse.influence.files import FileAnalysis
 from pytest_selectors.dbt.parse.pieces import KeptGraph, Pieces, Tie, TiedNode
+from pytest_selectors.dbt.releases import Release
+from pytest_selectors.model.context import Context
 from pytest_selectors.support import cache
 from tests.dbt_graph.shop import BASE, PROFILE, PROJECT, lay
 from tests.edits.compare import compare
@@ -205,6 +210,24 @@ def test_an_edit(dbt, folder, case):
     lay(folder, edit)
 
     assert route(dbt, folder) == expected
+
+
+@pytest.mark.parametrize(
+    ("settings", "counts"),
+    [
+        ("vars: {v: 1}", False),
+        ("vars: {other: 1}", True),
+        ("vars: {a_package: {v: 1}}", True),
+        ("vars: {v: 1}\nmodels: {+schema: \"{{ var('v') }}\"}", True),
+    ],
+)
+def test_giving_a_var_counts_only_if_a_parse_can_fail_without_it(folder, settings, counts):
+    lay(folder, BASE | {"dbt_project.yml": PROJECT + settings, "models/a.sql": "{{ var('v') }}"})
+    files = ProjectFiles(Configuration(folder, Context(), Release("1.11.0")))
+
+    found = FileAnalysis(files, {}).of_files(files.kinds).values()
+
+    assert any("is set: var.v" in influence.guards for influence in found) == counts
 
 
 @pytest.mark.slow

@@ -52,12 +52,18 @@ class CallFlow(ExpressionFlow):
         if owner is not None and name:
             return self._method_call(owner, name, call, arguments, control)
         function = self._visit(callee, control)
-        # It may be a list's `append` under another name, or a macro of this template.
-        self._mutate(
-            containers(nodes.List([callee, call])), as_control(function | arguments) | control
-        )
+        if not self._is_dispatch(callee):
+            # It may be a list's `append` under another name, or a macro of this template.
+            changed = containers(nodes.List([callee, call]))
+            self._mutate(changed, as_control(function | arguments) | control)
         result = self._call_each(function, call, arguments, control)
         return result | as_control(function) | arguments
+
+    def _is_dispatch(self, node: nodes.Node) -> bool:
+        match node:
+            case nodes.Call(node=nodes.Getattr(node=owner, attr="dispatch")):
+                return self._is_dbts(owner, "adapter")
+        return False
 
     def _is_global(self, callee: nodes.Node, owner: nodes.Node | None) -> bool:
         """Whether it is one of dbt's functions or a macro, and so no method or local value."""

@@ -22,6 +22,7 @@ from pytest_selectors.dbt.parse.influence.values import (
     DECISIVE,
     EVERY_NODE,
     FREE_TEXT,
+    IS_SET,
     Influence,
     Reads,
 )
@@ -123,14 +124,26 @@ class FileAnalysis:
         kinds = self._files.kinds[name]
         if FileKind.SCHEMA in kinds:
             found = self._of_schema(name)
+            found.guards = self._that_can_fail(found.guards)
         elif name.endswith("dbt_project.yml") and FileKind.ROOT in kinds:
             found = self.of_project_file(name, with_hooks=True)
         elif any(kind in TEMPLATE_KINDS for kind in kinds) and not name.endswith((".py", ".js")):
             found = self._of_template(name)
+            found.guards = self._that_can_fail(found.guards)
         else:
             return Influence()
         found.shaped = dict.fromkeys(found.graph, name)
         return found
+
+    def _that_can_fail(self, guards: Reads) -> Reads:
+        """A var of the project is set for every node, though not in dbt_project.yml itself."""
+        return {value: at for value, at in guards.items() if value not in self._always_set}
+
+    @cached_property
+    def _always_set(self) -> set[str]:
+        has_file = "dbt_project.yml" in self._files.kinds
+        written = self._yaml("dbt_project.yml").get("vars") if has_file else None
+        return {f"{IS_SET}var.{name}" for name in written.fields()} if written else set()
 
     def _of_every_node(self) -> Influence:
         """That of the macros which dbt calls by itself."""
@@ -190,7 +203,8 @@ class FileAnalysis:
             own = self._jinja.of_template(value.text, value.at)
             if path[0] in PROJECT_HOOKS:
                 effects.add(sinks.GUARD, own.get(sinks.GRAPH))
-                effects.merge(Effects(own.sinks | {sinks.GRAPH: {}}, own.calls_unnamed))
+                of_hook = {sinks.GRAPH: {}, sinks.GUARD: self._that_can_fail(own.get(sinks.GUARD))}
+                effects.merge(Effects(own.sinks | of_hook, own.calls_unnamed))
                 continue
             result = effects.absorb(own, {}, {})
             if path[0] in _CONFIG_SECTIONS:
