@@ -8,10 +8,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pytest_selectors.errors import shown
 from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.calls import Call, FoundJob
-from pytest_selectors.model.placeholder import placeholder
+from pytest_selectors.model.placeholder import placeholder, placeholders
 
 
 def for_job(values: Mapping[str, str], file: Path, name: str | None) -> dict[str, str]:
@@ -47,10 +46,10 @@ def spelled_out(jobs: list[FoundJob], shared: frozenset[str]) -> list[FoundJob]:
     names = Counter(job.name for job in jobs)
     spelled = []
     for job in jobs:
-        prefixes = _prefixes(job.file, job.name)
-        prefix = prefixes[1] if job.name and names[job.name] == 1 else prefixes[-1]
-        keys = {key: prefix + key for key in job.own_keys & shared}
-        if keys:
+        if job.own_keys & shared:
+            prefixes = _prefixes(job.file, job.name)
+            prefix = prefixes[1] if job.name and names[job.name] == 1 else prefixes[-1]
+            keys = {key: prefix + key for key in job.own_keys & shared}
             behind = dict(job.behind)
             for key in job.behind.keys() & keys:
                 for spelling in prefixes:
@@ -63,14 +62,14 @@ def spelled_out(jobs: list[FoundJob], shared: frozenset[str]) -> list[FoundJob]:
 
 def _prefixes(file: Path, name: str | None) -> list[str]:
     """From the widest to the narrowest."""
-    path = Path(shown(file, disk.repository_of(file.parent) or file.parent)).as_posix()
+    path = file.relative_to(disk.repository_of(file.parent) or file.parent).as_posix()
     return [f"{path}:", f"{name}:", f"{path}:{name}:"] if name else [f"{path}:"]
 
 
 def _respelled(call: Call, keys: Mapping[str, str]) -> Call:
     def respell(text: str) -> str:
-        for key, own in keys.items():
-            text = text.replace(placeholder(key), placeholder(own))
+        for key in keys.keys() & placeholders(text):
+            text = text.replace(placeholder(key), placeholder(keys[key]))
         return text
 
     command = call.command

@@ -25,6 +25,10 @@ def placeholders(text: str) -> list[str]:
     return _PLACEHOLDER.findall(text)
 
 
+def has_placeholder(text: str) -> bool:
+    return _OPEN in text
+
+
 def starts_with_placeholder(text: str) -> bool:
     return text.startswith(_OPEN)
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.shell.points import Point
-from pytest_selectors.jobs.shell.state import Routine, ShellState, without_columns
+from pytest_selectors.jobs.shell.state import Routine, ShellState
 from pytest_selectors.jobs.shell.values import (
     FOLDER,
     PERHAPS_CHANGED,
@@ -144,20 +144,24 @@ def _meet_variables(
         return first.variables, first.variants
     variables = {**first.variables, **other.variables}
     varying = {name for state in (first, other) for row in state.variants[:1] for name in row}
+    for name, _ in first.variables.items() ^ other.variables.items():
+        if first.peek(name) != other.peek(name):
+            varying.add(name)
     columns = []
     for name in variables:
-        if name in varying or first.peek(name) != other.peek(name):
+        if name in varying:
             variables[name] = given_or_placeholder(first.reading, name)
             if name not in first.reading.values and name not in ("?", "OLDPWD"):
                 columns.append(name)
-    rows = []
+    rows: dict[tuple[Value, ...], None] = {}
     for state in first, other:
+        shared = list(map(state.peek, columns))
         for row in state.variants or [{}]:
-            rows.append({name: row.get(name, state.peek(name)) for name in columns})
-    variants = without_columns(rows, [])
-    while len(variants) > MAX_VARIANTS:
-        variants = without_columns(variants, [columns.pop(0)])
-    return variables, variants
+            rows[tuple(map(row.get, columns, shared))] = None
+    while len(rows) > MAX_VARIANTS:
+        del columns[0]
+        rows = dict.fromkeys(row[1:] for row in rows)
+    return variables, tuple(dict(zip(columns, row, strict=True)) for row in rows if row)
 
 
 def _meet_files(first: _Files, other: _Files) -> _Files:

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.context import Reading
-from pytest_selectors.jobs.shell import env_files, files
+from pytest_selectors.jobs.shell import env_files, files, images
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import given_or_placeholder, key_for
 from pytest_selectors.jobs.shell.wrappers import Wrapped, Wrapper, program
-from pytest_selectors.jobs.signs import SELECTING
+from pytest_selectors.jobs.signs.named_files import RUNNER_FILES
 from pytest_selectors.support import yamlfile
 from pytest_selectors.support.yamlfile import Yaml
 
@@ -29,12 +29,7 @@ _OPTIONS = Wrapper(
     operands=1,
 )
 _COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
-_OVERRIDE_FILES = (
-    "compose.override.yml",
-    "compose.override.yaml",
-    "docker-compose.override.yml",
-    "docker-compose.override.yaml",
-)
+_OVERRIDE_FILES = [name.replace(".y", ".override.y") for name in RUNNER_FILES["compose"]]
 _REFERENCE = re.compile(r"\$(?:\$|(\w+)|\{(\w+)((?:[^{}]|\{[^{}]*\})*)\}|\{)")
 
 
@@ -96,12 +91,9 @@ def _apply_service(wrapped: Wrapped, container: Container, outside: ShellState) 
         file = files.original(name, outside)
         if file is None:
             raise ValueError(name)
-        service = _compose_file(file).get("services", container.image)
+        service = _service(file, container.image)
         if service is None:
             continue
-        is_tagged = any(value.node.tag.startswith("!") for _, value in service.walk())
-        if service.get("extends") or is_tagged:  # with !reset or !override
-            raise ValueError(name)
         if services and service.get("env_file") and any(one.get("environment") for one in services):
             raise ValueError(name)  # the earlier file's variables win, against the order of files
         services.append(service)
@@ -115,8 +107,14 @@ def _apply_service(wrapped: Wrapped, container: Container, outside: ShellState) 
 
 
 @disk.remembered
-def _compose_file(file: Path) -> Yaml:
-    return yamlfile.parse(disk.read_bytes(file), str(file))
+def _service(file: Path, name: str) -> Yaml | None:
+    service = yamlfile.parse(disk.read_bytes(file), str(file)).get("services", name)
+    if service is None:
+        return None
+    is_tagged = any(value.node.tag.startswith("!") for _, value in service.walk())
+    if service.get("extends") or is_tagged:  # with !reset or !override
+        raise ValueError(name)
+    return service
 
 
 def _default_files(state: ShellState) -> list[str]:
@@ -195,16 +193,14 @@ def _mount(volume: str, container: Container, outside: ShellState) -> None:
 
 
 def _command(reading: Reading, container: Container) -> list[str]:
-    command = container.command
+    command, tool = container.command, images.tool_of(container.image)
     if container.entrypoint is not None:
         return [*container.entrypoint, *command]
-    if command and (command[0] in SELECTING["dbt"] or command[0].startswith("-")):
-        # The image's entry point is the tool that it is named for.
-        tool = re.search("dbt|dataform", container.image.lower())
-        if tool or command[0] in SELECTING["dbt"]:
-            return [tool[0] if tool else given_or_placeholder(reading, "entrypoint"), *command]
+    if not command or not images.lacks_program(command):
+        return command
+    if tool is None and command[0].startswith("-"):
         return []
-    return command
+    return [tool or given_or_placeholder(reading, "entrypoint"), *command]
 
 
 def _placed(container: Container) -> ShellState:

@@ -30,6 +30,7 @@ from pytest_selectors.model.placeholder import placeholder, without_placeholders
 
 MAX_ALTERNATIVES = 256
 _BLANKS = " \t\n"
+_PLAIN_WORD = re.compile(r"[\w./:=+,@-]+", re.ASCII)  # most are, and need no expanding
 _BRACES = re.compile(r"\{[^{}]*(,|\.\.)[^{]*\}")
 _PLAIN_BRACES = re.compile(r"([^{}]*)\{(?:([^{}]*,[^{}]*)|(0|[1-9]\d?)\.\.([1-9]\d?))\}([^{}]*)")
 _WILDCARD = re.compile(r"[*?]|\[.+\]")
@@ -69,6 +70,9 @@ class Expander:
     def fields(self, *words: Word) -> list[str]:
         fields: list[str] = []
         for word in words:
+            if len(word) == 1 and word[0].kind == "text" and _PLAIN_WORD.fullmatch(word[0].text):
+                fields.append(word[0].text)
+                continue
             for alternative in self._without_braces(word):
                 field: list[Chunk] = []
                 for chunk in [*self._chunks(alternative, splits=True), None]:
@@ -94,8 +98,8 @@ class Expander:
 
     def _without_braces(self, word: Word) -> list[Word]:
         """The words that bash makes of `a{b,c}` or `{1..3}`. A plainer shell leaves them be."""
-        bare = "".join(_bare(piece) for piece in word)
-        if "{" not in bare or not _BRACES.search(bare):
+        bare = "".join(map(_bare, word))
+        if not _BRACES.search(bare):
             return [word]
         for index, piece in enumerate(word):
             plain = _PLAIN_BRACES.fullmatch(_bare(piece))
@@ -157,8 +161,10 @@ class Expander:
 
     def _with_home(self, word: Word) -> Word:
         """A leading `~` as the HOME that the job has set. With no such HOME it stays."""
+        if not word or word[0].text[:1] != "~" or not re.match("~(/|$)", _bare(word[0])):
+            return word
         home = self.state.get("HOME")
-        if not word or not isinstance(home, str) or not re.match("~(/|$)", _bare(word[0])):
+        if not isinstance(home, str):
             return word
         return Piece("text", home, True), Piece("text", word[0].text[1:]), *word[1:]
 

@@ -18,7 +18,7 @@ from pytest_selectors.jobs.shell.control import ControlFlow
 from pytest_selectors.jobs.shell.expand import Expander
 from pytest_selectors.jobs.shell.runner import Ending, Jump, either
 from pytest_selectors.jobs.shell.state import Routine, ShellState
-from pytest_selectors.jobs.shell.tree import Piece, Statement, Word, literal
+from pytest_selectors.jobs.shell.tree import Piece, Statement, literal
 from pytest_selectors.jobs.shell.values import INHERITED, UNSEEN
 from pytest_selectors.jobs.signs import mentions_call
 
@@ -116,7 +116,7 @@ class Shell(ControlFlow):
         endings = []
         noting = _noting_makers(self.reading, at) if self.reading.values else nullcontext()
         with self.reading.deeper(at), noting:
-            for way in split(state, _names_used(statement)) if state.variants else [state]:
+            for way in split(state, statement.reads) if state.variants else [state]:
                 self.at, self.text = at, statement.text
                 if not way.is_bash and statement.kind in ("command", "function"):
                     endings.append(self._without_bash(way))
@@ -234,25 +234,6 @@ def _noting_makers(reading: Reading, at: Location) -> Iterator[None]:
         read = disk.files_read(asked)
         lines = [line for line in reading.lines_run[first:] if line.file not in read]
         reading.made_by(key, *lines, *map(Location, read))
-
-
-def _names_used(statement: Statement) -> set[str]:
-    """The variables that a statement's own words may read."""
-    words: list[Word] = [*statement.words, *(redirect.target for redirect in statement.redirects)]
-    if statement.kind == "function" or not words:
-        return set()
-    names = {"IFS"}
-    while words:
-        for piece in words.pop():
-            words += piece.words
-            if piece.kind == "text":
-                names.update(re.findall(r"^(\w+)\+=", piece.text))
-            elif piece.kind == "variable":
-                name = piece.name.partition("[")[0]
-                names.add("@" if name.isdigit() or name in "*#" else name)
-    if literal(statement.words[0] if statement.words else ()) == "shift":
-        names.add("@")
-    return names
 
 
 def _reading_a_file(body: Statement) -> Statement | None:

@@ -99,7 +99,7 @@ class ShellState(JobContext, frozen=True):
         self.reading.touched.update(values)
         variants = self.variants
         if variants and not variants[0].keys().isdisjoint(values):
-            variants = without_columns(variants, values)
+            variants = _without_columns(variants, values)
         state = replace(self, variables={**self.variables, **values}, variants=variants)
         return state.export(values) if export else state
 
@@ -137,7 +137,7 @@ class ShellState(JobContext, frozen=True):
             self,
             variables=variables,
             exported=frozenset(env),
-            variants=without_columns(self.variants, [*hidden, *self.maybe_exported]),
+            variants=_without_columns(self.variants, [*hidden, *self.maybe_exported]),
             maybe_exported=frozenset(),
             read_only=frozenset(),
             typed=frozenset(),
@@ -161,14 +161,14 @@ class ShellState(JobContext, frozen=True):
         )
 
 
-def without_columns(
+def _without_columns(
     rows: Iterable[dict[str, Value]], names: Iterable[str]
 ) -> tuple[dict[str, Value], ...]:
     """The distinct rows that are left without these names. None are if no name is."""
     dropped = set(names)
-    kept: list[dict[str, Value]] = []
+    kept: dict[tuple[Value, ...], dict[str, Value]] = {}
     for row in rows:
         rest = {name: value for name, value in row.items() if name not in dropped}
-        if rest and rest not in kept:
-            kept.append(rest)
-    return tuple(kept)
+        if rest:
+            kept.setdefault(tuple(rest.values()), rest)
+    return tuple(kept.values())

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from functools import cached_property
+
 from msgspec import Struct
 
 
@@ -27,7 +30,7 @@ class Redirect(Struct):
     target: Word
 
 
-class Statement(Struct):
+class Statement(Struct, dict=True):
     """A command, simple or compound. The interpreter has a method for each kind."""
 
     kind: str
@@ -36,6 +39,23 @@ class Statement(Struct):
     text: str = ""  # as written
     line: int = 0  # counted from the script's first
     redirects: list[Redirect] = []
+
+    @cached_property
+    def reads(self) -> set[str]:
+        """The variables that its own words may read."""
+        words = [*self.words, *(redirect.target for redirect in self.redirects)]
+        if self.kind == "function" or not words:
+            return set()
+        names = {"IFS", "@"} if self.words and literal(self.words[0]) == "shift" else {"IFS"}
+        while words:
+            for piece in words.pop():
+                words += piece.words
+                if piece.kind == "text":
+                    names.update(re.findall(r"^(\w+)\+=", piece.text))
+                elif piece.kind == "variable":
+                    name = piece.name.partition("[")[0]
+                    names.add("@" if name.isdigit() or name in "*#" else name)
+        return names
 
 
 def literal(word: Word) -> str:

@@ -20,7 +20,6 @@ from pytest_selectors.jobs.shell.values import (
     is_known,
     is_lone_placeholder,
 )
-from pytest_selectors.support.paths import walk
 
 _FILTERS = {"cat", "grep", "egrep", "sed", "cut", "tr", "xargs", "envsubst", "tee"}
 _MOVERS = {"cp", "mv", "ln", "install", "rm", "rmdir", "mkdir", "touch"}
@@ -237,7 +236,7 @@ def _moved(name: str, words: list[str], state: ShellState) -> ShellState:
 def _copied(source: str, destination: str, is_plain: bool, state: ShellState) -> ShellState:
     folder = state.path(source)
     if files.is_in_repository(state.reading, folder) and disk.is_dir(folder):
-        for above, names in walk(folder):
+        for above, names in disk.walk(folder):
             for name in names:
                 copy = f"{destination}/{Path(above, name).relative_to(folder)}"
                 if name == "profiles.yml" or files.original(copy, state):

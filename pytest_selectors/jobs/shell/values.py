@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 import zlib
 from enum import Enum
+from functools import lru_cache
 
 from pytest_selectors.jobs.context import Reading
 from pytest_selectors.model.placeholder import (
     PLACEHOLDER_PATTERN,
+    has_placeholder,
     placeholder,
     placeholders,
     readable,
@@ -38,7 +40,8 @@ _LONE_PLACEHOLDER = re.compile(rf"\s*{PLACEHOLDER_PATTERN}\s*")
 
 def given_or_placeholder(reading: Reading, name: str) -> str:
     """For a value that the job works out. The variables that it starts with have no say in that."""
-    name = " ".join(readable(name).split())
+    if not name.isidentifier():
+        name = " ".join(readable(name).split())
     given = reading.given(name)
     if given is None:
         return placeholder(name)
@@ -65,21 +68,21 @@ def is_lone_placeholder(text: str) -> bool:
 
 
 def is_known(*texts: str) -> bool:
-    return not placeholders("".join(texts))
+    return not has_placeholder("".join(texts))
 
 
 def split_at(text: str, blanks: str = " \t\n") -> list[str]:
     """The words of `text`, with "" for each run of blanks. A placeholder is never cut."""
     if not blanks:
         return [text]
-    found = re.findall(f"((?:{PLACEHOLDER_PATTERN}|[^{blanks}])+)|[{blanks}]+", text)
-    return list(found)
+    return re.findall(f"((?:{PLACEHOLDER_PATTERN}|[^{blanks}])+)|[{blanks}]+", text)
 
 
 def words_of(text: str) -> list[str]:
     return [word for word in split_at(text) if word]
 
 
+@lru_cache(maxsize=4096)
 def key_for(expression: str) -> str:
     """The key under `with` for an expression. Keys are shown, so it holds no likely secret."""
     if re.fullmatch(r"[\w $(){}`./%#+,^*\[\]-]{1,40}", expression) and " -" not in expression:

@@ -90,6 +90,7 @@ _WRAPPERS = {
     "sudo": Wrapper("-E -H -n --preserve-env", "-u"),
     "timeout": Wrapper("--foreground --preserve-status", "-k -s --signal --kill-after", operands=1),
 }
+_LAUNCHERS = {name.partition(" ")[0] for name in _WRAPPERS}
 _OTHER_NAMES = {"dbtf": "dbt", "dbt-ol": "dbt"}
 _LAST_PART = re.compile(f"(?:{PLACEHOLDER_PATTERN}|[^/])*$")
 
@@ -108,8 +109,10 @@ def program(word: str) -> str:
 def unwrap(words: list[str], state: ShellState) -> tuple[list[str], ShellState] | None:
     """The command that `words` launches and its surroundings, or None if there is none to see."""
     first = program(words[0])
+    if first not in _LAUNCHERS:
+        return None
     for name, wrapper in _WRAPPERS.items():
-        if name.split()[0] != first:
+        if name.partition(" ")[0] != first:
             continue
         wrapped = wrapper.parse(name.split()[1:], words[1:])
         if wrapped is None or any(word.startswith("BASH_ENV=") for word in wrapped.command):

@@ -90,6 +90,7 @@ def selects(tool: str, arguments: Sequence[str]) -> bool:
     return not operands or operands[0] not in _IDLE[tool]
 
 
+@lru_cache(maxsize=1024)
 def mentions_call(text: str) -> bool:
     return any(_matches(_CALL, text))
 
@@ -100,7 +101,8 @@ def may_show_call(data: bytes) -> bool:
 
 
 def names_tool(text: str) -> bool:
-    return bool(re.search("(?i)dbt(?!-labs/)|dataform", text))
+    lowered = text.lower()
+    return "dataform" in lowered or "dbt" in lowered.replace("dbt-labs/", "")
 
 
 def shows_call(text: str) -> bool:
