@@ -86,6 +86,11 @@ def yaml_files_with(root: PathName, word: str) -> list[str]:
     return list(_answer("yaml with", str(root), word))
 
 
+def folders_with(root: PathName, name: str) -> list[str]:
+    """The user's own that have a file of this name. The answer outlasts any other new file."""
+    return list(_answer("folders with", str(root), name))
+
+
 def is_generated(folder: PathName) -> bool:
     """Whether a tool fills this folder, so that nothing in it is the user's own."""
     return bool(_answer("generated", str(folder)))
@@ -218,6 +223,11 @@ def _yaml_files_with(root: str, word: str) -> list[str]:
     return found
 
 
+def _folders_with(root: str, name: str) -> list[str]:
+    folders = _kept(("walk", root), lambda: _ASK["walk"](root))
+    return [folder for folder, names in folders if name in names]
+
+
 def _is_ignored(path: str, root: str) -> bool:
     file = Path(os.path.normpath(path))
     if not file.is_relative_to(root):
@@ -234,6 +244,7 @@ _ASK: dict[str, Callable[..., Any]] = {
     "walk": lambda root: list(paths.walk(Path(root))),
     "glob": lambda folder, pattern: sorted(globbing.glob(pattern, root_dir=folder, recursive=True)),
     "yaml with": _yaml_files_with,
+    "folders with": _folders_with,
     "generated": lambda folder: paths.is_skipped(Path(folder)),
     "repository": lambda folder: str(paths.repository_of(Path(folder)) or ""),
     "ignored": _is_ignored,

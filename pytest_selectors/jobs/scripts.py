@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location
+from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.make import run as make
@@ -95,7 +96,8 @@ def run_script(context: JobContext, file: Path, arguments: list[str] | None) -> 
     """Reads a script that is a job, whose arguments may not be known."""
 
     def read(shell: Shell, start: ShellState) -> Ending:
-        return script_files.job(shell, file, arguments, start)
+        script = script_files.ShellScript(str(file), disk.read_text(file), shell.at)
+        return script_files.execute(shell, script, arguments, start)
 
     return _program(context, Location(str(file), 1), read)
 

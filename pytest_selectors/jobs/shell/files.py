@@ -144,7 +144,7 @@ def matches(pattern: str, state: ShellState) -> list[str] | None:
         return []
     # The job could be in any folder that it makes sense to run it from.
     root = state.reading.root or state.reading.file.parent
-    projects = [Path(above) for above, names in disk.walk(root) if PROJECT_FILES.keys() & names]
+    projects = [Path(above) for name in PROJECT_FILES for above in disk.folders_with(root, name)]
     starts = dict.fromkeys([root, state.reading.beside or root, *projects])
     matching = [start for start in starts if _matches_in(state.reading, pattern, start)]
     if folder is None and matching == projects == [root]:

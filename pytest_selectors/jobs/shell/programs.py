@@ -69,9 +69,9 @@ def python_file(runner: ShellRunner, file: Path, words: list[str], state: ShellS
     reading = runner.reading
     argv = words[1:] if words[0] == "python" else words
     calls = None
-    if reading.follow_python and named_files.find_sign(reading, argv[:1], state.folder):
+    if named_files.signs_behind(reading, argv[0], [state.folder]):
         reading.touched.add(EVERY_VARIABLE)
-        calls = reading.follow_python(state, file, argv)
+        calls = reading.follow_python(state, file, argv) if reading.follow_python else None
     if calls is None:
         return other_programs.read(runner, words, state, "")
     run = f"{runner.trail.name} {len(runner.trail.calls)}"  # whose answers are its own
@@ -88,7 +88,8 @@ def _own_program(
 ) -> Ending:
     file = files.original(name, state)
     if file is None or script_files.is_script(file):
-        return script_files.execute(runner, name, words[1:], state)
+        script = script_files.ShellScript.named(name, state)
+        return script_files.execute(runner, script, words[1:], state)
     if file.suffix == ".py":
         return python_file(runner, file, [name, *words[1:]], state)
     if wrappers.program(name) in SELECTING:

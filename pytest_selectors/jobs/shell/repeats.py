@@ -36,11 +36,12 @@ class ReadShell:
     def fits(self, start: ShellState) -> bool:
         earlier, touched = self.start, self.start.reading.touched
         if EVERY_VARIABLE not in touched:
-            for name in "HOME", *touched:
-                if earlier.peek(name) != start.peek(name):
-                    return False
+            if any(earlier.peek(name) != start.peek(name) for name in ("HOME", *touched)):
+                return False
             start = replace(start, variables=earlier.variables, exported=earlier.exported)
             start = replace(start, make_answers=earlier.make_answers)
+        elif start.reading.follow_python != earlier.reading.follow_python:
+            return False
         moved = replace(
             start, reading=earlier.reading, point=earlier.point, position=earlier.position
         )
@@ -108,4 +109,4 @@ def _known(*alike: object) -> list[ReadShell]:
 
 def _inputs(reading: Reading) -> tuple[object, ...]:
     place = reading.root, reading.beside, reading.file is None, reading.aliases
-    return reading.values, reading.env, reading.follow_python, place
+    return reading.values, reading.env, place

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs import disk
@@ -14,6 +15,7 @@ from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import UNSEEN, Value, is_known, is_lone_placeholder
 from pytest_selectors.jobs.signs import mentions_call, names_tool
+from pytest_selectors.jobs.signs.named_files import signs_behind
 from pytest_selectors.model.placeholder import placeholders, readable
 
 _SHEBANG = re.compile(r"#! *(?:\S*/env +(?:-S +)?)?(.*)")
@@ -32,31 +34,38 @@ def is_script(file: Path) -> bool:
     return file.suffix in (".sh", ".bash", "") and b"\0" not in start
 
 
-def job(runner: ShellRunner, file: Path, arguments: list[str] | None, state: ShellState) -> Ending:
-    """Reads the script that a spec names. Its `arguments` may not be known."""
-    return _by_first_line(runner, str(file), read_text(file), runner.at, arguments, state)
+class ShellScript(NamedTuple):
+    """A script, by the name that it is started with."""
+
+    name: str
+    text: str
+    start: Location | None  # if it is a file of the repository
+
+    @classmethod
+    def named(cls, name: str, state: ShellState) -> ShellScript:
+        file = files.original(name, state)
+        if file:
+            return cls(name, read_text(file), Location(str(file), 1))
+        return cls(name, files.content(name, state), None)
+
+    def name_inside(self, state: ShellState) -> str:
+        """Its `$0`: the name that it was started by, if it is known where that leads from."""
+        if state.folder and state.folder.is_absolute() and not self.name.startswith("~"):
+            return self.name
+        return self.start.file if self.start else str(state.path(self.name))
 
 
-def execute(runner: ShellRunner, name: str, arguments: list[str], state: ShellState) -> Ending:
-    """Reads a script that is run by its name."""
-    return _by_first_line(runner, name, *_text(runner, name, state), arguments, state)
-
-
-def _by_first_line(
-    runner: ShellRunner,
-    name: str,
-    text: str,
-    start: Location | None,
-    arguments: list[str] | None,
-    state: ShellState,
+def execute(
+    runner: ShellRunner, script: ShellScript, arguments: list[str] | None, state: ShellState
 ) -> Ending:
-    shebang = _SHEBANG.match(text)
+    """Reads a script in the shell that its first line names. Its `arguments` may not be known."""
+    shebang = _SHEBANG.match(script.text)
     started = started_as(shebang[1].split() if shebang else ["bash"], state)
     if started is None:
-        cause = f"the first line of {readable(Path(name).name)} cannot be followed"
-        runner.unread(cause, state, names_tool(text))
+        cause = f"the first line of {readable(Path(script.name).name)} cannot be followed"
+        runner.unread(cause, state, names_tool(script.text))
         return runner.may_fail(state)
-    return _script(runner, name, text, start, arguments, started[0])
+    return _script(runner, script, arguments, started[0])
 
 
 def shell(runner: ShellRunner, words: list[str], state: ShellState, stdin: str) -> Ending | None:
@@ -71,8 +80,7 @@ def shell(runner: ShellRunner, words: list[str], state: ShellState, stdin: str) 
         values: dict[str, Value] = {"0": [*operands, words[0]][1], "@": tuple(operands[2:])}
         return runner.child(operands[0], None, inside.set(values))
     if operands and not inside.option("stdin") and operands[0] != "/dev/stdin":
-        text, start = _text(runner, operands[0], state)
-        return _script(runner, operands[0], text, start, operands[1:], inside)
+        return _script(runner, ShellScript.named(operands[0], state), operands[1:], inside)
     if _TAKES_INPUT.search(stdin):
         cause = "a command may swallow the rest of the script that a shell is reading"
         runner.unread(cause, state, mentions_call(stdin))
@@ -85,36 +93,15 @@ def shell(runner: ShellRunner, words: list[str], state: ShellState, stdin: str) 
     return runner.works(state)
 
 
-def _text(runner: ShellRunner, name: str, state: ShellState) -> tuple[str, Location | None]:
-    """A script's text, and where it starts if it is a file of the repository."""
-    file = files.original(name, state)
-    if file:
-        return read_text(file), Location(str(file), 1)
-    return files.content(name, state), None
-
-
 def _script(
-    runner: ShellRunner,
-    name: str,
-    text: str,
-    start: Location | None,
-    arguments: list[str] | None,
-    state: ShellState,
+    runner: ShellRunner, script: ShellScript, arguments: list[str] | None, state: ShellState
 ) -> Ending:
-    if is_lone_placeholder(text):
-        return missing(runner, name, state)
-    path = name_inside(runner, name, start, state)
-    state = state.set({"0": path, "BASH_SOURCE": path})
+    if is_lone_placeholder(script.text):
+        return missing(runner, script.name, state)
+    state = state.set(dict.fromkeys(["0", "BASH_SOURCE"], script.name_inside(state)))
     if arguments is not None:
         state = state.set({"@": tuple(arguments)})
-    return runner.child(text, start, state)
-
-
-def name_inside(runner: ShellRunner, name: str, start: Location | None, state: ShellState) -> str:
-    """A script's `$0`: the name that it was started by, if it is known where that leads from."""
-    if state.folder and state.folder.is_absolute() and not name.startswith("~"):
-        return name
-    return start.file if start else str(state.path(name))
+    return runner.child(script.text, script.start, state)
 
 
 def missing(runner: ShellRunner, name: str, state: ShellState) -> Ending:
@@ -126,6 +113,10 @@ def missing(runner: ShellRunner, name: str, state: ShellState) -> Ending:
         cause = f"the job changes the script {shown}, so it cannot be read"
     else:
         cause = f"the script {shown} was not found, so cannot be read"
-    has_sign = names_tool(Path(name).name) or mentions_call(runner.text)
+    own_name, root = Path(name).name, runner.reading.root
+    has_sign = names_tool(own_name) or mentions_call(runner.text)
+    if root and not is_known(path):  # it may be any of the repository's that has this name
+        for folder in disk.folders_with(root, own_name):
+            has_sign = has_sign or bool(signs_behind(runner.reading, own_name, [Path(folder)]))
     runner.unread(cause, state, has_sign, placeholders(path))
     return runner.may_fail(state.print(UNSEEN))

@@ -24,8 +24,9 @@ def call(runner: ShellRunner, tool: str, arguments: list[str], state: ShellState
     if not selects(tool, arguments):
         return runner.works(state)
     reading = runner.reading
-    if clones.is_of_another(state.path(_setting("--project-dir", arguments, state) or "."), state):
-        cause = "this runs on the project of another repository, which the job clones"
+    project = state.path(_setting("--project-dir", arguments, state) or ".")
+    builds = dbt_flags.glance(arguments)[0][:1] not in (["compile"], ["ls"], ["list"])
+    if cause := clones.why_not_these_files(project, builds, state):
         return runner.may_fail(runner.note([Call(at=runner.at, text="", cause=cause)], state))
     conditions: Conditions = frozenset()
     if changed := changes.to_project(state):

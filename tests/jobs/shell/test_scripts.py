@@ -247,3 +247,37 @@ def test_a_long_counting_loop_is_not_unrolled(tmp_path):
     calls = classify(read_job(tmp_path / "job.sh").calls)
 
     assert [call.status.value for call in calls] == ["sure", "possible"]
+
+
+@pytest.mark.parametrize(
+    ("before", "expected"),
+    [
+        ("git checkout release", "unread"),
+        ("git switch --detach $TAG", "unread"),
+        ("git -C models reset --hard origin/prod", "unread"),
+        ("git checkout -B work origin/prod", "unread"),
+        ("git pull --ff-only origin develop", "unread"),
+        ("fetch | git apply", "unread"),
+        ("git clone -b release git@example.org:a/shop.git /srv/x; cd /srv/x", "unread"),
+        ("git worktree add /tmp/old v1; cd /tmp/old", "unread"),
+        ("if c; then git checkout v1; fi", "unread"),
+        ("git checkout v1 -- .", "unread"),
+        ("git restore --source=v1 models/a.sql", "unread; run?"),
+        ("git checkout v1; dbt compile; git checkout -", "compile (idle); run"),
+        ("git checkout v1; git checkout $GITHUB_SHA", "run"),
+        ("git checkout origin/main; git pull; git checkout -b work", "run"),
+        ("git checkout -- .; git checkout models; git reset --hard; git reset v1", "run"),
+        ("git checkout v1 -- picks.txt; git clone -b v1 git@example.org:a/shop.git old", "run"),
+        ("git checkout origin/trunk", "run"),
+    ],
+)
+def test_a_call_on_another_revision_is_unread(root, before, expected):
+    assert (
+        summary(read(root, f"cd {root}; {before}; dbt run", {"checkout.ref": "trunk"})) == expected
+    )
+
+
+@pytest.mark.parametrize(("name", "has_sign"), [("helpers.py", True), ("notify.py", False)])
+def test_a_script_in_an_unknown_folder_may_be_one_of_that_name(root, name, has_sign):
+    (call,) = read(root, f"python $DIR/{name}")
+    assert call.has_sign is has_sign

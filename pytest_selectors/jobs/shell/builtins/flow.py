@@ -6,8 +6,7 @@ import re
 
 from msgspec.structs import replace
 
-from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs.disk import read_text
+from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs.shell import env_files, files, parser, script_files
 from pytest_selectors.jobs.shell.branches import onward
 from pytest_selectors.jobs.shell.builtins.call import Builtin
@@ -110,21 +109,20 @@ def source(call: Builtin) -> Ending:
     name, *arguments = call.arguments
     name = files.on_path(name, state) or name
     file = files.original(name, state)
-    if file:
-        text, start = read_text(file), Location(str(file), 1)
-    elif _SETUP_FILE.fullmatch(name):
+    if not file and _SETUP_FILE.fullmatch(name):
         return runner.works(state)
-    else:
+    script = script_files.ShellScript.named(name, state)
+    if not file:
         text, asking = env_files.visible(name, state)
         if asking.needs != state.needs and name.endswith((".sh", ".bash")):
             shown = files.key_of(runner.reading, name)
             cause = f"the script {shown} is not in the repository, so cannot be read"
             runner.unread(cause, state, False, asking.needs)
-        state, start = asking, None
-    own = {"BASH_SOURCE": script_files.name_inside(runner, name, start, state)}
+        state, script = asking, script._replace(text=text)
+    own = {"BASH_SOURCE": script.name_inside(state)}
     inside = state.set({**own, "@": tuple(arguments)} if arguments else own)
     since = len(runner.jumps)
-    ending = runner.here(text, start, inside)
+    ending = runner.here(script.text, script.start, inside)
     endings = [ending, *runner.landing("return", since)]
     if not file and ending.passed:
         endings.append(runner.works(ending.passed))
