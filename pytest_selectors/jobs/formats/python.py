@@ -62,7 +62,7 @@ class PythonFile(Format):
         survey = self._survey(self.declaring)
         found: dict[str, Declared] = {}
         for job in survey.jobs:
-            if job.calls() or job.starts or job is survey.main:
+            if job.calls() or job.starts or job.put_off or job is survey.main:
                 known = found.get(job.name, Declared(job.name, job.line))
                 schedules = [*known.schedules, *job.schedules]
                 if job.is_dag:
@@ -84,6 +84,8 @@ class PythonFile(Format):
     def read(self, context: JobContext, name: str | None) -> list[Call]:
         reading = context.reading
         survey = self._survey(reading)
+        if not reading.schedule and any(job.put_off for job in _named(survey, name) or survey.jobs):
+            survey = self._survey(reading, is_whole=True)
         reading.take_in(survey.main.reading)
         jobs = _named(survey, name)
         if not jobs and name is not None:
@@ -124,11 +126,11 @@ class PythonFile(Format):
             return []
         return [Leftover(survey.unexplained, context)]
 
-    def _survey(self, reading: Reading) -> PythonSurvey:
+    def _survey(self, reading: Reading, is_whole: bool = False) -> PythonSurvey:
         from pytest_selectors.jobs.python.triggers import survey_of
 
         values, env = frozenset(reading.values.items()), frozenset(reading.env.items())
-        return survey_of(self.file, values, env, None)
+        return survey_of(self.file, values, env, None, is_whole)
 
     def _triggers(self, reading: Reading) -> Triggers:
         from pytest_selectors.jobs.python.triggers import Triggers

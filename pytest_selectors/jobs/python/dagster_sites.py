@@ -13,7 +13,7 @@ from pytest_selectors.jobs import disk, signs
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.disk import read_text
-from pytest_selectors.jobs.python.evaluator.values import last_name
+from pytest_selectors.jobs.python.evaluator.syntax import nodes_in
 
 _ASSETS = """
     dbt_assets load_assets_from_dbt_project load_assets_from_dbt_manifest dbt_cloud_assets
@@ -33,7 +33,7 @@ def uses_dagster(text: str) -> bool:
 def calls(reading: Reading, file: Path, tree: ast.Module) -> list[Call]:
     """Each set of dbt assets, each `cli` of a dbt resource outside one, and each job over them."""
     assigned = {}
-    for node in ast.walk(tree):
+    for node in nodes_in(tree):
         if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
             assigned[node.targets[0].id] = node.value
     sites: list[ast.AST] = []
@@ -55,7 +55,7 @@ def calls(reading: Reading, file: Path, tree: ast.Module) -> list[Call]:
 
 def idle_lines(tree: ast.Module) -> set[int]:
     """Where a `cli` starts that `calls` leaves out, as it selects nothing."""
-    found = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    found = [node for node in nodes_in(tree) if isinstance(node, ast.Call)]
     return {node.func.end_lineno or 0 for node in found if _called(node) == "cli"}
 
 
@@ -64,7 +64,7 @@ def _collect(node: ast.AST, assigned: dict[str, ast.expr], sites: list[ast.AST])
     name = _called(node) if isinstance(node, ast.Call) else ""
     is_site = any(one in _ASSETS for one in [*names, name])
     if isinstance(node, ast.Call) and name == "cli" and node.args:
-        words = [word.value for word in ast.walk(node.args[0]) if isinstance(word, ast.Constant)]
+        words = [word.value for word in nodes_in(node.args[0]) if isinstance(word, ast.Constant)]
         is_site = not words or signs.selects("dbt", list(map(str, words)))
     elif isinstance(node, ast.Call) and name == "define_asset_job":
         is_site = _may_take_dbt(node, assigned)
@@ -77,16 +77,14 @@ def _collect(node: ast.AST, assigned: dict[str, ast.expr], sites: list[ast.AST])
 
 def _called(node: ast.expr) -> str:
     function = node.func if isinstance(node, ast.Call) else node
-    return (
-        last_name(ast.unparse(function)) if isinstance(function, ast.Name | ast.Attribute) else ""
-    )
+    return str(getattr(function, "id", "") or getattr(function, "attr", ""))
 
 
 def _may_take_dbt(job: ast.Call, assigned: dict[str, ast.expr]) -> bool:
     """Whether it takes every asset, or its name, its selection or their variables name dbt."""
     parts = job.args + [one.value for one in job.keywords if one.arg in ("name", "selection")]
     for part in parts:  # which grows
-        for node in ast.walk(part):
+        for node in nodes_in(part):
             if (
                 isinstance(node, ast.Name)
                 and node.id in assigned

@@ -66,6 +66,8 @@ class PythonJob:
     # Its calls, by the schedule whose parameters they need. Those under None are for every run.
     runs: dict[Schedule | None, list[Call]] = field(default_factory=lambda: defaultdict(list))
     starts: list[DagStart] = field(default_factory=list)
+    # Each reads a way of starting it by hand. A job that has a schedule is listed without those.
+    put_off: list[Callable[[], None]] = field(default_factory=list)
 
     def calls(self, schedule: Schedule | None = None) -> list[Call]:
         """With no schedule, those of all. Beside one that is on, the others only may run."""
@@ -154,15 +156,6 @@ class Recorder:
         """`running`, in a process of its own, whose changes no other sees."""
         with self.state.ways.undoing(), self.running(turn, answers, frames):
             yield
-
-    @contextmanager
-    def in_step(self, *names: str) -> Iterator[None]:
-        turn, before = self.turn, self.turn.steps
-        turn.steps = (*before, *filter(None, names))
-        try:
-            yield
-        finally:
-            turn.steps = before
 
     @contextmanager
     def muted(self) -> Iterator[None]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from enum import Flag, auto
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from pytest_selectors.jobs import disk, signs
@@ -61,7 +61,7 @@ class Trait(Flag):
     SHARES = auto()  # it is, has or uses an object that other code may hold too
     ACTS = auto()  # of a module: it changes the process as it is imported
 
-    @property
+    @cached_property
     def may_call(self) -> bool:
         return Trait.CALL in self or Trait.STARTER | Trait.NAME in self
 
@@ -83,7 +83,7 @@ def _by_word(text: str) -> Trait:
     traits = Trait.CALL | Trait.TRIGGER if any(word in text for word in _TRIGGERS) else Trait.NONE
     if "xcom_push" in text:
         traits |= Trait.PUSHES
-    return traits | Trait.SKIP if text == "skip" or any(word in text for word in _SKIPS) else traits
+    return traits | Trait.SKIP if any(word in text for word in _SKIPS) else traits
 
 
 @disk.remembered

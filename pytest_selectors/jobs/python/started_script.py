@@ -29,6 +29,5 @@ def calls_of(context: JobContext, file: Path, argv: list[str]) -> list[Call] | N
     for job in survey.jobs:
         if job.starts or (job is not survey.main and any(call.has_sign for call in job.calls())):
             return None
-    calls = survey.main.calls()
-    starts_tool = survey.has_started_tool or any(call.has_sign for call in calls)
-    return calls if starts_tool and not survey.unexplained.calls() else None
+    is_followed = survey.has_started_tool and not survey.unexplained.calls()
+    return survey.main.calls() if is_followed else None

@@ -39,8 +39,12 @@ class PythonSurvey:
         argv: Sequence[str] = (),
         start: JobContext | None = None,
         started: tuple[str, str] | None = None,
+        is_whole: bool = True,
     ) -> None:
-        """`argv` and `start` come from a shell that starts the file, `started` from a DAG."""
+        """`argv` and `start` come from a shell that starts the file, `started` from a DAG.
+
+        Without `is_whole`, what jobs have put off is only read if it may explain a line.
+        """
         origin = repr((str(file), argv, started, start and [start.position, start.env]))
         self._evaluator = evaluator = Evaluator(reading, file, digest(origin))
         self._recorder = recorder = Recorder(evaluator, argv, start or JobContext(reading))
@@ -55,12 +59,16 @@ class PythonSurvey:
         with recorder.running(Turn(recorder.main), {}, []):
             evaluator.block(tree.body, evaluator.top)
         self._run_tasks()
-        self._call_the_rest()
+        if is_whole or self._has_unexplained_code(file, tree):
+            self._read_what_is_put_off()
+        self.has_started_tool = recorder.has_started_tool
+        self.has_started_tool |= any(call.has_sign for call in recorder.main.calls())
+        if self.has_started_tool or not argv:  # else the shell takes the script as unread anyway
+            self._call_the_rest()
         recorder.finish()
         self.main = recorder.main
         self.jobs = recorder.jobs
         self.aliases = recorder.aliases
-        self.has_started_tool = recorder.has_started_tool
         self.unexplained = self._unexplained(file, tree)
 
     def _unexplained(self, file: Path, tree: ast.Module) -> Passage:
@@ -75,6 +83,24 @@ class PythonSurvey:
             if index + 1 not in wanted and not is_continued:
                 lines[index] = ""
         return Passage(code.at, "\n".join(lines))
+
+    def _has_unexplained_code(self, file: Path, tree: ast.Module) -> bool:
+        if not any(job.put_off for job in self._recorder.jobs):
+            return False
+        functions = self._evaluator.functions.values()
+        return any(map(self._is_left, functions)) or bool(self._unexplained(file, tree).calls())
+
+    def _read_what_is_put_off(self) -> None:
+        for job in self._recorder.jobs:
+            self._recorder.later += job.put_off
+            job.put_off = []
+        self._run_tasks()
+
+    def _is_left(self, function: Function) -> bool:
+        """Whether it may lead to dbt, and nothing has been seen to call it."""
+        if self._evaluator.entered[function.node] or function.node.lineno in self._dagster_lines:
+            return False
+        return self._evaluator.traits.may_call(function)
 
     def _add_dagster(self, calls: list[Call]) -> None:
         self._recorder.main.runs[None] += calls
@@ -96,9 +122,7 @@ class PythonSurvey:
         while untried := [one for node, one in evaluator.functions.items() if node not in tried]:
             for function in untried:
                 tried.add(function.node)
-                if evaluator.entered[function.node] or function.node.lineno in self._dagster_lines:
-                    continue
-                if evaluator.traits.may_call(function):
+                if self._is_left(function):
                     count = len(recorder.jobs)
                     self._call_blindly(function)
                     started.append(

@@ -26,11 +26,11 @@ Pairs = frozenset[tuple[str, str]]
 
 @disk.remembered
 def survey_of(
-    file: Path, values: Pairs, env: Pairs, started: tuple[str, str] | None = None
+    file: Path, values: Pairs, env: Pairs, started: tuple[str, str] | None, is_whole: bool
 ) -> PythonSurvey:
     reading = Reading(dict(values), file, dict(env))
     reading.beside, reading.follow_python = file.parent, started_script.calls_of
-    return PythonSurvey(reading, file, started=started)
+    return PythonSurvey(reading, file, started=started, is_whole=is_whole)
 
 
 @dataclass
@@ -118,7 +118,7 @@ class Triggers:
         try:
             return [
                 job
-                for job in survey_of(file, values, env, started).jobs
+                for job in survey_of(file, values, env, started, False).jobs
                 if job.is_dag and not job.is_fragment
             ]
         except SelectorsError:  # which is reported for that file

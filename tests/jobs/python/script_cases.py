@@ -54,7 +54,9 @@ x, y, n = "a", "b", 1
 tags, other = ["c", "d"], ["e"]
 table = {"k": "f", "l": "g"}
 step = Step()
+given, held = ["i"], Step("j")
 """
+WORK = "    " + "os.getpid(); " * 25  # after which a helper is no longer followed
 GLOBALS = "    global x, y, n, tags, other, step, table"
 TEXTS = """
     "a" | "b" | "h" | x | y | x | step.tag | f"{T}_{n}" | T + T | T.upper() | table["k"] | L[0]
@@ -83,7 +85,10 @@ SIMPLE = """
     | C and dbt(T) | assert C | (dbt(v) for v in L) | [dbt(v) for v in L]
     | outside.pick(tags, other).append(T) | outside.pick(dbt, print)("w") | vars(step)["tag"] = T
     | globals()["x"] = T | del table["l"] | sys.exit(0) | raise ValueError | list(map(dbt, L))
-    | L.clear() | table |= {"k": T}
+    | L.clear() | table |= {"k": T} | given.append(T) | held.tag = T | held.more.append(T)
+    | add(held.more) | given = held.more | held = step | raise ValueError(T) | print(T, L)
+    | {"a": tags, "b": other}[outside.pick("a", "b")].append(T) | outside.pick(held, step).tag = T
+    | outside.pick(held, step).run()
 """
 COMPOUND = [
     *["if C:\nB", "if C:\nB\nelse:\nB"] * 3,
@@ -95,6 +100,10 @@ COMPOUND = [
     'match T:\n case "a":\n  dbt(T)\n case _:\n  y = T',
     *[f"def f():\n{GLOBALS}\nF\n" + use for use in ("f()", "x = f() or x")],
     f"def f():\n{GLOBALS}\nF\noutside.maybe(f)",
+    *[
+        f"def f(given, held):\n{GLOBALS}\n{WORK}\nQ\n" + use
+        for use in ("f(L, step)", "for _ in range(3): f(L, Step(T, L))", "x = f(L, step) or x")
+    ],
     f"async def f():\n{GLOBALS}\nF\nasyncio.run(f())",
 ]
 
@@ -114,9 +123,12 @@ class RandomScript:
         self._random = random.Random(seed)
 
     def text(self):
-        body = self._block(0, 5, []) + "\ndbt(x, *tags)\n"
+        last = self._random.choice(
+            ["dbt(x, *tags)", "dbt(x, *tags)", "step.run()", "dbt(y, *other)"]
+        )
+        body = f"{self._block(0, 5, [])}\n{last}\n"
         if self._random.random() < 0.4:  # where helpers are followed only briefly
-            body = f"def main():\n{GLOBALS}\n{indent(body, '    ')}main()\n"
+            body = f"def main():\n{GLOBALS}, given, held\n{indent(body, '    ')}main()\n"
         return HEAD + body
 
     def _filled(self, form, depth=0):
@@ -146,11 +158,15 @@ class RandomScript:
     def _compound(self, depth, exits):
         inner = {"B": exits, "R": [*exits, "break", "continue"], "F": ["return", "return T"]}
         form = self._filled(self._random.choice(COMPOUND))
-        return re.sub(
-            r"(?m)^[BRF]$",
-            lambda one: indent(self._block(depth + 1, 3, inner[one[0]]), "    "),
-            form,
-        )
+
+        def block(letter):
+            if letter[0] != "Q":
+                return indent(self._block(depth + 1, 3, inner[letter[0]]), "    ")
+            # A helper that calls no dbt, and so is not read to its end.
+            quiet = [one for one in _choices(SIMPLE) if not re.search("dbt|run", one)]
+            return indent("\n".join(map(self._filled, self._random.sample(quiet, 2))), "    ")
+
+        return re.sub(r"(?m)^[BRFQ]$", block, form)
 
 
 class TooLong(BaseException):

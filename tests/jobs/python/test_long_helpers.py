@@ -104,3 +104,80 @@ def test_a_list_from_a_module_of_constants_may_be_changed(files, work):
     files.write("job.py", HEAD + code + "def main():\n    helper()\nmain()\ndbt(*ARGS)")
 
     assert files.read("__main__") == ["run -s a <after.add(ARGS)>" if work else "run -s a z"]
+
+
+HOLDERS = """\
+class Job:
+    tag = "a"
+    def __init__(self, args):
+        self.args = args
+    def __setitem__(self, key, value):
+        self.__dict__[key] = value
+    def retag(self):
+        self.tag = "b"
+    def grow(self):
+        self.args.append("b")
+def put(holder, key):
+    holder[key] = "b"
+ARGS = ["a"]
+"""
+
+
+@pytest.mark.parametrize(
+    ("given", "late"),
+    [
+        ("job", 'given.tag = "b"'),
+        ("job", "given.retag()"),
+        ("job", "given.grow()"),
+        ("job", 'args = given.args\nargs.append("b")'),
+        ("job", 'heapq.heappush(given.args, "b")'),
+        ("job", 'setattr(given, "tag", "b")'),
+        ("job", 'given.__dict__["tag"] = "b"'),
+        ("job", 'vars(given).update(tag="b")'),
+        ("job", 'given["tag"] = "b"'),
+        ("job", 'put(given, "tag")'),
+        ("(job.args, 1)", 'given[0].append("b")'),
+        ("[job]", 'given[0].tag = "b"'),
+        ("job.retag", "given()"),
+        ("job.args.append", 'given("b")'),
+        ('lambda: ARGS.append("b")', "given()"),
+    ],
+)
+def test_a_late_change_to_an_argument_is_not_missed(tmp_path, given, late):
+    body = indent(f"{WORK}{late}\nreturn 1", "    ")
+    code = f"def helper(given):\n{body}\ndef main():\n    return helper({given})\n"
+    code += "job = Job(ARGS)\nmain()\ndbt(job.tag, *ARGS)"
+
+    assert verdict(HEAD + HOLDERS + code, tmp_path) in ("same", "refused")
+
+
+def test_a_helper_that_is_no_longer_tried_still_changes_what_it_is_given(tmp_path):
+    body = indent(f'{WORK}given.append("b")\nreturn 1', "    ")
+    code = f"def helper(given):\n{body}\ndef main():\n    for one in [], [], [], ARGS:\n"
+    code += "        helper(one)\nmain()\ndbt(*ARGS)"
+
+    assert verdict(HEAD + HOLDERS + code, tmp_path) == "refused"
+
+
+@pytest.mark.parametrize("store", ["steps[key] = change", "steps[key].append(change)"])
+def test_a_function_that_is_kept_under_an_unknown_key_may_be_called(tmp_path, store):
+    code = f"""
+table, key = {{"x": {{"x": []}}}}, os.environ.get("NO_SUCH", "x")
+steps = table[key]
+{store}
+found = table["x"]["x"]
+(found[0] if isinstance(found, list) else found)()
+dbt(*ARGS)
+"""
+    assert verdict(HEAD + SETTINGS + code, tmp_path) in ("same", "refused")
+
+
+@pytest.mark.parametrize(
+    ("chosen", "expected"),
+    [
+        ('{"a": Step("a"), "b": Step("b")}[outside.pick("a", "b")]', "same"),
+        ('outside.pick(Step("a"), Step("b"))', "refused"),
+    ],
+)
+def test_a_method_of_an_object_that_is_not_known_may_be_any_of_ours(tmp_path, chosen, expected):
+    assert verdict(f"{HEAD}step.run()\n{chosen}.run()", tmp_path) == expected

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs.python.evaluator import functions
+from pytest_selectors.jobs.python.evaluator.late_changes import containers_in
 from pytest_selectors.jobs.python.evaluator.traits import effects_of
 from pytest_selectors.jobs.python.evaluator.values import (
     CallArguments,
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 _STEPS_FOR_A_VALUE = 400  # in a function that cannot lead to dbt
 _SHARE_OF_CALLER = 2  # such a function pays for one in so many steps of those that it calls
+_MAX_TRIES = 2  # after which one that has never ended in time is not tried again
+_ACTING = Trait.CHANGES | Trait.SHARES | Trait.SKIP
 
 
 class _NotWorthIt(Exception):
@@ -60,33 +63,42 @@ class BriefCalls:
             return functions.call(evaluator, function, arguments)
         traits = evaluator.traits.of(function, *arguments.values())
         is_wanted = state.node is not self.dropped and effects_of(function.node).returns
-        may_act = traits.may_call or traits & (Trait.CHANGES | Trait.SHARES | Trait.SKIP)
+        may_act = traits.may_call or traits & _ACTING
         if not is_wanted and not may_act:
             result = state.computed()
             return result if effects_of(function.node).returns else None
         if traits.may_call or traits & (Trait.SKIP | Trait.PUSHES) or not self._is_wanted:
             return functions.call(evaluator, function, arguments)
         given = [one for value in arguments.values() for one in alternatives(value)]
-        lists = [one for one in given if isinstance(one, Mutable)]
-        has_effects = bool(lists) or Trait.CHANGES in traits
+        has_effects = Trait.CHANGES in traits or bool(containers_in(given))
+        if evaluator.too_long[function.node] >= _MAX_TRIES:
+            return self._stand_in(function, given)
         outer = self._left, self._cost_of_work, self._is_wanted
         steps = evaluator.steps
         self._left, self._is_wanted = _STEPS_FOR_A_VALUE, is_wanted or function.name == "__init__"
         self._cost_of_work = _STEPS_FOR_A_VALUE // (20 if has_effects else 3)
         with state.ways.watching() as changes:
             try:
-                return functions.call(evaluator, function, arguments)
+                result = functions.call(evaluator, function, arguments)
+                evaluator.too_long[function.node] -= _MAX_TRIES
+                return result
             except (_NotWorthIt, SelectorsError):  # which is past another limit
                 pass
             finally:
                 self._left, self._cost_of_work, self._is_wanted = outer
                 if self._left is not None:  # its caller may do without this one value
                     self._left -= (evaluator.steps - steps) // _SHARE_OF_CALLER
+        evaluator.too_long[function.node] += 1
         self._make_unknown(function, list(changes.earlier))
-        evaluator.forget(*lists)
-        if may_act and function not in self._unfinished:
+        return self._stand_in(function, given)
+
+    def _stand_in(self, function: Function, given: list[Value]) -> Value:
+        """Makes unknown its result, and all that it may change."""
+        evaluator = self._evaluator
+        evaluator.forget(*containers_in(given))
+        if evaluator.traits.of(function, *given) & _ACTING and function not in self._unfinished:
             self._allow_for_the_rest(function, given)
-        return state.computed(*given)
+        return evaluator.state.computed(*given)
 
     def _allow_for_the_rest(self, function: Function, given: list[Value]) -> None:
         state = self._evaluator.state

@@ -39,6 +39,34 @@ _Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
 def evaluate(evaluator: Evaluator, node: ast.expr, scope: Namespace) -> Value:
+    """Most are of these four kinds, and a long `match` is slow."""
+    state = evaluator.state
+    state.node = node
+    if isinstance(node, ast.Name):
+        return variables.look_up(evaluator, node.id, scope)
+    if isinstance(node, ast.Call):
+        return _call(evaluator, node, scope)
+    if isinstance(node, ast.Attribute):
+        owner = evaluator.value(node.value, scope)
+        state.node = node
+        return evaluator.attribute(owner, node.attr)
+    if isinstance(node, ast.Constant):
+        return _constant(evaluator, node, scope)
+    return _compound(evaluator, node, scope)
+
+
+def _constant(evaluator: Evaluator, node: ast.Constant, scope: Namespace) -> Value:
+    if isinstance(node.value, str):
+        text, names_tool = _written(node, scope.file)
+        if names_tool:
+            evaluator.telling_texts[node] = text
+        return text
+    if node.value is None or isinstance(node.value, (int, float)):
+        return node.value
+    return evaluator.state.computed()
+
+
+def _compound(evaluator: Evaluator, node: ast.expr, scope: Namespace) -> Value:
     state, ways = evaluator.state, evaluator.state.ways
 
     def value(inner: ast.expr | None) -> Value:
@@ -46,21 +74,7 @@ def evaluate(evaluator: Evaluator, node: ast.expr, scope: Namespace) -> Value:
         state.node = node
         return found
 
-    state.node = node
     match node:
-        case ast.Constant(str()):
-            text, names_tool = _written(node, scope.file)
-            if names_tool:
-                evaluator.telling_texts[node] = text
-            return text
-        case ast.Constant(None | int() | float() as constant):
-            return constant
-        case ast.Name(name):
-            return variables.look_up(evaluator, name, scope)
-        case ast.Attribute(owner, name):
-            return evaluator.attribute(value(owner), name)
-        case ast.Call():
-            return _call(evaluator, node, scope)
         case ast.JoinedStr(parts):
             text_so_far: Value = ""
             for piece in map(value, parts):
@@ -141,16 +155,16 @@ def _written(node: ast.Constant, file: Path) -> tuple[WrittenText, bool]:
 
 def _call(evaluator: Evaluator, node: ast.Call, scope: Namespace) -> Value:
     state = evaluator.state
-    match node.func:
-        case ast.Name("super"):
+    match getattr(node.func, "id", ""):
+        case "super":
             return objects.above(state, scope)
-        case ast.Name("globals"):
+        case "globals":
             return list(scope.outwards())[-1]
-        case ast.Name("locals" | "vars") if not node.args and not scope.parent:
+        case "locals" | "vars" if not node.args and not scope.parent:
             return scope
-        case ast.Name("locals" | "vars") if not node.args:
+        case "locals" | "vars" if not node.args:
             return state.box(Entries({name: cell.value for name, cell in scope.cells.items()}))
-        case ast.Name("exec" | "eval"):
+        case "exec" | "eval":
             evaluator.forget(*scope.outwards())
     callee = evaluator.value(node.func, scope)
     positional = _sequence(evaluator, node.args, scope)
@@ -161,7 +175,10 @@ def _call(evaluator: Evaluator, node: ast.Call, scope: Namespace) -> Value:
     def call() -> Value:
         arguments = CallArguments(list(state.items(positional)))
         for name, given in keywords:
-            table = Entries({name: given}) if name else state.table(given)
+            if name:
+                arguments.keywords[name] = given
+                continue
+            table = state.table(given)
             arguments.keywords |= {str(key): slot for key, slot in table.slots.items()}
             arguments.rest = table.rest or arguments.rest
         state.at, state.node = at, node
@@ -176,11 +193,15 @@ def _call(evaluator: Evaluator, node: ast.Call, scope: Namespace) -> Value:
         return operations.by_presence(state, state.slots(positional), call)
 
     spread = [given for name, given in keywords if not name]
+    if not spread and ast.Starred not in map(type, node.args):
+        return call()
     return state.ways.cases((positional, *spread), by_presence, is_deep=False)
 
 
 def _sequence(evaluator: Evaluator, parts: list[ast.expr], scope: Namespace) -> Value:
     state = evaluator.state
+    if ast.Starred not in map(type, parts):
+        return tuple([evaluator.value(part, scope) for part in parts])
     stretches: list[Value] = []
     for part in parts:
         if isinstance(part, ast.Starred):

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from pytest_selectors.errors import Location
-from pytest_selectors.jobs.python.evaluator import loops, variables
+from pytest_selectors.jobs.python.evaluator import loops, syntax, variables
 from pytest_selectors.jobs.python.evaluator.state import PythonState
 from pytest_selectors.jobs.python.evaluator.values import (
     ABSENT,
@@ -226,7 +226,7 @@ def _bind_parameters(
 
 @lru_cache(maxsize=16_384)
 def _is_generator(node: ast.AST) -> bool:
-    waiting = list(ast.iter_child_nodes(node))
+    waiting = list(ast.iter_child_nodes(node)) if syntax.has(node, ast.Yield, ast.YieldFrom) else []
     for inner in waiting:  # which grows
         if isinstance(inner, ast.Yield | ast.YieldFrom):
             return True

@@ -11,10 +11,10 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
-from pytest_selectors.jobs.python.evaluator import functions, variables
+from pytest_selectors.jobs.python.evaluator import functions, syntax, variables
 from pytest_selectors.jobs.python.evaluator.loops import go_on
 from pytest_selectors.jobs.python.evaluator.state import PythonState
 from pytest_selectors.jobs.python.evaluator.values import (
@@ -67,8 +67,18 @@ def raise_error(evaluator: Evaluator, node: ast.Raise, scope: Namespace) -> Valu
         evaluator.state.ways.stop(how, f"{names[0] if names else 'an error'} is not raised")
         return None
 
-    evaluator.state.ways.each(evaluator.value(node.exc, scope), stop)
+    evaluator.state.ways.each(evaluator.value(_what_matters(node.exc), scope), stop)
     return UNSET
+
+
+def _what_matters(raised: ast.expr | None) -> ast.expr | None:
+    """An error's class, unless its arguments may act or are an exit status."""
+    if not isinstance(raised, ast.Call):
+        return raised
+    name = last_name(name_of(raised.func))
+    is_class = name[:1].isupper() and not name.endswith("Exit")
+    has_only_words = all(map(syntax.only_shows, [*raised.args, *raised.keywords]))
+    return raised.func if is_class and has_only_words else raised
 
 
 def leave(state: PythonState, status: Value) -> Value:
@@ -98,11 +108,11 @@ def try_block(evaluator: Evaluator, node: ast.Try, scope: Namespace) -> Value:
     handlers = []
     only_imports = all(isinstance(one, ast.Import | ast.ImportFrom) for one in node.body)
     for one in () if only_imports else node.handlers:  # those stand in for another release
-        handlers.append(Handler(partial(handle, one), _swallows(one.body), name_of(one.type)))
+        handlers.append(Handler(partial(handle, one), _swallows(one), name_of(one.type)))
     if not node.finalbody:
         return guarded(state, block(node.body), handlers, block(node.orelse))
     inner = partial(guarded, state, block(node.body), handlers, block(node.orelse))
-    leaves = any(isinstance(one, ast.Return | ast.Break) for one in _inside(node.finalbody))
+    leaves = any(syntax.has(one, ast.Return, ast.Break) for one in node.finalbody)
     return _finally(state, inner, block(node.finalbody), leaves)
 
 
@@ -180,15 +190,12 @@ def _rewind(state: PythonState, changes: CellChanges) -> None:
         state.ways.write(cell, value)
 
 
-def _inside(body: list[ast.stmt]) -> list[ast.AST]:
-    return [inner for statement in body for inner in ast.walk(statement)]
-
-
-def _swallows(body: list[ast.stmt]) -> bool:
+@lru_cache(maxsize=16_384)
+def _swallows(handler: ast.ExceptHandler) -> bool:
     """Whether a handler may end other than in an error."""
-    if any(isinstance(one, ast.Return | ast.Break | ast.Continue) for one in _inside(body)):
+    if syntax.has(handler, ast.Return, ast.Break, ast.Continue):
         return True
-    last = body[-1]
+    last = handler.body[-1]
     if isinstance(last, ast.Raise):
         error = name_of(getattr(last.exc, "func", last.exc))
         if not _QUIET_ERROR.search(error):

@@ -69,6 +69,7 @@ class Evaluator:
         # What has been met so far, which tells the unused code of `file` from the used.
         self.functions: dict[ast.AST, Function] = {}
         self.entered: Counter[ast.AST] = Counter()
+        self.too_long: Counter[ast.AST] = Counter()  # counts against each that is too long to read
         self.telling_texts: dict[ast.AST, WrittenText] = {}  # those that name dbt or Dataform
         self.brief = BriefCalls(self)
         self.late_changes = LateChanges(self)
@@ -91,11 +92,11 @@ class Evaluator:
         found = expressions.evaluate(self, node, scope) if node else None
         if isinstance(found, Either):
             found = within_limit(found)
-        if not isinstance(node, ast.Call):
+        if not isinstance(node, ast.Call) or not isinstance(found, (Deferred, Either)):
             return found
-        return (
-            functions.finished(self, found) if is_used_up else functions.left_running(self, found)
-        )
+        if is_used_up:
+            return functions.finished(self, found)
+        return functions.left_running(self, found)
 
     def test(self, node: ast.expr, scope: Namespace) -> Value:
         """True, False, or an Either of those."""
@@ -109,7 +110,7 @@ class Evaluator:
             return self.state.ways.each(owner, lambda one: self.attribute(one, name))
         if isinstance(owner, External) and name == "__init__":
             return Modelled(partial(objects.initialise_first, self))
-        if isinstance(owner, Namespace | External):
+        if isinstance(owner, (Namespace, External)):
             return self.modules.attribute(owner, name)
         return objects.attribute(self, owner, name)
 
@@ -182,6 +183,9 @@ class Evaluator:
 
     def forget(self, *values: Value) -> None:
         unfollowed.forget(self, *values)
+
+    def store_in(self, owner: Value, *items: Value) -> None:
+        unfollowed.store_in(self, owner, *items)
 
     def escape(self, owner: Instance | UserClass, only_special: bool = False) -> None:
         """Notes that code which is not followed may call the methods of an object or a class."""

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from pytest_selectors.jobs.python.evaluator import loops
+from pytest_selectors.jobs.python.evaluator.syntax import nodes_in
 from pytest_selectors.jobs.python.evaluator.traits import (
+    ANY_ATTRIBUTE,
     CHANGE_THE_PROCESS,
     MUTATORS,
     effects_of,
     mentions,
 )
-from pytest_selectors.jobs.python.evaluator.unfollowed import only_reads
+from pytest_selectors.jobs.python.evaluator.unfollowed import only_reads, own_cells
 from pytest_selectors.jobs.python.evaluator.values import (
     Cell,
     External,
@@ -30,6 +33,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     alternatives,
     flattened,
     last_name,
+    parts_of,
 )
 from pytest_selectors.jobs.python.evaluator.wording import name_of
 from pytest_selectors.jobs.python.relevance import Trait
@@ -39,6 +43,7 @@ if TYPE_CHECKING:
 
 _ENDS_QUIETLY = re.compile(r"SystemExit|SkipException")
 _FIXED = (str, int, float, External, Function, Modelled, UserClass)
+_OBJECTS = (Instance, Mutable)
 _VIEWS = ("get", "items", "values", "copy")  # these give what is inside their owner
 
 
@@ -52,27 +57,53 @@ class LateChanges:
 
     def allow_for(self, function: Function, given: list[Value]) -> list[Cell]:
         """Gives the attributes that may be set, too."""
-        inside = flattened(tuple(given))
+        inside = flattened(tuple(given), _held_by)
         objects = [one for one in inside if isinstance(one, Instance)]
         code = [one for one in inside if isinstance(one, Function | Modelled | UserClass)]
         key = tuple(dict.fromkeys([function, *code, *(one.of for one in objects)]))
         if key not in self._reach:
             self._reach[key] = _reached(self._evaluator, list(key))
         objects += [one for one in self._reach[key] if isinstance(one, Instance)]
-        cells: list[Cell] = []
-        for helper in self._reach[key]:
-            if not isinstance(helper, Function):
-                continue
+        helpers = [one for one in self._reach[key] if isinstance(one, Function)]
+        for helper in helpers:
             if helper not in self._harmless:
                 self._change(helper)
+        cells: list[Cell] = []
+        for one in dict.fromkeys(objects):
+            is_being_made = function.name == "__init__" and [one] == given[:1]
+            cells += self._attributes(one, helpers, is_being_made)
+        return cells
+
+    def _attributes(
+        self, instance: Instance, helpers: list[Function], is_being_made: bool
+    ) -> list[Cell]:
+        """Those that the helpers may set. The first of them is the one that is given the object.
+
+        A list or dict may also change in an attribute that they only keep.
+        """
+        changed: set[str] = set()
+        kept: set[str] = set()
+        lineage = instance.of.lineage() if instance.of else []
+        for helper in helpers:
             effects = effects_of(helper.node)
-            for one in objects if effects.attributes or effects.of_self else ():
-                is_self = not helper.owner or bool(one.of and helper.owner in one.of.lineage())
-                if helper.name == "__init__":  # any other object that it sets up is a new one
-                    is_self = function.name == "__init__" and [one] == given[:1]
-                names = effects.attributes | effects.of_self if is_self else effects.attributes
-                cells += [cell for name, cell in one.cells.items() if name in names]
-        return list(dict.fromkeys(cells))
+            changed |= effects.attributes
+            kept |= _outer_parts(helper.node).attributes
+            if helper.owner and helper.owner not in lineage:
+                continue
+            if helper.name == "__setitem__":  # which may set the attribute of the key's name
+                changed |= effects.of_self - {ANY_ATTRIBUTE}
+                takers = helpers if _passes_arguments_on(helpers[0]) else helpers[:1]
+                changed.update(*(effects_of(other.node).keys for other in takers))
+            elif helper.name != "__init__" or is_being_made:  # any other object there is a new one
+                changed |= effects.of_self
+        if ANY_ATTRIBUTE in changed:
+            self._evaluator.forget(instance)
+        if instance.kind == "enum" or (not changed and not kept):
+            return []
+        cells = own_cells(instance)
+        held = [cell.value for name, cell in cells.items() if name in changed or name in kept]
+        self._evaluator.forget(*containers_in(held))
+        return [cell for name, cell in cells.items() if name in changed]
 
     def _change(self, function: Function) -> None:
         """Reads only the parts that reach out of a function, with its own variables unknown."""
@@ -95,6 +126,20 @@ class LateChanges:
             self._harmless.add(function)
 
 
+def _passes_arguments_on(function: Function) -> bool:
+    return not _outer_parts(function.node).variables.isdisjoint(function.parameters)
+
+
+def containers_in(values: list[Value]) -> list[Value]:
+    """The lists and dicts among these, also inside a tuple or behind a bound method."""
+    found = flattened(tuple(values), lambda one: () if isinstance(one, _OBJECTS) else _held_by(one))
+    return [one for one in found if isinstance(one, Mutable)]
+
+
+def _held_by(value: Value) -> Iterable[Value]:
+    return value.bound if isinstance(value, Modelled) else parts_of(value)
+
+
 def _reached(evaluator: Evaluator, first: list[Value]) -> list[Function | Instance]:
     """These, and what their code names at any depth. A method is sought in each class."""
     found: dict[int, Value] = {}
@@ -107,6 +152,7 @@ def _reached(evaluator: Evaluator, first: list[Value]) -> list[Function | Instan
         found[id(value)] = value
         if isinstance(value, Function):
             _, own, imports = mentions(value.node)
+            own = [*own, "__setitem__"] if effects_of(value.node).keys else own
             waiting += [value.wraps, value.owner, *value.defaults.values()]
             waiting += [Imported(dotted, value.scope.file, level) for level, dotted in imports]
             for scope in value.scope.outwards():
@@ -144,6 +190,9 @@ class OuterParts:
     declarations: list[ast.stmt] = field(default_factory=list)  # imports, `global`, `nonlocal`
     changes: list[ast.stmt] = field(default_factory=list)
     shared: list[ast.expr] = field(default_factory=list)  # what it keeps, or gives to other code
+    # The same, by name, for its own variables and for their attributes.
+    variables: set[str] = field(default_factory=set)
+    attributes: set[str] = field(default_factory=set)
 
 
 @lru_cache(maxsize=16_384)
@@ -158,7 +207,7 @@ def _outer_parts(node: ast.AST) -> OuterParts:
             target = target.func if isinstance(target, ast.Call) else target.value
         return isinstance(target, ast.Name) and target.id not in parts.local
 
-    for inner in ast.walk(node):
+    for inner in nodes_in(node):
         match inner:
             case ast.Import() | ast.ImportFrom() | ast.Global() | ast.Nonlocal():
                 parts.declarations.append(inner)
@@ -190,6 +239,12 @@ def _outer_parts(node: ast.AST) -> OuterParts:
                 kept += [yes, no]
             case ast.expr() if _is_path(one) and is_outer(one):
                 parts.shared.append(one)
+            case ast.Name(name):
+                parts.variables.add(name)
+            case ast.Attribute(_, name):
+                parts.attributes.add(name)
+            case ast.Subscript(owner) | ast.Call(ast.Attribute(owner)) if _is_path(one):
+                kept.append(owner)
     return parts
 
 

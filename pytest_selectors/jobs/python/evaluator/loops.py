@@ -12,7 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.jobs.python.evaluator import variables
+from pytest_selectors.jobs.python.evaluator import syntax, variables
 from pytest_selectors.jobs.python.evaluator.state import PythonState
 from pytest_selectors.jobs.python.evaluator.values import (
     ABSENT,
@@ -64,7 +64,7 @@ def for_loop(evaluator: Evaluator, node: ast.For | ast.AsyncFor, scope: Namespac
         variables.assign(evaluator, node.target, item, scope)
         return landed(evaluator.block(node.body, scope), "continue")
 
-    leaves = any(isinstance(one, ast.Break | ast.Return) for one in ast.walk(node))
+    leaves = syntax.has(node, ast.Break, ast.Return)
     whole = evaluator.value(node.iter, scope, is_used_up=not leaves)
     ending = for_each(evaluator, whole, one_pass)
     return _with_else(evaluator, ending, node.orelse, scope)

@@ -14,6 +14,7 @@ from pytest_selectors.jobs.imports import ModuleFinder
 from pytest_selectors.jobs.python.evaluator.values import (
     UNSET,
     Birth,
+    Either,
     External,
     Imported,
     Namespace,
@@ -82,7 +83,11 @@ class LoadedModules:
         """The value of one of a scope's own names, or UNSET."""
         if name in scope.cells:
             value = scope.cells[name].value
+            if not isinstance(value, (Either, Imported)):
+                return value
             return replaced(self._evaluator.state.ways.narrowed(value), self.resolved)
+        if not scope.stars:
+            return UNSET
         stars, scope.stars = scope.stars, []  # two modules may import each other so
         try:
             for star in reversed(stars):

@@ -68,6 +68,8 @@ def by_python(state: PythonState, function: Callable[..., object], *values: Valu
 
 
 def binary(state: PythonState, kind: type, left: Value, right: Value) -> Value:
+    if kind is ast.Add and isinstance(left, str) and isinstance(right, str):
+        return bounded(str(left) + str(right), state.at)
     return state.ways.cases((left, right), lambda: _binary(state, kind, left, right), False)
 
 
@@ -232,7 +234,7 @@ def _item(state: PythonState, container: Value, index: Value, default: Value) ->
         return state.ways.each(owner.slots.get(key, ABSENT), found)
     if isinstance(key, int):
         return sliced(state, container, key)
-    return state.derived(key, container, default)
+    return state.derived(state.text(key) if keys_in(key) else None, container, default)
 
 
 def sliced(state: PythonState, container: Value, key: int | slice) -> Value:

@@ -23,6 +23,7 @@ from pytest_selectors.jobs.python.evaluator.state import PythonState
 from pytest_selectors.jobs.python.evaluator.values import (
     UNSET,
     CallArguments,
+    Either,
     Entries,
     External,
     Function,
@@ -39,6 +40,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     last_name,
     replaced,
 )
+from pytest_selectors.model.placeholder import readable
 from pytest_selectors.support import yamlfile
 
 if TYPE_CHECKING:
@@ -264,6 +266,13 @@ def _text(state: PythonState, given: CallArguments) -> str:
     return state.text(given.get(0, default=""))
 
 
+def _which(state: PythonState, given: CallArguments) -> Value:
+    name = _text(state, given)
+    if "dbt" in name:
+        return name
+    return Either(state.ways.test(f"{readable(name)} is installed"), name, None)
+
+
 def _length(state: PythonState, given: CallArguments) -> Value:
     value = state.data(given.get(0))
     if isinstance(value, str) and not isinstance(value, GivenText):
@@ -295,9 +304,7 @@ _PURE: dict[str, Callable[[PythonState, CallArguments], Value]] = {
     "copy.deepcopy": lambda state, given: copied(state, given.get(0), is_deep=True),
     "typing.cast": lambda state, given: given.get(1),
     "os.getenv": _variable,
-    "shutil.which": lambda state, given: (
-        _text(state, given) if "dbt" in _text(state, given) else state.computed()
-    ),
+    "shutil.which": _which,
     "shlex.split": lambda state, given: methods.edited(state, _text(state, given), shlex.split),
     "shlex.quote": lambda state, given: shlex.quote(_text(state, given)),
     "shlex.join": lambda state, given: shlex.join(map(state.text, state.items(given.get(0)))),

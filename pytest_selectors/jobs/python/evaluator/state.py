@@ -6,6 +6,7 @@ import ast
 import json
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs.context import Reading, bounded
@@ -53,7 +54,7 @@ class PythonState:
 
     def unknown(self, key: str, *sources: Value, is_computed: bool = False) -> Value:
         """What `with` gives for `key`, else an Unknown."""
-        key = re.sub(r"[\s=]+", "_", without_placeholders(key, "_"))[:80]
+        key = _as_key(key)
         if not key.startswith(_SHARED_KEYS):
             self.reading.own_keys.add(key)
         given = self.reading.given(key)
@@ -254,8 +255,8 @@ class PythonState:
 
     def truth(self, value: Value, words: str = "") -> Value:
         """True, False, or an Either of those."""
-        if isinstance(value, bool):
-            return value
+        if value is None or isinstance(value, bool):
+            return bool(value)
         return self.ways.cases((value,), lambda: self._truth(self.data(value), words), False)
 
     def _truth(self, value: Value, words: str) -> Value:
@@ -281,6 +282,11 @@ class PythonState:
 
 
 _PLAIN = (type(None), int, float, str, tuple, Mutable, Entries)
+
+
+@lru_cache(maxsize=16_384)
+def _as_key(name: str) -> str:
+    return re.sub(r"[\s=]+", "_", without_placeholders(name, "_"))[:80]
 
 
 def _restored(text: str) -> str:

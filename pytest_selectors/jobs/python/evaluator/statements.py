@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import ast
-import re
-from functools import lru_cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from pytest_selectors.errors import Location
@@ -18,6 +17,7 @@ from pytest_selectors.jobs.python.evaluator import (
     operations,
     variables,
 )
+from pytest_selectors.jobs.python.evaluator.syntax import nodes_in, only_reports
 from pytest_selectors.jobs.python.evaluator.values import (
     CallArguments,
     Exit,
@@ -25,7 +25,6 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Mutable,
     Namespace,
     Value,
-    last_name,
 )
 from pytest_selectors.jobs.python.evaluator.ways import StopKind
 from pytest_selectors.jobs.python.evaluator.wording import name_of
@@ -33,13 +32,12 @@ from pytest_selectors.jobs.python.evaluator.wording import name_of
 if TYPE_CHECKING:
     from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
 
-_MESSAGE = re.compile(r"(?i)print|([\w.]*log\w*)\.(debug|info|warning|error|exception)")
-_ONLY_SHOW = ("len", "str", "repr", "join", "format", "get", "as_posix", "strftime", "isoformat")
-
 
 def block(evaluator: Evaluator, body: list[ast.stmt], scope: Namespace) -> Value:
     state = evaluator.state
     for index, node in enumerate(body):
+        if only_reports(node):
+            continue
         state.at = Location(str(scope.file), node.lineno)
         evaluator.step()
         ending = _statement(evaluator, node, scope)
@@ -51,7 +49,7 @@ def block(evaluator: Evaluator, body: list[ast.stmt], scope: Namespace) -> Value
 def _statement(evaluator: Evaluator, node: ast.stmt, scope: Namespace) -> Value:
     state = evaluator.state
     match node:
-        case ast.Expr(expression) if not _is_message(expression):
+        case ast.Expr(expression):
             evaluator.brief.dropped = expression
             evaluator.value(expression, scope)
         case ast.Assign(targets, expression):
@@ -59,6 +57,10 @@ def _statement(evaluator: Evaluator, node: ast.stmt, scope: Namespace) -> Value:
             state.at = Location(str(scope.file), node.lineno)
             for target in targets:
                 variables.assign(evaluator, target, value, scope)
+        case ast.If():
+            return _if(evaluator, node, scope)
+        case ast.Return(expression):
+            return Exit("return", evaluator.value(expression, scope))
         case ast.AnnAssign(target, _, ast.expr() as expression):
             variables.assign(evaluator, target, evaluator.value(expression, scope), scope)
         case ast.AugAssign():
@@ -74,8 +76,6 @@ def _statement(evaluator: Evaluator, node: ast.stmt, scope: Namespace) -> Value:
             variables.bind(state, node.name, functions.decorated(evaluator, node, scope), scope)
         case ast.ClassDef():
             variables.bind(state, node.name, objects.define(evaluator, node, scope), scope)
-        case ast.Return(expression):
-            return Exit("return", evaluator.value(expression, scope))
         case ast.Break():
             return Exit("break")
         case ast.Continue():
@@ -85,8 +85,6 @@ def _statement(evaluator: Evaluator, node: ast.stmt, scope: Namespace) -> Value:
         case ast.Assert(test):
             fail = partial(state.ways.stop, StopKind.ERROR, f"{name_of(test)} is asserted")
             state.ways.each(evaluator.test(test, scope), lambda holds: holds or fail())
-        case ast.If():
-            return _if(evaluator, node, scope)
         case ast.Match(subject, arms):
             return _match(evaluator, evaluator.value(subject, scope), subject, arms, scope)
         case ast.For() | ast.AsyncFor():
@@ -98,17 +96,6 @@ def _statement(evaluator: Evaluator, node: ast.stmt, scope: Namespace) -> Value:
         case _ if hasattr(node, "handlers"):  # `try`, with `except` or `except*`
             return handlers.try_block(evaluator, cast(ast.Try, node), scope)
     return None
-
-
-@lru_cache(maxsize=16_384)
-def _is_message(node: ast.expr) -> bool:
-    """Whether it only prints or logs. Much of a job's code does, and none of that is read."""
-    names = []
-    for inner in ast.walk(node):
-        if isinstance(inner, ast.Call | ast.NamedExpr | ast.Await | ast.Yield | ast.Starred):
-            names.append(name_of(inner.func) if isinstance(inner, ast.Call) else "?")
-    is_plain = all(last_name(name) in _ONLY_SHOW for name in names[1:])
-    return isinstance(node, ast.Call) and is_plain and bool(_MESSAGE.fullmatch(names[0]))
 
 
 def _augment(evaluator: Evaluator, node: ast.AugAssign, scope: Namespace) -> None:
@@ -168,12 +155,16 @@ def _if(evaluator: Evaluator, node: ast.If, scope: Namespace) -> Value:
     )
     if isinstance(holds, bool) and scope is evaluator.top:
         other = node.orelse if holds else node.body
-        if signs.mentions_call("\n".join(map(ast.unparse, other))):  # so they are listed as idle
+        if any(map(_mentions_call, other)):  # so that they are listed as idle
             test = ways.test(name_of(node.test))
             ways.refuted.add(test)
             with ways.assuming({test: True}):
                 block(evaluator, other, scope)
     return ending
+
+
+def _mentions_call(node: ast.stmt) -> bool:
+    return signs.mentions_call(ast.unparse(node))
 
 
 def _match(
@@ -218,7 +209,7 @@ def _fits(
             return True
     fits = state.undecided(None, words=f"{name_of(node)} fits a pattern")
     with state.ways.assuming({fits.test: True}):
-        for inner in ast.walk(pattern):
+        for inner in nodes_in(pattern):
             name = getattr(inner, "name", None) or getattr(inner, "rest", None)
             if name:
                 variables.bind(state, name, state.unknown(name, subject), scope)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_
 
 from pytest_selectors.jobs.python.evaluator.modules import LoadedModules
+from pytest_selectors.jobs.python.evaluator.syntax import nodes_in
 from pytest_selectors.jobs.python.evaluator.values import (
     Deferred,
     External,
@@ -24,6 +26,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
 )
 from pytest_selectors.jobs.python.relevance import Trait, traits_of_file, traits_of_text
 
+ANY_ATTRIBUTE = "__dict__"
 MUTATORS = frozenset(
     "append extend insert add update pop remove discard clear sort reverse setdefault".split()
 )
@@ -48,7 +51,7 @@ class ValueTraits:
         return self._of_classes[defined]
 
     def of(self, *values: Value) -> Trait:
-        traits = Trait.NONE
+        found: dict[int, Trait] = {}  # each once, as joining flags is slow
         waiting = list(values)
         seen = set()
         for value in waiting:  # which grows
@@ -56,16 +59,16 @@ class ValueTraits:
                 continue
             seen.add(id(value))
             if isinstance(value, str):
-                traits |= traits_of_text(value)
+                traits = traits_of_text(value)
             elif isinstance(value, Function):
-                traits |= self._of_function(value)
+                traits = self._of_function(value)
             elif isinstance(value, Imported):
-                traits |= self._of_import(value, waiting)
+                traits = self._of_import(value, waiting)
             else:
-                if isinstance(value, Mutable | Instance):
-                    traits |= Trait.SHARES
+                traits = Trait.SHARES if isinstance(value, (Mutable, Instance)) else Trait.NONE
                 waiting += _used_by(value)
-        return traits
+            found[id(traits)] = traits
+        return reduce(or_, found.values(), Trait.NONE)
 
     def _of_function(self, function: Function) -> Trait:
         if function not in self._of_functions:
@@ -101,6 +104,8 @@ class ValueTraits:
 
 
 def _used_by(value: Value) -> Iterable[Value]:
+    if isinstance(value, Unknown):
+        return value.sources
     if isinstance(value, External):
         return (value.name,)
     if isinstance(value, Instance) and not value.is_task:
@@ -113,7 +118,7 @@ def _used_by(value: Value) -> Iterable[Value]:
         return (value.wraps, *value.bound, *value.attributes.values())
     if isinstance(value, Deferred):
         return (value.function, *value.arguments.values())
-    return value.sources if isinstance(value, Unknown) else parts_of(value)
+    return parts_of(value)
 
 
 @lru_cache(maxsize=16_384)
@@ -123,8 +128,10 @@ def mentions(node: ast.AST) -> tuple[Trait, list[str], list[tuple[int, str]]]:
     names: dict[str, None] = {}
     imports = []
     docstrings = set()
-    for inner in ast.walk(node):
+    for inner in nodes_in(node):
         match inner:
+            case ast.Call(ast.Attribute(_, "skip")):  # as a task's SkipMixin has
+                traits |= Trait.SKIP
             case ast.Name(word) | ast.Attribute(_, word):
                 names[word] = None
             case ast.Expr(ast.Constant() as docstring):
@@ -137,8 +144,8 @@ def mentions(node: ast.AST) -> tuple[Trait, list[str], list[tuple[int, str]]]:
                 imports += [(0, alias.name) for alias in aliases]
             case ast.ImportFrom(module, aliases, level):
                 imports += [(level, f"{module or ''}.{one.name}".strip(".")) for one in aliases]
-    for name in names:
-        traits |= traits_of_text(name)
+    for found in set(map(traits_of_text, names)):
+        traits |= found
     if effects_of(node).reaches_out or not CHANGE_THE_PROCESS.isdisjoint(names):
         traits |= Trait.CHANGES
     return traits, list(names), imports
@@ -150,6 +157,8 @@ class FunctionEffects:
 
     returns: bool = False  # or yields, or raises
     reaches_out: bool = False  # it changes something that is neither local nor an argument
+    # The keys that it sets in an argument, which may be an object with `__setitem__`.
+    keys: set[str] = field(default_factory=set)
     attributes: set[str] = field(default_factory=set)  # those that it sets or changes
     of_self: set[str] = field(default_factory=set)  # the same, for its own object
     local: set[str] = field(default_factory=set)
@@ -160,11 +169,16 @@ class FunctionEffects:
 def effects_of(node: ast.AST) -> FunctionEffects:
     effects = FunctionEffects(returns=isinstance(node, ast.Lambda))
     declared: set[str] = set()
+    parameters: set[str] = set()
     changed: list[ast.expr] = []
-    for inner in ast.walk(node):
+    for inner in nodes_in(node):
         match inner:
-            case ast.Name(name, ast.Store()) | ast.arg(name):
+            case ast.arg(name):
+                parameters.add(name)
+            case ast.Name(name, ast.Store()):
                 effects.local.add(name)
+            case ast.Call(ast.Name("setattr" | "delattr" | "vars"), [owner, *_]):
+                changed.append(ast.Attribute(owner, ANY_ATTRIBUTE))
             case ast.Name(name):
                 effects.variables.add(name)
             case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.Attribute(ctx=ast.Store()):
@@ -175,9 +189,14 @@ def effects_of(node: ast.AST) -> FunctionEffects:
                 effects.returns = True
             case ast.Global(names) | ast.Nonlocal(names):
                 declared.update(names)
-    effects.local -= declared
+    effects.local = (effects.local | parameters) - declared
     effects.reaches_out = bool(declared)
     for target in changed:
+        if isinstance(target, ast.Subscript) and getattr(target.value, "id", "") in parameters:
+            is_written = isinstance(target.slice, ast.Constant)
+            effects.keys.add(
+                str(getattr(target.slice, "value", "")) if is_written else ANY_ATTRIBUTE
+            )
         path = []
         while isinstance(target, ast.Attribute | ast.Subscript):
             path.append(getattr(target, "attr", ""))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import builtins
 import re
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from pytest_selectors.jobs.python.evaluator import functions, loops, methods, objects
@@ -33,11 +34,15 @@ from pytest_selectors.jobs.signs.prose import INERT
 if TYPE_CHECKING:
     from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
 
+# These only work on text, numbers and dates, so they change, call and keep nothing.
+_ON_SCALARS = re.compile(
+    r"(math|time|datetime|pendulum|hashlib|base64|urllib\.parse|textwrap|os)\..*"
+    r"|id|hash|abs|round|float|format|hasattr|callable"
+)
 # These leave their arguments as they are, though what they give may be one of them.
 _READERS = re.compile(
-    r"(json|yaml|re|os|logging|math|time|datetime|pendulum|hashlib|base64|urllib|requests|httpx"
-    r"|itertools|typing|pprint|textwrap|jinja2|pandas|warnings|concurrent|threading|asyncio)\..*"
-    r"|type|id|hash|min|max|sum|sorted|abs|round|float|format|hasattr|getattr|callable|iter|zip"
+    r"(json|yaml|re|logging|urllib|requests|httpx|itertools|typing|pprint|jinja2|pandas|warnings"
+    r"|concurrent|threading|asyncio)\..*|type|min|max|sum|sorted|getattr|iter|zip"
     r"|map|filter|vars|write|render|post|put|dump|dumps|submit|execute"
 )
 _NEVER_FAILS = re.compile(
@@ -52,11 +57,15 @@ _COPIES = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)
 def only_reads(name: str) -> bool:
     """Whether a function, by its name as it is written, leaves its arguments as they are."""
     short = last_name(name)
+    if short == name and not hasattr(builtins, name):  # the repository's own may have any name
+        return False
     is_plain = any(one.fullmatch(short) for one in (_COPIES, _NEVER_FAILS, INERT))
-    return is_plain or name.startswith("subprocess.") or bool(_READERS.fullmatch(name))
+    is_plain |= any(one.fullmatch(name) for one in (_ON_SCALARS, _READERS))
+    return is_plain or name.startswith("subprocess.")
 
 
 def hand_over(evaluator: Evaluator, name: str, given: CallArguments) -> Value:
@@ -72,13 +81,15 @@ def hand_over(evaluator: Evaluator, name: str, given: CallArguments) -> Value:
     if _NEVER_FAILS.fullmatch(short) or name.startswith("dagster"):  # whose jobs `load` finds
         return state.result()
     evaluator.brief.does_work()
+    if _ON_SCALARS.fullmatch(name):
+        return state.computed()
     sources = given.values()
     is_reader = _READERS.fullmatch(name) or name.startswith(PLAIN_LIBRARIES)
     if is_reader or INERT.fullmatch(short):
         _call_back(evaluator, short, reachable(given.values()))
     else:
         forget(evaluator, *sources)
-        sources = _beyond_change(reachable(sources))
+        sources = _beyond_change(evaluator, reachable(sources))
     state.at, state.node = place
     return state.computed(*sources)
 
@@ -90,11 +101,15 @@ def call_unknown(evaluator: Evaluator, callee: Value, given: CallArguments) -> V
         return hand_over(evaluator, getattr(callee, "key", "a function"), given)
     owner, name = callee.owner, callee.name
     if isinstance(owner, Unknown):
+        _call_own_methods(evaluator, owner, name, given)
         if name == "get" and given.positional:
             return methods.call(state, owner, name, given)
         if name in (*methods.TEXT_METHODS, "items", "keys", "values", "copy"):
             return Unknown(owner.key, owner.is_computed, (owner,))
         owner.tests.clear()
+        if name in ("append", "extend", "insert", "add", "update") and _is_our_container(owner):
+            store_in(evaluator, owner, *given.values())
+            return state.computed()
     if _CHANGES.fullmatch(name) and isinstance(owner, Unknown):
         forget(evaluator, owner)
     else:
@@ -105,10 +120,41 @@ def call_unknown(evaluator: Evaluator, callee: Value, given: CallArguments) -> V
     return result
 
 
+def _call_own_methods(
+    evaluator: Evaluator, owner: Unknown, name: str, given: CallArguments
+) -> None:
+    """Of each of the repository's objects that `owner` may be."""
+    ways = evaluator.state.ways
+    for one in reachable(owner):
+        if isinstance(one, Instance) and one.of and one.of.defines(name) and not one.is_task:
+            with ways.assuming({ways.test(f"{owner.key} is a {one.of.name}", [owner.key]): True}):
+                evaluator.run(evaluator.attribute(one, name), given)
+
+
 def forget(evaluator: Evaluator, *values: Value) -> None:
-    """Makes unknown all that can be changed through these values."""
-    state = evaluator.state
+    """For code that may change all that it can reach through these values, and call it."""
+    if not values:
+        return
     found = reachable(values)
+    _make_unknown(evaluator, found)
+    _call_back(evaluator, name_of(evaluator.state.node), found)
+
+
+def store_in(evaluator: Evaluator, owner: Value, *items: Value) -> None:
+    """Only a library's container may call what it is given. One of ours only keeps it."""
+    if isinstance(owner, Unknown) and _is_our_container(owner):
+        owner.may_be(*items)
+        _make_unknown(evaluator, reachable(owner))
+    else:
+        forget(evaluator, owner, *items)
+
+
+def _is_our_container(value: Unknown) -> bool:
+    return any(isinstance(source, Mutable) for source in value.sources)
+
+
+def _make_unknown(evaluator: Evaluator, found: list[Value]) -> None:
+    state = evaluator.state
     cells: list[Cell] = []
     for value in found:
         if isinstance(value, Modelled):
@@ -120,12 +166,9 @@ def forget(evaluator: Evaluator, *values: Value) -> None:
         elif isinstance(value, Namespace):
             cells += _variables_of(value)
         elif isinstance(value, Instance) and not value.is_task and value.kind != "enum":
-            for one in value.of.lineage() if value.of else ():
-                for cell in _variables_of(one.scope) if isinstance(one, UserClass) else ():
-                    value.cells.setdefault(cell.name, Cell(cell.value, value.born, name=cell.name))
-            cells += value.cells.values()
+            cells += own_cells(value).values()
     name = name_of(state.node)
-    anything = Unknown(name, sources=_beyond_change(found))
+    anything = Unknown(name, sources=_beyond_change(evaluator, found))
     cells = [cell for cell in cells if not isinstance(state.ways.narrowed(cell.value), Unknown)]
     for index, cell in enumerate(cells):
         key = cell.name or f"after.{name}" + (f".{index}" if index else "")
@@ -134,12 +177,27 @@ def forget(evaluator: Evaluator, *values: Value) -> None:
         # One that is unknown on some ways already is made so on all, or its ways would pile up.
         is_open = any(isinstance(one, Unknown) for one in alternatives(cell.value))
         state.ways.write(cell, content, on_all_ways=is_open and isinstance(content, Unknown))
-    _call_back(evaluator, name, found)
 
 
-def _beyond_change(values: list[Value]) -> tuple[Value, ...]:
-    """The code and tasks among values whose data has been made unknown."""
-    return tuple(one for one in values if is_callable(one) or getattr(one, "is_task", False))
+def own_cells(instance: Instance) -> dict[str, Cell]:
+    """Its attributes, with a place of its own for each that it has so far taken from its class."""
+    for one in instance.of.lineage() if instance.of else ():
+        for cell in _variables_of(one.scope) if isinstance(one, UserClass) else ():
+            if cell.name not in instance.cells:
+                instance.define(cell.name, cell.value)
+    return instance.cells
+
+
+def _beyond_change(evaluator: Evaluator, values: list[Value]) -> tuple[Value, ...]:
+    """Among values whose data has been made unknown, the code, the tasks and what may run dbt."""
+    found: list[Value] = []
+    for one in values:
+        if isinstance(one, Instance):
+            if one.is_task or (one.of and evaluator.traits.class_may_call(one.of)):
+                found.append(one)
+        elif is_callable(one):
+            found.append(one)
+    return tuple(found)
 
 
 def _variables_of(scope: Namespace) -> list[Cell]:

@@ -61,8 +61,9 @@ class Unknown:
     tests: dict[object, OpenTest] = field(default_factory=dict)  # so that each has one answer
 
     def __post_init__(self) -> None:
-        given, self.sources = self.sources, ()
-        self.may_be(*given)
+        if self.sources:
+            given, self.sources = self.sources, ()
+            self.may_be(*given)
 
     def may_be(self, *values: Value) -> None:
         """Adds to `sources`, which keeps only what can be changed or called, and each once."""
@@ -72,11 +73,11 @@ class Unknown:
             if isinstance(value, str) or id(value) in seen:
                 continue
             seen.add(id(value))
-            if isinstance(value, tuple | Either | Entries):
+            if isinstance(value, (tuple, Either, Entries)):
                 waiting += parts_of(value)
             elif isinstance(value, Unknown):
                 self._add(value.sources)
-            elif not isinstance(value, int | float | NoValue | External | None):
+            elif not isinstance(value, _UNCHANGING):
                 self._add((value,))
 
     def _add(self, more: tuple[Value, ...]) -> None:
@@ -329,6 +330,8 @@ Value: TypeAlias = (
     " | Namespace | Imported | External | Function | Modelled | Deferred | UserClass | Instance"
     " | Exit | None"
 )
+_UNCHANGING = (int, float, NoValue, External, type(None))
+HOLDERS = (tuple, Mutable, Either, Entries, Instance)  # the values that have parts
 
 
 def either(test: OpenTest, yes: Value, no: Value) -> Value:
@@ -337,7 +340,7 @@ def either(test: OpenTest, yes: Value, no: Value) -> Value:
         yes = yes.yes
     if isinstance(no, Either) and no.test is test:
         no = no.no
-    if yes is UNSET:
+    if yes is UNSET or yes is no:
         return no
     if no is UNSET or is_same(yes, no):
         return yes
@@ -387,6 +390,8 @@ def may_be_absent(value: Value) -> bool:
 
 def parts_of(value: Value) -> Iterable[Value]:
     """The data that is directly inside a value. Code and tasks have none."""
+    if not isinstance(value, HOLDERS):
+        return ()
     if isinstance(value, tuple):
         return value
     if isinstance(value, Mutable):
@@ -395,9 +400,11 @@ def parts_of(value: Value) -> Iterable[Value]:
         return value.yes, value.no
     if isinstance(value, Entries):
         return (*value.slots.values(), value.rest)
-    if isinstance(value, Instance) and not value.is_task:
+    if value.is_task:
+        return ()
+    if value.arguments.positional or value.arguments.keywords:
         return value.settings().values()
-    return ()
+    return [cell.value for cell in value.cells.values()]
 
 
 def flattened(value: Value, parts: Callable[[Value], Iterable[Value]] = parts_of) -> list[Value]:
@@ -453,7 +460,7 @@ def object_behind(value: Value) -> Instance | None:
 
 
 def is_callable(value: Value) -> bool:
-    return isinstance(value, Function | Modelled)
+    return isinstance(value, (Function, Modelled))
 
 
 def last_name(dotted: str) -> str:

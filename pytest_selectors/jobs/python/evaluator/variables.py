@@ -108,7 +108,7 @@ def _set_item(evaluator: Evaluator, owner: Value, key: Value, value: Value) -> V
     elif isinstance(owner, Instance) and owner.of and owner.of.defines("__setitem__"):
         evaluator.call(evaluator.attribute(owner, "__setitem__"), CallArguments([key, value]))
     else:
-        evaluator.forget(owner, value)
+        evaluator.store_in(owner, value)
     return None
 
 

@@ -13,6 +13,7 @@ from enum import Enum
 
 from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.python.evaluator.values import (
+    HOLDERS,
     Answers,
     Birth,
     Cell,
@@ -111,10 +112,14 @@ class Ways:
         return value
 
     def fork(self, test: OpenTest, yes: Callable[[], Value], no: Callable[[], Value]) -> Value:
-        with self.assuming({test: True}):
+        before = self.answers
+        try:
+            self.answers = before | {test: True}
             if_yes = yes()
-        with self.assuming({test: False}):
+            self.answers = before | {test: False}
             if_no = no()
+        finally:
+            self.answers = before
         return either(test, if_yes, if_no)
 
     def each(self, value: Value, use: Callable[[Value], Value]) -> Value:
@@ -153,7 +158,7 @@ class Ways:
         waiting = list(operands)
         seen = set()
         for value in waiting:  # which grows
-            if isinstance(value, str) or id(value) in seen:
+            if not isinstance(value, HOLDERS) or id(value) in seen:
                 continue
             seen.add(id(value))
             value = self.narrowed(value)

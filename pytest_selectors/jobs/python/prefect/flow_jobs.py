@@ -11,6 +11,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from pytest_selectors.jobs import disk
+from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.python.evaluator import operations
 from pytest_selectors.jobs.python.evaluator.state import ENVIRON
 from pytest_selectors.jobs.python.evaluator.values import (
@@ -28,7 +29,7 @@ from pytest_selectors.jobs.python.prefect import deployment_files, deployments, 
 from pytest_selectors.jobs.python.prefect.deployment_files import DeploymentEntry
 from pytest_selectors.jobs.python.prefect.deployments import FlowDeployment, FlowStart
 from pytest_selectors.jobs.python.prefect.tasks import PrefectTasks
-from pytest_selectors.jobs.python.recorder import Turn
+from pytest_selectors.jobs.python.recorder import PythonJob, Turn
 from pytest_selectors.jobs.schedule import Schedule
 
 _BY_HAND = FlowStart(Schedule("by hand", is_on=False))
@@ -153,11 +154,13 @@ class FlowJobs:
             found = found or self._set_on(flow)
         for deployment in found:
             job.schedules += [start.schedule for start in deployment.starts]
-            for start in deployment.starts or [_BY_HAND]:
-                turn = Turn(job, start.schedule, (deployment.name,) if deployment.name else ())
-                with recorder.apart(turn, {}, deployment.frames):
-                    self._start(flow, deployment, start.parameters, None)
         job.schedules = list(dict.fromkeys(job.schedules))
+        for deployment in found:
+            read = partial(self._read_starts, job, flow, deployment)
+            if not deployment.starts and any(schedule.is_on for schedule in job.schedules):
+                job.put_off.append(read)
+            else:
+                read()
         if found:
             return
         for call in flow.calls or [CallArguments()]:
@@ -165,6 +168,20 @@ class FlowJobs:
                 self._run(flow, CallArguments(call.positional, dict(call.keywords), call.rest))
         if not flow.calls:
             recorder.later.append(lambda: setattr(job, "is_fragment", flow.is_subflow))
+
+    def _read_starts(self, job: PythonJob, flow: PrefectFlow, deployment: FlowDeployment) -> None:
+        """Schedules that give the same parameters make the same calls."""
+        steps = (deployment.name,) if deployment.name else ()
+        made: dict[int, list[Call]] = {}
+        for start in deployment.starts or [_BY_HAND]:
+            calls = job.runs[start.schedule]
+            if id(start.parameters) in made:
+                calls += made[id(start.parameters)]
+                continue
+            count = len(calls)
+            with self._recorder.apart(Turn(job, start.schedule, steps), {}, deployment.frames):
+                self._start(flow, deployment, start.parameters, None)
+            made[id(start.parameters)] = calls[count:]
 
     def _set_on(self, flow: PrefectFlow) -> list[FlowDeployment]:
         """Prefect 1 has `flow.schedule`. Later, such an attribute is for a team's own deployer."""

@@ -11,6 +11,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from pytest_selectors.jobs.python.evaluator import functions, loops
+from pytest_selectors.jobs.python.evaluator.syntax import nodes_in
 from pytest_selectors.jobs.python.evaluator.values import (
     UNSET,
     CallArguments,
@@ -297,7 +298,7 @@ class PrefectTasks(RecordingLibrary):
         if not written or not isinstance(written.node, ast.AsyncFunctionDef):
             return True
         for caller in self.evaluator.running[-1:]:
-            for node in ast.walk(caller.node):
+            for node in nodes_in(caller.node):
                 if isinstance(node, ast.Await) and node.value is self.state.node:
                     return True
         return False
