@@ -46,7 +46,7 @@ class Crontab(Format):
     def jobs(self) -> list[Declared]:
         found: dict[str, Declared] = {}
         for when, command, variables in self._entries():
-            schedules = of_cron(when, variables.get("CRON_TZ", ""))
+            schedules = of_cron(self.file, when, variables.get("CRON_TZ", ""))
             found.setdefault(when, Declared(when, command.at.line, tuple(schedules)))
         return list(found.values())
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,38 +14,36 @@ from pytest_selectors.errors import shown
 from pytest_selectors.jobs import cron
 from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.context import JobContext
-from pytest_selectors.jobs.formats import compose
 from pytest_selectors.jobs.formats.common import gates, steps
 from pytest_selectors.jobs.formats.common.record import JobRecord
-from pytest_selectors.jobs.formats.common.schedules import is_started_by, of_cron
+from pytest_selectors.jobs.formats.common.schedules import hinted, is_started_by, of_cron
 from pytest_selectors.jobs.formats.common.steps import OFF_KEY, ON_KEY, StepWalker, holds_commands
 from pytest_selectors.jobs.formats.common.template import Template
-from pytest_selectors.jobs.formats.common.values import (
-    all_text,
-    fields,
-    is_false,
-    is_true,
-    listed,
-    text,
+from pytest_selectors.jobs.formats.common.values import JobYaml
+from pytest_selectors.jobs.formats.common.yaml_format import (
+    YamlFormat,
+    documents_in_repository,
+    root_of,
 )
-from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat, root_of
 from pytest_selectors.jobs.schedule import Event, Schedule
 from pytest_selectors.jobs.signs import mentions_call, passages
-from pytest_selectors.support.yamlfile import Yaml
 
 # The values that lead from a document down to one inside it, each with its key.
-Route = tuple[tuple[str, Yaml], ...]
+Route = tuple[tuple[str, JobYaml], ...]
 
 _PART_OF_JOB = """
     run steps step parallel containers container spec template env environment env_vars cmds cmd
     inputs with config phases attributes
 """.split()
 _PART_OF_JOB += ["", *steps.SCRIPT_KEYS, *steps.PROGRAM_KEYS]
-_SCHEDULE_KEY = re.compile(r"(?i)(cron_?)?schedules?(_?(interval|expression))?|cron(tab)?|interval")
+_SCHEDULE_KEY = re.compile(
+    r"(?i)(cron_?)?schedules?(_?(interval|expression))?|cron(tab|_?expression)?|interval"
+)
 _NO_SCHEDULE = re.compile(r"(?i)none|null|manual\w*|never|off|false|no|disabled|on.?demand")
 _ZONE_KEY = re.compile(r"(?i)time_?zone|tz")
 _MODELLED_KEYS = (_SCHEDULE_KEY, _ZONE_KEY, ON_KEY, OFF_KEY)
 _SELECTING_KEY = re.compile(r"(?i)(\w+[_-])?(target|select|selector|exclude|vars|flags|refresh)")
+_OF_SERVICE = ("command", "entrypoint", "environment", "env_file", "working_dir", "extends")
 _STARTS_OFF = "is_paused_upon_creation"
 _EVENT_OF_KEY = {"branches": Event.MERGE, "tags": Event.MERGE, "pull-requests": Event.REVIEW}
 _HARMLESS = """
@@ -69,17 +69,19 @@ class OtherYaml(YamlFormat):
 
     def names(self) -> list[str]:
         found: list[str] = []
-        for route in self._command_routes():
+        for route in self._routes:
             for key, value in route:
                 found += [key, *_own_names(value)]
         return list(dict.fromkeys(filter(None, found)))
 
     def jobs(self) -> list[Declared]:
         found: dict[str | None, Declared] = {}
-        for route in self._command_routes():
-            name, line = _job_of(route)
+        is_one_job = len({_job_of(route)[0] for route in self._routes}) == 1
+        for route in self._routes:
+            name, line, value = _job_of(route)
             job = found.setdefault(name, Declared(name, line))
-            schedules = tuple(dict.fromkeys([*job.schedules, *_schedules(route)]))
+            own = _schedules(route) or hinted(route[0][1] if is_one_job else value)
+            schedules = tuple(dict.fromkeys([*job.schedules, *own]))
             found[name] = Declared(name, job.line, schedules, job.events | _events(route))
         return [found[None]] if None in found else list(found.values())
 
@@ -90,14 +92,11 @@ class OtherYaml(YamlFormat):
     def is_script(self, name: str | None) -> bool:
         """People start the services of Compose and the tasks of a Taskfile, as they do scripts."""
         is_for_people = re.search("(?i)compose|taskfile", self.file.name)
-        return bool(is_for_people) and not any(map(_schedules, self._command_routes()))
+        return bool(is_for_people) and not any(job.schedules for job in self.jobs())
 
     def follow(self, record: JobRecord, context: JobContext, name: str | None) -> None:
-        template = Template(record.reading)
-        walker = _DoubtingWalker(record, template, self.documents)
-        routes: list[Route] = []
-        for document in self.documents:
-            routes += _outermost((("", document),), name)
+        walker = _DoubtingWalker(record, Template(record.reading), self.documents)
+        routes = [route for one in self.documents for route in _outermost((("", one),), name)]
         for index, route in enumerate(routes):
             inner = doubted = context.placed(f"{self.file} {name}", str(index), after=None)
             for key, value in route:
@@ -116,54 +115,62 @@ class OtherYaml(YamlFormat):
             else:
                 walker.walk(value, key, inner)
 
-    def _command_routes(self) -> Iterator[Route]:
+    @cached_property
+    def _routes(self) -> list[Route]:
         """The routes to each value that holds commands, or shows a call."""
-        for document in self.documents:
-            yield from _command_routes((("", document),))
+        return [route for one in self.documents for route in _command_routes((("", one),))]
 
 
 class _DoubtingWalker(StepWalker):
     """Adds the keys that are not known, the schedules of other jobs, and Compose's overrides."""
 
-    def commands(self, mapping: Yaml, context: JobContext) -> JobContext:
+    def commands(self, mapping: JobYaml, context: JobContext) -> JobContext:
         count = len(self.record.calls)
         after = super().commands(mapping, context)
         has_call = any(call.has_sign for call in self.record.calls[count:])
-        for name, service in fields(self.documents[0].get("services")).items():
-            if service.node is not mapping.node:
-                continue
-            for setting in compose.overrides(service, name):
-                line = f"{all_text(service.get('entrypoint'))} {all_text(setting)}"
-                if has_call or mentions_call(line):
-                    file = shown(setting.file, root_of(Path(service.file)))
+        for name, service in self.documents[0]["services"].by_key.items():
+            for setting in _compose_overrides(service, name) if service is mapping else []:
+                if has_call or mentions_call(
+                    f"{service['entrypoint'].all_text} {setting.all_text}"
+                ):
+                    file = shown(setting.file, root_of(service.file))
                     cause = f"{file} may change what the service {name} runs"
-                    self.record.calls.append(
-                        context.decided_by(setting.at).unread(cause, service.at)
-                    )
+                    self.record.unread(service.at, cause, context.decided_by(setting.at))
         return after
 
-    def gate(self, mapping: Yaml, key: str, context: JobContext) -> JobContext:
-        if self.reading.schedule and any(map(_SCHEDULE_KEY.fullmatch, mapping.fields())):
-            own = _schedules(((key, mapping),))
-            for route in _command_routes(((key, mapping),)):
-                own += _schedules(route)
-            context = context.switched_off_if(not is_started_by(self.reading, own))
+    def gate(self, mapping: JobYaml, key: str, context: JobContext) -> JobContext:
+        if context.reading.schedule and any(map(_SCHEDULE_KEY.fullmatch, mapping.by_key)):
+            routes = [((key, mapping),), *_command_routes(((key, mapping),))]
+            own = [schedule for route in routes for schedule in _schedules(route)]
+            context = context.switched_off_if(not is_started_by(context.reading, own))
         context = super().gate(mapping, key, context)
-        commands = " ".join(all_text(mapping.get(name)) for name in steps.SCRIPT_KEYS)
-        for name, value in mapping.fields().items():
+        commands = " ".join(mapping[name].all_text for name in steps.SCRIPT_KEYS)
+        for name, value in mapping.by_key.items():
             is_apart = name not in _HARMLESS and name not in commands
             if is_apart and _SELECTING_KEY.fullmatch(name) and mentions_call(commands):
-                self.record.refuse(
-                    value, f"`{name}` may be added to the command beside it", context
-                )
+                cause = f"`{name}` may be added to the command beside it"
+                self.record.refuse(value, cause, context)
         return gates.doubting_keys(mapping, _known_keys(mapping), context)
 
 
-def _known_keys(mapping: Yaml) -> list[str]:
+def _compose_overrides(service: JobYaml, name: str) -> list[JobYaml]:
+    """The settings in other files, which a further -f may name, that change what a service runs."""
+    found = []
+    for document in documents_in_repository(root_of(service.file), "services:"):
+        other = document["services"][name]
+        stand_alone = other.first_of("image", "build") and service.first_of("image", "build")
+        is_beside = Path(other.file).parent == Path(service.file).parent
+        if other.file != service.file and (is_beside or not stand_alone):
+            changed = [key for key in _OF_SERVICE if other[key].flattened != service[key].flattened]
+            found += [other[key] for key in changed if other[key]]
+    return found
+
+
+def _known_keys(mapping: JobYaml) -> list[str]:
     """In a job's own mapping any key may decide whether it runs, and above it any single value."""
-    is_job = holds_commands(mapping) or any(map(_SCHEDULE_KEY.fullmatch, mapping.fields()))
+    is_job = holds_commands(mapping) or any(map(_SCHEDULE_KEY.fullmatch, mapping.by_key))
     known = []
-    for key, value in mapping.fields().items():
+    for key, value in mapping.by_key.items():
         is_modelled = any(pattern.fullmatch(key) for pattern in _MODELLED_KEYS)
         is_harmless = key in _HARMLESS or passages.is_prose(key, value)
         is_other_job = not value.is_scalar and (not is_job or any(_command_routes(((key, value),))))
@@ -173,30 +180,25 @@ def _known_keys(mapping: Yaml) -> list[str]:
     return known
 
 
-def _behind_unknown_switches(mapping: Yaml, context: JobContext) -> JobContext:
+def _behind_unknown_switches(mapping: JobYaml, context: JobContext) -> JobContext:
     """A key that is true or false counts even for a job that is taken to run."""
-    known = _known_keys(mapping)
-    for key, value in mapping.fields().items():
-        if not is_true(value) and not is_false(value):
-            known.append(key)
-    return gates.doubting_keys(mapping, known, context)
+    others = [key for key, value in mapping.by_key.items() if not (value.is_true or value.is_false)]
+    return gates.doubting_keys(mapping, _known_keys(mapping) + others, context)
 
 
-def _after_earlier_phases(phases: Yaml, name: str, context: JobContext) -> JobContext:
+def _after_earlier_phases(phases: JobYaml, name: str, context: JobContext) -> JobContext:
     """The context that the earlier phases leave. Their calls are not this phase's."""
-    walker = StepWalker(JobRecord(context.reading), Template(context.reading), [])
-    for key, phase in phases.fields().items():
-        if key == name:
-            break
-        context = walker.commands(phase, context)
+    walker = StepWalker(JobRecord(context.reading), Template(context.reading))
+    for key in takewhile(name.__ne__, phases.by_key):
+        context = walker.commands(phases[key], context)
     return context
 
 
 def _children(route: Route) -> Iterator[Route]:
     key, value = route[-1]
-    for item in value.items():
-        yield (*route, (key, item))
-    for inner_key, inner in value.fields().items():
+    if value.is_list:
+        yield from [(*route, (key, item)) for item in value.listed]
+    for inner_key, inner in value.by_key.items():
         if not passages.is_prose(inner_key, inner):
             yield (*route, (inner_key, inner))
 
@@ -221,22 +223,21 @@ def _command_routes(route: Route) -> Iterator[Route]:
         yield from _command_routes(inner)
 
 
-def _own_names(value: Yaml) -> list[str]:
-    names = [text(value.get(key)) for key in steps.NAME_KEYS]
-    return list(filter(None, [text(value.get("metadata", "name")), *names]))
+def _own_names(value: JobYaml) -> list[str]:
+    names = [value["metadata"]["name"], *(value[key] for key in steps.NAME_KEYS)]
+    return [name.text for name in names if name.text]
 
 
-def _job_of(route: Route) -> tuple[str | None, int]:
-    for index in range(len(route) - 1, 0, -1):
-        (key, value), parent = route[index], route[index - 1][1]
-        if key in _PART_OF_JOB or route[index - 1][0] == "phases":
+def _job_of(route: Route) -> tuple[str | None, int, JobYaml]:
+    """The name, the line and the value of the job that a route ends in."""
+    for (outer_key, outer), (key, value) in reversed(list(pairwise(route))):
+        if key in _PART_OF_JOB or outer_key == "phases":
             continue
-        if parent.is_list and _own_names(value):
-            return _own_names(value)[0], value.at.line
-        for written, _ in parent.pairs():
-            if written.text == key:
-                return key, written.at.line
-    return None, 1
+        if outer.is_mapping:
+            return key, value.key_line, value
+        if _own_names(value):
+            return _own_names(value)[0], value.at.line, value
+    return None, 1, route[0][1]
 
 
 def _events(route: Route) -> set[Event]:
@@ -250,36 +251,32 @@ def _events(route: Route) -> set[Event]:
 def _schedules(route: Route) -> list[Schedule]:
     """The schedule that stands beside a command, or nearest above it, or among the defaults."""
     holders = [value for _, value in reversed(route)]
-    holders += filter(None, map(holders[-1].get, ("default", "defaults")))
-    starts_off = any(is_true(holder.get(_STARTS_OFF)) for holder in holders)
+    holders.append(holders[-1].first_of("default", "defaults"))
+    starts_off = any(holder[_STARTS_OFF].is_true for holder in holders)
     for holder in holders:
-        for key, written in holder.fields().items():
-            if _SCHEDULE_KEY.fullmatch(key):
-                found = []
-                for entry in listed(written):
-                    found += _schedules_in(entry, holder.fields() | entry.fields(), starts_off)
-                return found
+        for key in filter(_SCHEDULE_KEY.fullmatch, holder.by_key):
+            found = []
+            for entry in holder[key].listed:
+                found += _schedules_in(entry, holder.by_key | entry.by_key, starts_off)
+            return found
     return []
 
 
-def _schedules_in(entry: Yaml, settings: dict[str, Yaml], starts_off: bool) -> list[Schedule]:
-    line = entry.text or text(entry.get("cron") or entry.get("interval")) or "unknown"
+def _schedules_in(entry: JobYaml, settings: dict[str, JobYaml], starts_off: bool) -> list[Schedule]:
+    line = entry.text or entry.first_of("cron", "interval").text or "unknown"
+    if _NO_SCHEDULE.fullmatch(line):
+        return []
     zone, is_on = "", True
     for key, value in settings.items():
         if _ZONE_KEY.fullmatch(key):
             zone = value.text
-        elif ON_KEY.fullmatch(key):
-            is_on = is_on and not is_false(value)
-        elif OFF_KEY.fullmatch(key):
-            is_on = is_on and not is_true(value)
-    if _NO_SCHEDULE.fullmatch(line):
-        return []
+        elif (ON_KEY.fullmatch(key) and value.is_false) or (
+            OFF_KEY.fullmatch(key) and value.is_true
+        ):
+            is_on = False
     seconds = cron.seconds_in(line)
-    found = []
-    for schedule in [cron.from_interval(seconds, line)] if seconds else of_cron(line, zone):
-        if len(line.split()) > 5:  # tools differ on where the seconds stand
-            schedule = replace(schedule, times=())
-        found.append(
-            replace(schedule, is_on=is_on and not starts_off, starts_off=is_on and starts_off)
-        )
-    return found
+    found = [cron.from_interval(seconds, line)] if seconds else of_cron(entry.file, line, zone)
+    if len(line.split()) > 5:  # tools differ on where the seconds stand
+        found = [replace(schedule, times=()) for schedule in found]
+    starts_off = is_on and starts_off
+    return [replace(one, is_on=is_on and not starts_off, starts_off=starts_off) for one in found]

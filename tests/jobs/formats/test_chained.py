@@ -51,7 +51,10 @@ def test_a_workflow_that_runs_after_another(files):
         ("run: gh workflow run build.yml -f tag=$TAG", ["run -s <inputs.tag>"]),
         ("run: test -f x && gh workflow run build.yml", ["possible: run -s usual"]),
         ("run: gh workflow run site.yml", []),
-        ("run: bash start.sh", ["possible: run -s b"]),
+        ("run: bash start.sh", ["run -s b"]),
+        ("run: test -f x && bash start.sh", ["possible: run -s b"]),
+        ("run: make start", ["possible: run -s b"]),
+        ("uses: ./.github/actions/start", ["run -s b"]),
         ("run: echo auto-dispatch", []),
         ("run: gh workflow run build.yml -R acme/other", ["unread: 5"]),
         (
@@ -77,7 +80,10 @@ def test_a_workflow_that_a_step_starts_gets_its_values(files, step, expected):
               - run: dbt run -s ${{ inputs.tag || github.event.client_payload.tag }}
         """,
     )
-    files.write("start.sh", "gh workflow run build.yml -f tag=b\n")
+    files.write("start.sh", "#!/bin/sh\nset -e\ngh workflow run build.yml -f tag=b\n")
+    files.write("Makefile", "start:\n\tsh start.sh\n")
+    action = "runs: {using: composite, steps: [{run: ./start.sh, shell: bash}]}"
+    files.write(".github/actions/start/action.yml", action)
     files.write(".github/workflows/site.yml", "on: workflow_dispatch\njobs: {a: {steps: [run: b]}}")
     load = f"on: {{schedule: [cron: 0 2 * * *]}}\njobs:\n  go:\n    steps:\n      - {step}\n"
     files.write(".github/workflows/load.yml", load)
@@ -85,7 +91,7 @@ def test_a_workflow_that_a_step_starts_gets_its_values(files, step, expected):
     if expected == ["run -s a"]:
         assert files.inventory()[".github/workflows/load.yml go @ 0 2 * * *"] == expected
     own = find_jobs(files.root)[0]
-    if expected and expected[0].startswith(("run", "possible")) and "start.sh" not in step:
+    if expected and expected[0].startswith(("run", "possible")):
         assert own.schedule.times == (Times("0 2 * * *", "UTC"),)
         assert own.schedule.started_by == ".github/workflows/load.yml"
         assert bool(own.schedule.condition) == expected[0].startswith("possible")
@@ -93,6 +99,17 @@ def test_a_workflow_that_a_step_starts_gets_its_values(files, step, expected):
         assert call.replace(".github/workflows/build.yml:go:", "") == expected[0]
     else:
         assert own.schedule is None
+
+
+def test_a_workflow_that_runs_after_a_dispatched_one(files):
+    job = "\njobs: {go: {steps: [run: %s]}}"
+    for name, text in {
+        "a": "on: {schedule: [cron: 0 2 * * *]}" + job % "gh workflow run b.yml",
+        "b": "name: B\non: workflow_dispatch" + job % "load",
+        "c": "on: {workflow_run: {workflows: [B]}}" + job % "dbt run",
+    }.items():
+        files.write(f".github/workflows/{name}.yml", text)
+    assert files.jobs()["go"].schedule.times == (Times("0 2 * * *", "UTC"),)
 
 
 def test_a_flow_that_another_triggers(files):

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.jobs.formats.test_github import steps
 from tests.jobs.formats.test_kustomize import CONTAINER, HEAD, pod
 
 BASE = "services:\n  app: {image: x, command: dbt run -s a, environment: {DBT_TARGET: prod}}"
@@ -69,7 +68,6 @@ def patch(target, path=f"{CONTAINER}/args/2", value="b"):
         ("'k8s/{{ name }}'", patch("name: nightly"), True),
         ("k8s/prod", "components: [../extra]", True),
         ("k8s/prod", patch("kind: Deployment"), False),
-        ("k8s/prod", patch("kind: CronJob", "/metadata/labels"), False),
         ("clusters", patch("kind: CronJob"), False),
     ],
 )
@@ -80,6 +78,34 @@ def test_patches_of_flux_and_argo_cd(files, deployer, path, settings, is_unread)
     container = "{name: main, image: x, command: [dbt], args: [run, -s, a]}"
     files.write("k8s/base/cron.yaml", f"{HEAD}spec: {{schedule: 0 3 * * *, {pod(container)}}}")
     assert files.read() == ["unread: 3"] * is_unread + ["run -s a"]
+
+
+@pytest.mark.parametrize(
+    ("deployer", "kind"), [(FLUX, "Kustomization"), (ARGO, "Application")], ids=["flux", "argo"]
+)
+@pytest.mark.parametrize(
+    ("change", "is_unread"),
+    [
+        ("{spec: {" + patch("kind: CronJob") + "}}", True),
+        ("[{op: add, path: /spec/patches/-, value: {target: {name: nightly}, patch: x}}]", True),
+        ("[{op: add, path: /spec/components, value: [../extra]}]", True),
+        ("{spec: {" + patch("kind: Deployment") + "}}", False),
+        ("{spec: {interval: 5m}}", False),
+    ],
+)
+def test_a_patch_that_gives_flux_or_argo_cd_its_patches(files, deployer, kind, change, is_unread):
+    files.write("clusters/apps.yaml", deployer % ("path: k8s", "prune: true"))
+    inline = f"patches:\n- target: {{kind: {kind}}}\n  patch: |\n    {change}"
+    files.write("clusters/kustomization.yaml", f"resources: [apps.yaml]\n{inline}")
+    files.write("k8s/cron.yaml", f"{HEAD}spec: {{{pod('{command: [dbt, run]}')}}}")
+    assert [call[:6] for call in files.read()] == ["unread"] * is_unread + ["run"]
+
+
+def test_flux_fills_in_a_variable_that_has_a_default(files):
+    files.write("apps.yaml", FLUX % ("path: k8s", "postBuild: {substitute: {TAG: b}}"))
+    container = "{command: [sh, -c, 'dbt run -s ${TAG:=a}']}"
+    files.write("k8s/cron.yaml", f"{HEAD}spec: {{{pod(container)}}}")
+    assert "unread: 3" in files.read()
 
 
 def test_a_patch_that_is_not_read_may_lift_suspend(files):
@@ -123,28 +149,3 @@ def test_a_bundles_variable_that_is_set_as_it_is_deployed(files, deploy, selecte
     )
     assert files.read() == [f"run -s {selected}"]
     assert files.read(values={"var.tag": "c"}) == ["run -s c"]
-
-
-@pytest.mark.parametrize(
-    ("checkout", "script", "expected"),
-    [
-        ("repository: acme/other", "dbt run", "unread: 6"),
-        ("repository: '${{ github.repository_owner }}/other'", "dbt run", "unread: 6"),
-        ("repository: acme/other, path: other", "cd other/dbt && dbt run", "unread: 6"),
-        ("repository: acme/other, path: other", "dbt run --project-dir=other", "unread: 6"),
-        ("repository: acme/other, path: other", "DBT_PROJECT_DIR=$X dbt run", "unread: 6"),
-        ("repository: acme/other, path: other", "dbt run -s other", "run -s other"),
-        ("repository: '${{ github.repository }}'", "dbt run", "run"),
-        ("repository: '${{ github.event.pull_request.head.repo.full_name }}'", "dbt run", "run"),
-    ],
-)
-def test_a_checkout_of_another_repository(files, checkout, script, expected):
-    steps(files, f"- {{uses: actions/checkout@v4, with: {{{checkout}}}}}\n- run: {script}")
-    assert files.read() == [expected]
-
-
-def test_a_checkout_in_a_local_action_holds_for_later_steps(files):
-    checkout = "{uses: actions/checkout@v4, with: {repository: acme/other}}"
-    files.write("get/action.yml", f"runs: {{using: composite, steps: [{checkout}]}}")
-    steps(files, "- run: dbt seed\n- uses: ./get\n- run: dbt run")
-    assert files.read() == ["seed", "unread: 7"]

@@ -68,3 +68,24 @@ def test_each_overlay_has_its_own_schedule_and_variables(files, overlay):
 def test_replacements_are_unread(files, overlay):
     overlay("replacements: [path: swaps.yaml]")
     assert files.inventory() == {ON: ["unread: 2", "run -s base"]}
+
+
+@pytest.mark.parametrize(
+    ("listed", "expected"),
+    [
+        ("resources: [jobs/cron.yaml]", "run"),
+        ("resources: [../base]", "run"),
+        ("components: [../extra]", "run"),
+        ("resources: []", "possible: run"),
+    ],
+)
+def test_a_resource_that_no_overlay_takes(files, listed, expected):
+    cron = f"{HEAD}spec: {{schedule: 0 3 * * *, {pod('{command: [dbt, run]}')}}}"
+    for folder, kind in (("prod/jobs", None), ("base", "Kustomization"), ("extra", "Component")):
+        if folder.removeprefix("prod/") in listed or listed.endswith("[]"):
+            files.write(f"k8s/{folder}/cron.yaml", cron)
+            if kind:
+                text = f"kind: {kind}\nresources: [cron.yaml]"
+                files.write(f"k8s/{folder}/kustomization.yaml", text)
+    files.write("k8s/prod/kustomization.yaml", listed)
+    assert {call for calls in files.inventory().values() for call in calls} == {expected}

@@ -360,3 +360,17 @@ def test_an_azure_condition_on_what_a_script_has_set(files):
         """,
     )
     assert files.read() == ["possible: run"]
+
+
+def test_an_azure_group_overrides_the_variables_before_it(files):
+    variables = "variables: [{name: tag, value: a}, group: shared]"
+    files.write("azure-pipelines.yml", f"{variables}\nsteps: [script: dbt run -s $(tag)]")
+    assert files.calls()[0].needs == ("shared",)
+    assert files.read(values={"shared": "TAG=b"}) == ["run -s b"]
+
+
+def test_an_argo_step_with_no_items_is_skipped(files):
+    step = "{name: a, withItems: [], inline: {container: {command: [dbt, run]}}}"
+    spec = f"{{entrypoint: main, templates: [{{name: main, steps: [[{step}]]}}]}}"
+    files.write("w.yml", f"apiVersion: argoproj.io/v1alpha1\nkind: Workflow\nspec: {spec}")
+    assert "run" not in files.read()

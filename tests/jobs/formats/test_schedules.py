@@ -99,6 +99,7 @@ def test_times(files, file, expected):
     [
         github("schedule: [cron: 0 0 30 2 *]"),
         github("schedule: [cron: '@daily']"),
+        github("schedule: {cron: 0 2 * * *}"),
         github(more="needs: absent"),
         (".github/workflows/old/a.yml", github()[1]),
         ("dbt/.github/workflows/a.yml", github()[1]),
@@ -159,6 +160,24 @@ def test_a_schedule_that_does_not_run_the_job(files, file):
         cloud("new_key: x"),
         other("schedule: '@daily', hold: until Monday"),
         other("schedule: sometimes"),
+        other("dbt-schedule: 0 2 * * *"),
+        other("triggers: [{type: timer, cron: 0 2 * * *}]"),
+        github(more="environment: prod-approval"),
+        github(more="needs: ask}, ask: {environment: prod, steps: [run: echo ok]"),
+        (WORKFLOW, github()[1].replace("[run:", "[uses: trstringer/manual-approval@v1, run:")),
+        github(more='if: "${{ false }}\\n"'),
+        (GITLAB, "go: {script: dbt run, rules: [if: $SCHEDULE_TYPE == 'nightly']}"),
+        (GITLAB, "go: {script: dbt run, rules: [if: '\"schedule\" == $CI_PIPELINE_SOURCE']}"),
+        circle("when: << pipeline.parameters.run-schedule >>"),
+        databricks("schedule: '${var.when}'"),
+        (
+            "release.yml",
+            "apiVersion: v2\nkind: HelmRelease\n"
+            "spec: {values: {job: {schedule: 0 2 * * *, command: [dbt, run]}}}",
+        ),
+        ("k8s/archive/k.yml", cron_job()[1]),
+        ("flows/old/f.yml", kestra()[1]),
+        ("crontab.disabled", "0 2 * * * dbt run\n"),
     ],
 )
 def test_a_schedule_that_may_not_run_the_job(files, file):
@@ -170,6 +189,8 @@ def test_a_schedule_that_may_not_run_the_job(files, file):
 @pytest.mark.parametrize(
     "file",
     [
+        github(more="environment: prod"),
+        other("cron_expression: 0 2 * * *"),
         gitlab("optional: {script: x, when: manual}"),
         gitlab("maybe: {script: x, rules: [if: $X]}", "needs: [{job: maybe, optional: true}]"),
         (
@@ -268,3 +289,39 @@ def test_a_file_that_its_tool_does_not_load(files, root, name, text):
     files.write(name, text)
     (job,) = files.jobs().values()
     assert job.schedule is None or not job.schedule.is_on
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        github(more="environment: {name: prod, url: x}"),
+        github(more="needs: load}, load: {environment: prod, steps: [run: ./load.sh]"),
+        (
+            WORKFLOW,
+            "on: {schedule: [cron: 0 2 * * *]}\n"
+            "jobs: {go: {uses: ./.github/workflows/b.yml, with: {place: prod}}}",
+        ),
+        gitlab(more="environment: {name: prod}"),
+        (
+            "azure-pipelines.yml",
+            "schedules: [{cron: 0 2 * * *, always: true}]\njobs: [{deployment: a, environment: "
+            "prod, strategy: {runOnce: {deploy: {steps: [script: dbt run]}}}}]",
+        ),
+    ],
+)
+def test_a_schedule_names_the_environments_that_could_hold_its_job(files, file):
+    job = "{environment: '${{ inputs.place }}', steps: [run: dbt run]}"
+    if "b.yml" in file[1]:
+        files.write(".github/workflows/b.yml", f"on: workflow_call\njobs: {{b: {job}}}")
+    files.write(*file)
+    ((label, calls),) = files.inventory().items()
+    assert label.endswith(" in the environment prod")
+    assert calls == ["run"]
+
+
+def test_a_scheduled_pipeline_of_circleci_sets_parameters(files):
+    name, text = circle(f"when: {SCHEDULED}")
+    text = text.replace("dbt run", "dbt run -s << pipeline.parameters.tag >>")
+    files.write(name, text + "\nparameters: {tag: {default: a}}")
+    assert files.read() == ["possible: run -s a"]
+    assert list(files.inventory().values()) == [["run -s <pipeline.parameters.tag>"]]

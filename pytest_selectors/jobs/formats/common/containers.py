@@ -7,20 +7,19 @@ import re
 from pytest_selectors.jobs import scripts
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common.record import JobRecord
-from pytest_selectors.jobs.formats.common.values import is_block
+from pytest_selectors.jobs.formats.common.values import JobYaml
 from pytest_selectors.jobs.shell import SHELLS
 from pytest_selectors.jobs.shell.images import find_deployed_scripts, lacks_program, tool_of
 from pytest_selectors.jobs.shell.wrappers import program
 from pytest_selectors.jobs.signs import mentions_call
 from pytest_selectors.model.placeholder import PLACEHOLDER_PATTERN
-from pytest_selectors.support.yamlfile import Yaml
 
 _WORD = re.compile(rf"""(?:"(?:[^"\\]|\\.)*"|'[^']*'|{PLACEHOLDER_PATTERN}|[^\s"'])+""")
 _QUOTED = re.compile(r""""((?:[^"\\]|\\.)*)"|'([^']*)'""", re.DOTALL)
 
 
 def run(
-    record: JobRecord, image: Yaml, words: list[str], parts: list[Yaml], context: JobContext
+    record: JobRecord, image: JobYaml, words: list[str], parts: list[JobYaml], context: JobContext
 ) -> None:
     """Reads a container's command. `parts` are the values in which `words` are written."""
     tool = tool_of(image.text)
@@ -32,7 +31,7 @@ def run(
         if tool:
             record.refuse(image, f"the image's own command may call {tool}", context)
         return
-    if starts_script(words[:-1]) and program(words[0]) in SHELLS and is_block(parts[-1]):
+    if starts_script(words[:-1]) and program(words[0]) in SHELLS and parts[-1].style in ("|", ">"):
         record.understand(*parts[:-1])
         record.process(parts[-1], words[-1], context, " ".join(words[:-1]))
         return

@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import json
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -15,8 +17,6 @@ from msgspec import Struct
 
 from pytest_selectors.jobs.conditions import Verdict, all_of, any_of, opposite
 from pytest_selectors.model.placeholder import placeholder, placeholders
-
-Lookup = Callable[[str], Any]  # a dotted name's value
 
 _MAX_TOKENS = 200
 _TOKEN = re.compile(
@@ -35,46 +35,8 @@ class Operation(Struct, frozen=True):
     value: Any = None
 
 
-def _is_same_text(left: Any, right: Any) -> bool:
-    return as_text(left) == as_text(right)
-
-
-class Dialect(Struct, frozen=True):
-    """What differs between the products."""
-
-    is_equal: Callable[[Any, Any], bool] = _is_same_text
-    functions: dict[str, Callable[..., Any]] = {}
-    has_boolean_logic: bool = False  # `a or b` is true or false, and not one of its operands
-
-
 class _Unsupported(Exception):
     """The expression has a part that is not modelled, so its value is not known."""
-
-
-def evaluate(expression: str, dialect: Dialect, lookup: Lookup) -> Any:
-    """The expression's value, or `...` if it is beyond this module."""
-    try:
-        return _Evaluation(dialect, lookup).value(_parse(expression))
-    except _Unsupported:
-        return ...
-
-
-def decide(expression: str, dialect: Dialect, lookup: Lookup) -> Verdict:
-    """Whether a condition holds, or None if that is not known."""
-    try:
-        return _Evaluation(dialect, lookup).truth(_parse(expression))
-    except _Unsupported:
-        return None
-
-
-def open_questions(
-    expression: str, dialect: Dialect, lookup: Lookup
-) -> list[tuple[Operation, bool]]:
-    """What an undecided condition asks, each with the answer that it needs."""
-    try:
-        return _Evaluation(dialect, lookup).questions(_parse(expression), holds=True)
-    except _Unsupported:
-        return [(Operation("constant", value=expression), True)]
 
 
 def named(question: Operation) -> str:
@@ -113,13 +75,12 @@ def dig(value: Any, path: list[str]) -> Any:
 @lru_cache(maxsize=1024)
 def _parse(expression: str) -> Operation:
     tokens = [token.strip() for token in _TOKEN.findall(expression)]
-    if len(tokens) > _MAX_TOKENS or tokens.count("(") > _MAX_TOKENS // 5:
-        raise _Unsupported
-    parser = _ExpressionParser(tokens)
-    tree = parser.binary()
-    if parser.tokens:
-        raise _Unsupported
-    return tree
+    if len(tokens) <= _MAX_TOKENS and tokens.count("(") <= _MAX_TOKENS // 5:
+        with suppress(_Unsupported):
+            tree = _ExpressionParser(tokens).binary()
+            if not tokens:
+                return tree
+    return Operation("not understood", value=expression)
 
 
 class _ExpressionParser:
@@ -197,77 +158,100 @@ class _ExpressionParser:
         return tuple(found)
 
 
-class _Evaluation(Struct, frozen=True):
-    """Gives a parsed expression its value. What depends on a placeholder is that placeholder."""
+class Expressions(ABC):
+    """Gives expressions their values. What depends on a placeholder is that placeholder."""
 
-    dialect: Dialect
-    lookup: Lookup
+    has_boolean_logic = False  # `a or b` is true or false, and not one of its operands
 
-    def truth(self, node: Operation) -> Verdict:
-        if node.operator == "&&":
-            return all_of(map(self.truth, node.operands))
-        if node.operator == "||":
-            return any_of(map(self.truth, node.operands))
-        if node.operator == "!":
-            return opposite(self.truth(node.operands[0]))
+    @abstractmethod
+    def lookup(self, name: str) -> Any:
+        """A dotted name's value."""
+
+    def is_equal(self, left: Any, right: Any) -> bool:
+        return as_text(left) == as_text(right)
+
+    def functions(self) -> dict[str, Callable[..., Any]]:
+        return {}
+
+    def value_of(self, expression: str) -> Any:
+        """The expression's value, or `...` if it is beyond this module."""
         try:
-            value = self.value(node)
+            return self._value(_parse(expression))
+        except _Unsupported:
+            return ...
+
+    def decide(self, expression: str) -> Verdict:
+        return self._truth(_parse(expression))
+
+    def open_questions(self, expression: str) -> list[tuple[Operation, bool]]:
+        """What an undecided condition asks, each with the answer that it needs."""
+        return self._questions(_parse(expression), holds=True)
+
+    def _truth(self, node: Operation) -> Verdict:
+        if node.operator == "&&":
+            return all_of(map(self._truth, node.operands))
+        if node.operator == "||":
+            return any_of(map(self._truth, node.operands))
+        if node.operator == "!":
+            return opposite(self._truth(node.operands[0]))
+        try:
+            value = self._value(node)
         except _Unsupported:
             return None
         return None if is_open(value) else _is_truthy(value)
 
-    def questions(self, node: Operation, holds: bool) -> list[tuple[Operation, bool]]:
+    def _questions(self, node: Operation, holds: bool) -> list[tuple[Operation, bool]]:
         if node.operator == "!":
-            return self.questions(node.operands[0], not holds)
+            return self._questions(node.operands[0], not holds)
         if node.operator == "!=":
             return [(Operation("==", node.operands), not holds)]
         if node.operator != ("&&" if holds else "||"):
             return [(node, holds)]
         found = []
         for operand in node.operands:
-            if self.truth(operand) is None:
-                found += self.questions(operand, holds)
+            if self._truth(operand) is None:
+                found += self._questions(operand, holds)
         return found
 
-    def value(self, node: Operation) -> Any:
+    def _value(self, node: Operation) -> Any:
         if node.operator == "constant":
             return node.value
         if node.operator == "name":
             return self.lookup(node.value)
         if node.operator in ("&&", "||", "??", "?"):
-            return self.choice(node)
+            return self._choice(node)
         if node.operator == "[" and node.operands[0].operator == "name":
-            key = self.value(node.operands[1])
+            key = self._value(node.operands[1])
             return _cause(key) or self.lookup(f"{node.operands[0].value}.{as_text(key)}")
-        values = [self.value(operand) for operand in node.operands]
+        values = [self._value(operand) for operand in node.operands]
         for value in values:
             if is_open(value) and node.operator not in ("format", "render", "~"):
                 return _cause(value)
         try:
-            return self.apply(node, values)
+            return self._apply(node, values)
         except (TypeError, ValueError, IndexError, AttributeError, RecursionError, re.error):
             raise _Unsupported from None
 
-    def choice(self, node: Operation) -> Any:
-        first = self.value(node.operands[0])
+    def _choice(self, node: Operation) -> Any:
+        first = self._value(node.operands[0])
         if is_open(first):
             return _cause(first)
         if node.operator == "?":
-            return self.value(node.operands[1 if _is_truthy(first) else 2])
+            return self._value(node.operands[1 if _is_truthy(first) else 2])
         if node.operator == "??":
-            return self.value(node.operands[1]) if first is None else first
+            return self._value(node.operands[1]) if first is None else first
         is_decided = _is_truthy(first) == (node.operator == "||")
-        result = first if is_decided else self.value(node.operands[1])
-        if self.dialect.has_boolean_logic:
+        result = first if is_decided else self._value(node.operands[1])
+        if self.has_boolean_logic:
             return _cause(result) or _is_truthy(result)
         return result
 
-    def apply(self, node: Operation, values: list[Any]) -> Any:
+    def _apply(self, node: Operation, values: list[Any]) -> Any:
         match node.operator:
             case "!":
                 return not _is_truthy(values[0])
             case "==" | "!=":
-                return self.dialect.is_equal(*values) == (node.operator == "==")
+                return self.is_equal(*values) == (node.operator == "==")
             case "=~" | "!~":
                 return _matches(*values) == (node.operator == "=~")
             case "~":
@@ -276,9 +260,9 @@ class _Evaluation(Struct, frozen=True):
                 return dig(values[0], [as_text(values[1])])
             case ".":
                 return dig(values[0], node.value.split("."))
-        if node.operator not in self.dialect.functions:
+        if node.operator not in self.functions():
             raise _Unsupported
-        return self.dialect.functions[node.operator](*values)
+        return self.functions()[node.operator](*values)
 
 
 def _is_truthy(value: Any) -> bool:

@@ -3,29 +3,28 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from pytest_selectors.jobs.conditions import Condition, Verdict, opposite
+from pytest_selectors.jobs.conditions import Condition, Verdict
 from pytest_selectors.jobs.context import JobContext
-from pytest_selectors.jobs.formats.common.values import all_text, identity, is_false, is_true
+from pytest_selectors.jobs.formats.common.values import JobYaml
 from pytest_selectors.jobs.order import Step
-from pytest_selectors.support.yamlfile import Yaml
 
 _MAX_NAMES_SHOWN = 3
 
 
-def condition_at(value: Yaml, context: JobContext, words: str = "") -> Condition:
+def condition_at(value: JobYaml, context: JobContext, words: str = "") -> Condition:
     """The question that a value asks here. A template asks it anew wherever it is used."""
-    key = f"{identity(value)} {path_to(context)}"
+    key = f"{value.id} {path_to(context)}"
     return Condition(words, key) if words else Condition(described(value), key, is_quoted=False)
 
 
-def described(condition: Yaml) -> str:
+def described(condition: JobYaml) -> str:
     """Names a condition by what it tests. Its values may be secrets."""
-    unquoted = re.sub(r"""'[^']*'|"[^"]*"|/[^/]*/""", "", all_text(condition))
+    unquoted = re.sub(r"""'[^']*'|"[^"]*"|/[^/]*/""", "", condition.all_text)
     names = re.findall(r"(?<=\$)\w+|[A-Za-z_][\w-]*(?:\.[\w-]+)+", unquoted)
     if not names:
         return "its condition"
@@ -34,6 +33,33 @@ def described(condition: Yaml) -> str:
 
 def path_to(context: JobContext) -> str:
     return " ".join(f"{step.within}={step.name}" for step in context.position)
+
+
+def decided(value: JobYaml, verdict: Verdict, context: JobContext, words: str = "") -> JobContext:
+    """Behind the question that a value asks, whose answer may be known."""
+    return context if verdict else context.only_if(verdict, condition_at(value, context, words))
+
+
+def doubt(value: JobYaml, context: JobContext, words: str = "") -> JobContext:
+    """Behind the question that a value asks, if the value is there."""
+    return decided(value, None, context, words) if value else context
+
+
+def switch(value: JobYaml, context: JobContext, is_on_when: bool = False) -> JobContext:
+    """Behind a key such as `disabled`, or with `is_on_when` such as `enabled`."""
+    if value.is_true or value.is_false:
+        return context.switched_off_if(value.is_true != is_on_when)
+    return context if value.is_null else doubt(value, context, "it is switched on")
+
+
+def doubting_keys(mapping: JobYaml, known: Collection[str], context: JobContext) -> JobContext:
+    """Any key that is neither modelled nor known to be harmless may keep a call from running."""
+    for key, value in mapping.by_key.items():
+        if key not in known:
+            shown = key if re.fullmatch(r"[\w.-]{1,40}", key) else "..."
+            words = f"the key {shown}, which is not understood, lets it run"
+            context = doubt(value, context, words)
+    return context
 
 
 def one_of(conditions: list[Condition], context: JobContext) -> list[JobContext]:
@@ -47,14 +73,8 @@ def one_of(conditions: list[Condition], context: JobContext) -> list[JobContext]
 
 def one_named(cases: list[str], context: JobContext) -> list[JobContext]:
     """The same for cases that their words tell apart, in the whole of the file that is read."""
-    return one_of(
-        [Condition(words, f"{context.reading.file}: {words}") for words in cases], context
-    )
-
-
-def doubt(value: Yaml, context: JobContext, words: str = "") -> JobContext:
-    """Behind the question that a value asks."""
-    return context.when(condition_at(value, context, words))
+    file = context.reading.file
+    return one_of([Condition(words, f"{file}: {words}") for words in cases], context)
 
 
 def behind_gate(gate: JobContext, context: JobContext) -> JobContext:
@@ -76,25 +96,6 @@ def own_gate(outside: JobContext, gated: JobContext, is_named: bool) -> JobConte
     return gated
 
 
-def switch(value: Yaml | None, context: JobContext, is_on_when: bool = False) -> JobContext:
-    """Behind a key such as `disabled`, or with `is_on_when` such as `enabled`."""
-    if value is None or value.is_null:
-        return context
-    verdict = is_true(value) if is_true(value) or is_false(value) else None
-    condition = condition_at(value, context, "it is switched on")
-    return context.only_if(verdict if is_on_when else opposite(verdict), condition)
-
-
-def doubting_keys(mapping: Yaml, known: Collection[str], context: JobContext) -> JobContext:
-    """Any key that is neither modelled nor known to be harmless may keep a call from running."""
-    for key, value in mapping.fields().items():
-        if key not in known:
-            shown = key if re.fullmatch(r"[\w.-]{1,40}", key) else "..."
-            words = f"the key {shown}, which is not understood, lets it run"
-            context = doubt(value, context, words)
-    return context
-
-
 def takes_main_branch(included: list[str], excluded: list[str]) -> bool:
     """Whether a filter of branches lets in the default one, by either of its usual names."""
     if included and not any(map(_matches_main, included)):
@@ -112,13 +113,27 @@ def ancestors(name: str, waits_for: Mapping[str, list[str]]) -> list[str]:
     """All that one step waits for, directly or through others."""
     found = list(dict.fromkeys(waits_for.get(name, [])))
     for earlier in found:  # which grows
-        for other in waits_for.get(earlier, []):
-            if other not in found:
-                found.append(other)
+        found += [other for other in waits_for.get(earlier, []) if other not in found]
     return found
 
 
-def detached(value: Yaml, context: JobContext) -> JobContext:
+def in_graph(
+    within: str,
+    name: str,
+    waits_for: Mapping[str, list[str]],
+    gate_of: Callable[[str], JobContext],
+) -> JobContext:
+    """For a step that comes after all those that it waits for, and is skipped with any of them."""
+    earlier, context = ancestors(name, waits_for), gate_of(name)
+    if not waits_for.keys() >= set(earlier):
+        words = f"all that {name} waits for runs"
+        return context.when(Condition(words, f"{within} {words}")).placed(within, name, None)
+    for other in earlier:
+        context = behind_gate(gate_of(other), context)
+    return context.placed(within, name, earlier)
+
+
+def detached(value: JobYaml, context: JobContext) -> JobContext:
     """For work that is started here and not waited for, so has no known order to the rest."""
-    name = f"{identity(value)} {path_to(context)}"
+    name = f"{value.id} {path_to(context)}"
     return replace(context, position=(Step(context.position[0].within, name, None),))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -13,9 +14,10 @@ from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.base import Format
 from pytest_selectors.jobs.formats.common.record import JobRecord
+from pytest_selectors.jobs.formats.common.values import JobYaml, parse
 from pytest_selectors.jobs.signs.net import Leftover
-from pytest_selectors.support import yamlfile
-from pytest_selectors.support.yamlfile import Yaml
+
+_parse = lru_cache(maxsize=256)(parse)  # as many formats and checks ask for the same file
 
 
 class YamlFormat(Format):
@@ -24,9 +26,10 @@ class YamlFormat(Format):
     may_skip_lines = False
     file_endings = (".yml", ".yaml")
 
-    def __init__(self, file: Path, documents: list[Yaml]) -> None:
+    def __init__(self, file: Path, documents: list[JobYaml]) -> None:
         super().__init__(file)
         self.documents = documents
+        self.document = documents[0]
         self._record = JobRecord(self.declaring)
 
     @classmethod
@@ -53,51 +56,39 @@ class YamlFormat(Format):
         return list(self._record.leftovers())
 
 
-def load_documents(file: Path) -> list[Yaml]:
-    """At least one document. Many formats and checks ask for the same file."""
+def load_documents(file: str | Path) -> list[JobYaml]:
     return _parse(disk.read_bytes(file), str(file))
 
 
-@lru_cache(maxsize=64)
-def _parse(data: bytes, file: str) -> list[Yaml]:
-    documents = [document for document in yamlfile.parse_all(data, file) if not document.is_null]
-    return documents or [yamlfile.parse(b"", file)]
+def root_of(file: str | Path) -> Path:
+    return disk.repository_of(Path(file).parent) or Path(file).parent
 
 
 @disk.remembered
-def documents_in(folder: Path, words: str = "") -> list[Yaml]:
+def documents_in(folder: Path, words: str = "") -> list[JobYaml]:
     """The documents of the repository's files in a folder that hold `words` and are valid."""
-    root = disk.repository_of(folder)
-    found: list[Yaml] = []
-    for name in disk.names(folder):
-        if name.endswith(YamlFormat.file_endings) and not disk.is_ignored(folder / name, root):
-            with suppress(SelectorsError):
-                if words in disk.read_text(folder / name):
-                    found += load_documents(folder / name)
-    return found
+    names = [name for name in disk.names(folder) if name.endswith(YamlFormat.file_endings)]
+    return _documents_of([folder / name for name in names], words, disk.repository_of(folder))
 
 
 @disk.remembered
-def documents_in_repository(root: Path, words: str) -> list[Yaml]:
-    """The same for a whole repository."""
-    found: list[Yaml] = []
-    for name in disk.yaml_files_with(root, words):
-        if not disk.is_ignored(name, root):
-            with suppress(SelectorsError):
-                found += load_documents(Path(name))
-    return found
+def documents_in_repository(root: Path, words: str) -> list[JobYaml]:
+    return _documents_of(disk.yaml_files_with(root, words), words, root)
 
 
-def root_of(file: Path) -> Path:
-    return disk.repository_of(file.parent) or file.parent
-
-
-def documents_nearby(file: str, words: str) -> list[Yaml]:
+def documents_nearby(file: str, words: str) -> list[JobYaml]:
     """As `documents_in`, for all that is under the folder above that of `file`."""
     top = Path(file).parent
-    if disk.repository_of(top) not in (None, top):
-        top = top.parent
-    found: list[Yaml] = []
-    for folder, _ in disk.walk(top):
+    found: list[JobYaml] = []
+    for folder, _ in disk.walk(top if top == root_of(file) else top.parent):
         found += documents_in(Path(folder), words)
+    return found
+
+
+def _documents_of(files: Iterable[str | Path], words: str, root: Path | None) -> list[JobYaml]:
+    found: list[JobYaml] = []
+    for file in files:
+        with suppress(SelectorsError):
+            if not disk.is_ignored(file, root) and words.encode() in disk.read_bytes(file):
+                found += load_documents(file)
     return found

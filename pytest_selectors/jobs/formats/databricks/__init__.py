@@ -12,13 +12,13 @@ from pytest_selectors.errors import SelectorsError, did_you_mean
 from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.context import JobContext, Reading
-from pytest_selectors.jobs.formats.common import gates, merging
+from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.record import JobRecord
-from pytest_selectors.jobs.formats.common.values import fields, key_lines, texts
+from pytest_selectors.jobs.formats.common.schedules import is_started_by
+from pytest_selectors.jobs.formats.common.values import ABSENT, JobYaml, merged
 from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat, load_documents
-from pytest_selectors.jobs.formats.databricks.deployment import DeployedBundle, merge_lists
+from pytest_selectors.jobs.formats.databricks.deployment import LISTS, DeployedBundle
 from pytest_selectors.jobs.formats.databricks.tasks import read_job
-from pytest_selectors.support.yamlfile import Yaml
 
 _ROOT_FILES = ("databricks.yml", "databricks.yaml")
 
@@ -30,29 +30,30 @@ class Bundle(YamlFormat):
     links = (b"run_job_task:",)
 
     def fits(self) -> bool:
-        return bool(self._lines)
+        return bool(self._jobs)
 
     def names(self) -> list[str]:
-        return list(self._lines)
+        return list(self._jobs)
 
     def jobs(self) -> list[Declared]:
         found = []
-        for name, line in self._lines.items():
+        for name, job in self._jobs.items():
             schedules = []
             for deployment in self._deployments(self.declaring, name):
-                schedule = deployment.schedule(name)
-                if schedule and not self.is_fragment(name):
-                    schedules.append(replace(schedule, is_on=schedule.is_on and self._is_included))
-            found.append(Declared(name, line, tuple(schedules)))
+                if not self.is_fragment(name):
+                    schedules += deployment.schedules(name)
+            if self.file not in self._files:
+                schedules = [replace(schedule, is_on=False) for schedule in schedules]
+            found.append(Declared(name, job.key_line, tuple(schedules)))
         return found
 
     def is_fragment(self, name: str | None) -> bool:
         """A target's override of a job is listed where the job is defined."""
-        is_here = self.documents[0].get("resources", "jobs", name or "") is not None
-        return not is_here and self._bundle.get("resources", "jobs", name or "") is not None
+        path = ["resources", "jobs", name or ""]
+        return not self.document.under(path) and bool(self._bundle.under(path))
 
     def follow(self, record: JobRecord, context: JobContext, name: str | None) -> None:
-        context = context.switched_off_if(not self._is_included)
+        context = context.switched_off_if(self.file not in self._files)
         for job in [name] if name else self.names():
             chosen = self._chosen(record.reading, job)
             cases = gates.one_named([f"bundle.target is {one.target}" for one in chosen], context)
@@ -60,30 +61,29 @@ class Bundle(YamlFormat):
                 read_job(record, deployment, job, case.named("" if name else job))
 
     def _chosen(self, reading: Reading, job: str) -> list[DeployedBundle]:
-        deployments = self._deployments(reading, job)
+        every = self._deployments(reading, job)
         if reading.schedule:
-            ending = reading.schedule.text
-            return [one for one in deployments if ending.endswith(f"({one.target})")] or deployments
+            return [one for one in every if is_started_by(reading, one.schedules(job))] or every
         given = reading.given("bundle.target")
-        targets = [one.target for one in deployments if one.target]
+        targets = [one.target for one in every if one.target]
         if given is not None and targets and given not in targets:
             message = f"the bundle has no target named {given!r}.{did_you_mean(given, targets)}"
-            raise SelectorsError(message, self.documents[0].at)
+            raise SelectorsError(message, self.document.at)
         if given in targets:
-            return [one for one in deployments if one.target == given]
-        return [one for one in deployments if not one.is_for_development] or deployments
+            return [one for one in every if one.target == given]
+        return [one for one in every if not one.is_for_development] or every
 
     def _deployments(self, reading: Reading, job: str) -> list[DeployedBundle]:
-        targets: list[str | None] = [*fields(self._bundle.get("targets"))]
-        every = [DeployedBundle(reading, self._bundle, target) for target in targets or [None]]
+        targets = list(self._bundle["targets"].by_key) or [""]
+        every = [DeployedBundle(reading, self._bundle, target) for target in targets]
         return [deployment for deployment in every if deployment.job(job)]
 
     @cached_property
-    def _lines(self) -> dict[str, int]:
-        lines: dict[str, int] = {}
-        for holder in (*fields(self.documents[0].get("targets")).values(), self.documents[0]):
-            lines |= key_lines(holder.get("resources", "jobs"))
-        return lines
+    def _jobs(self) -> dict[str, JobYaml]:
+        found: dict[str, JobYaml] = {}
+        for holder in (*self.document["targets"].by_key.values(), self.document):
+            found |= holder["resources"]["jobs"].by_key
+        return found
 
     @cached_property
     def _files(self) -> list[Path]:
@@ -91,22 +91,15 @@ class Bundle(YamlFormat):
         candidates = [folder / name for folder in self.file.parents for name in _ROOT_FILES]
         root = next(filter(disk.is_file, candidates), self.file)
         files = [root]
-        for pattern in texts(load_documents(root)[0].get("include")):
-            for name in disk.glob(root.parent, re.sub(r"\*+", "*", pattern)):
-                if name.endswith(self.file_endings):
-                    files.append(root.parent / name)
+        for pattern in load_documents(root)[0]["include"].texts:
+            names = disk.glob(root.parent, re.sub(r"\*+", "*", pattern))
+            files += [root.parent / name for name in names if name.endswith(self.file_endings)]
         return files
 
-    @property
-    def _is_included(self) -> bool:
-        return self.file in self._files
-
     @cached_property
-    def _bundle(self) -> Yaml:
-        first, *others = dict.fromkeys([*self._files, self.file])
-        bundle = load_documents(first)[0]
-        for file in others:
-            document = load_documents(file)[0]
-            if document.is_mapping:
-                bundle = merging.merged(bundle, document, merge_lists)
+    def _bundle(self) -> JobYaml:
+        bundle = ABSENT
+        for file in dict.fromkeys([*self._files, self.file]):
+            if load_documents(file)[0].is_mapping:
+                bundle = merged(bundle, load_documents(file)[0], LISTS)
         return bundle

@@ -3,94 +3,113 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from pytest_selectors.jobs import cron
+from pytest_selectors.errors import Location, SelectorsError
+from pytest_selectors.jobs import cron, disk
 from pytest_selectors.jobs.context import Reading
-from pytest_selectors.jobs.formats.common import merging
 from pytest_selectors.jobs.formats.common.expressions import is_open
-from pytest_selectors.jobs.formats.common.schedules import of_cron
+from pytest_selectors.jobs.formats.common.schedules import doubted, of_cron
 from pytest_selectors.jobs.formats.common.template import Template
-from pytest_selectors.jobs.formats.common.values import fields, listed, text
+from pytest_selectors.jobs.formats.common.values import ABSENT, JobYaml, joined, matched_by, merged
 from pytest_selectors.jobs.formats.common.yaml_format import root_of
-from pytest_selectors.jobs.formats.databricks.overrides import places_that_set
+from pytest_selectors.jobs.own_files import may_be_code
 from pytest_selectors.jobs.schedule import Schedule
-from pytest_selectors.support.yamlfile import Yaml
 
 # An override's tasks merge with those of the same key, and its commands are added to the job's.
-_LISTS = merging.by_key(("task_key", "job_cluster_key", "name"), merging.joined)
+LISTS = matched_by("task_key", "job_cluster_key", "name", otherwise=joined)
+_ANY_NAME = "*"
+_VARIABLE_FLAG = re.compile(r"""--var(?![\w-])[\s\\="',]*(?:- +["']?)?(?=(.*))""")
+_ASSIGNED = re.compile(r"(?<![\w-])(\w[\w-]*)=")
 
 
 class DeployedBundle(Template):
-    """A bundle under one target, or under none if it has none."""
+    """A bundle under one target, whose name is empty if the bundle has none."""
 
     pattern = re.compile(r"\$\{([a-z]+\.[\w.\[\]-]+)\}|\{\{ *([\w.]+) *\}\}")
 
-    def __init__(self, reading: Reading, bundle: Yaml, target: str | None) -> None:
+    def __init__(self, reading: Reading, bundle: JobYaml, target: str) -> None:
         super().__init__(reading)
         self.bundle = bundle
         self.target = target
-        self.settings = bundle
-        for overrides in listed(bundle.get("targets", target or "")):
-            self.settings = merging.merged(bundle, overrides, merge_lists)
+        self.overrides = bundle["targets"][target]
+        self.settings = merged(bundle, self.overrides, LISTS) if self.overrides.by_key else bundle
 
     def evaluate(self, expression: str) -> Any:
-        context, *path = expression.split(".")
-        places = []
-        if context == "var" and path:
-            places = places_that_set(path[0], root_of(Path(self.bundle.file)))
-        if places:
-            self.reading.made_by(expression, *places)
-        if places or self.reading.given(expression) is not None or expression in self.known:
-            return self.lookup(expression)
+        (context, *path), value = expression.split("."), ABSENT
         if expression in ("bundle.target", "bundle.environment") and self.target:
-            return self.target
-        value = self.settings.get("bundle", *path) if context == "bundle" and path else None
-        if context == "var":
-            own = self.bundle.get("targets", self.target or "", "variables", path[0])
-            value = own or self.bundle.get("variables", path[0])
-            if value and value.is_mapping:
-                value = None if value.get("lookup") else value.get("default") or value
-            if value and path[1:]:
-                value = value.get(*path[1:])
-        return self.render(value) if value and value.is_scalar else self.lookup(expression)
+            return self.reading.given(expression) or self.target
+        if context == "bundle":
+            value = self.settings["bundle"].under(path)
+        elif context == "var" and path:
+            set_elsewhere = _set_at_deployment(root_of(self.bundle.file))
+            places = set_elsewhere.get(path[0], []) + set_elsewhere.get(_ANY_NAME, [])
+            value = self.overrides["variables"][path[0]] or self.bundle["variables"][path[0]]
+            if places:
+                self.reading.made_by(expression, *places)
+            if places or value["lookup"]:
+                return self.lookup(expression)
+            value = (value["default"] or value).under(path[1:])
+        if value.is_scalar and self.reading.given(expression) is None:
+            return self.render(value)
+        return self.lookup(expression)
 
     @property
     def is_for_development(self) -> bool:
-        return text(self.settings.get("mode")) == "development"
+        return self.settings["mode"].text == "development"
 
-    def job(self, name: str) -> Yaml | None:
-        return self.settings.get("resources", "jobs", name)
+    def job(self, name: str) -> JobYaml:
+        return self.settings["resources"]["jobs"][name]
 
-    def schedule(self, name: str) -> Schedule | None:
-        job = fields(self.job(name))
-        quartz, trigger = fields(job.get("schedule")), fields(job.get("trigger"))
-        line = self.render(quartz.get("quartz_cron_expression"))
-        found = of_cron(line, self.render(quartz.get("timezone_id")), cron.CronStyle.QUARTZ)
-        if "periodic" in trigger:
-            count = self.render(trigger["periodic"].get("interval"))
-            unit = self.render(trigger["periodic"].get("unit"))
-            seconds = cron.seconds_in(count + unit[:1].lower()) or 0
-            found = [cron.from_interval(seconds, f"every {count} {unit.lower()}")]
-        elif "continuous" in job:
+    def schedules(self, name: str) -> list[Schedule]:
+        job, render = self.job(name), self.render
+        line = render(job["schedule"]["quartz_cron_expression"])
+        found = of_cron(
+            job.file, line, render(job["schedule"]["timezone_id"]), cron.CronStyle.QUARTZ
+        )
+        if periodic := job["trigger"]["periodic"]:
+            count, unit = render(periodic["interval"]), render(periodic["unit"]).lower()
+            seconds = cron.seconds_in(count + unit[:1]) or 0
+            found = [cron.from_interval(seconds, f"every {count} {unit}")]
+        elif job["continuous"]:
             found = [Schedule("continuously")]
-        if not found:
-            return None
-        schedule = found[0]
-        status = self.render(self.settings.get("presets", "trigger_pause_status"))
-        for key in ("continuous", "trigger", "schedule"):
-            status = self.render(fields(job.get(key)).get("pause_status")) or status
+        elif variable := job.first_of("schedule", "trigger").text:
+            found = doubted([Schedule(variable)], f"{variable} holds a schedule that is on")
+        own = job.first_of("schedule", "trigger", "continuous")["pause_status"]
+        status = render(own) or render(self.settings["presets"]["trigger_pause_status"])
+        if is_open(status):
+            found = doubted(found, "its schedule is not paused")
         is_on = status != "PAUSED" if status else not self.is_for_development
-        doubt = "its schedule is not paused" if is_open(status) else schedule.condition
-        words = f"{schedule.text} ({self.target})" if self.target else schedule.text
-        return replace(schedule, text=words, is_on=is_on, condition=doubt)
+        ending = f" ({self.target})" if self.target else ""
+        return [replace(one, text=one.text + ending, is_on=is_on) for one in found]
 
 
-def merge_lists(weak: Yaml, strong: Yaml) -> Yaml:
-    """A task's `job_cluster_key` names its cluster, and not the task."""
-    if all(item.get("task_key") for item in weak.items() + strong.items()):
-        return merging.by_key(("task_key",), merging.joined)(weak, strong)
-    return _LISTS(weak, strong)
+@disk.remembered
+def _set_at_deployment(root: Path) -> dict[str, list[Location]]:
+    """The files of the repository that set each variable as a bundle is deployed."""
+    found: dict[str, list[Location]] = {}
+    for folder, names in disk.walk(root):
+        for name in filter(may_be_code, names):
+            file = Path(folder, name)
+            with suppress(SelectorsError):  # too large for a file that people write
+                if not name.endswith((".sql", "ignore")) and not disk.is_ignored(file, root):
+                    for variable in _variables_set(disk.read_text(file)):
+                        found.setdefault(variable, []).append(Location(str(file)))
+    return found
+
+
+def _variables_set(source: str) -> set[str]:
+    """A name that is only known when the bundle is deployed may be any."""
+    source = re.sub(r"(?m)^[ \t]*#.*", "", source)
+    variables = {name or _ANY_NAME for name in re.findall(r"BUNDLE_VAR_([\w-]*)", source)}
+    if "variable-overrides.json" in source:
+        variables.add(_ANY_NAME)
+    for rest_of_line in _VARIABLE_FLAG.findall(source):
+        variables.update(_ASSIGNED.findall(rest_of_line))
+        if "bundle" in source and not _ASSIGNED.match(rest_of_line):
+            variables.add(_ANY_NAME)
+    return variables

@@ -10,31 +10,21 @@ from msgspec.structs import replace
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs import scripts
 from pytest_selectors.jobs.calls import Declared
+from pytest_selectors.jobs.conditions import Verdict
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.formats.base import Format
 from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.expressions import is_open
 from pytest_selectors.jobs.formats.common.record import JobRecord
-from pytest_selectors.jobs.formats.common.schedules import of_cron
-from pytest_selectors.jobs.formats.common.values import (
-    fields,
-    is_false,
-    is_true,
-    key_lines,
-    listed,
-    scalar,
-    text,
-    texts,
-)
+from pytest_selectors.jobs.formats.common.schedules import doubted, of_cron
+from pytest_selectors.jobs.formats.common.values import JobYaml
 from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat
 from pytest_selectors.jobs.formats.dbt_cloud.jinja_file import RenderedFile, render_file
 from pytest_selectors.jobs.schedule import Event, Schedule
 from pytest_selectors.model.placeholder import readable
-from pytest_selectors.support.yamlfile import Yaml
 
 _JOBS_KEY = re.compile(r"""(?m)^\W{0,2}jobs["']? *:""")
-_DELETED = "2"
 _SUCCESS = {"10", "success"}
 _EVENTS = {
     "on_merge": Event.MERGE,
@@ -65,30 +55,26 @@ class DbtCloudJobs(YamlFormat):
         return source if source.fits() else None
 
     def fits(self) -> bool:
-        return any(job.get("execute_steps") for job in _jobs(self.documents[0]).values())
+        return any(job["execute_steps"] for job in self.document["jobs"].by_key.values())
 
     def names(self) -> list[str]:
-        return [readable(name) for name in _jobs(self.documents[0])]
+        return list(map(readable, self.document["jobs"].by_key))
 
     def has(self, name: str) -> bool:
-        return name in self.names() or any(map(is_open, _jobs(self.documents[0])))
+        return name in self.names() or any(map(is_open, self.document["jobs"].by_key))
 
     def jobs(self) -> list[Declared]:
         rendered = render_file(self.file, self.declaring)
-        lines = key_lines(rendered.document.get("jobs"))
-        jobs = _jobs(rendered.document)
-        found = []
+        jobs, found = rendered.document["jobs"].by_key, []
         for name, job in jobs.items():
-            events = {event for key, event in _EVENTS.items() if is_true(job.get("triggers", key))}
-            schedules = tuple(_schedules(job, jobs))
-            found.append(
-                Declared(readable(name), rendered.line(lines[name]), schedules, frozenset(events))
-            )
+            events = frozenset(_EVENTS[key] for key in _EVENTS if job["triggers"][key].is_true)
+            line = rendered.line(job.key_line)
+            found.append(Declared(readable(name), line, tuple(_schedules(job, jobs)), events))
         return found
 
     def follow(self, record: JobRecord, context: JobContext, name: str | None) -> None:
         rendered = render_file(self.file, record.reading)
-        jobs, at = _jobs(rendered.document), rendered.document.at
+        jobs, at = rendered.document["jobs"].by_key, rendered.document.at
         keys = [key for key in jobs if name in (None, readable(key))]
         if not keys and name is not None:  # a loop names it
             keys = [key for key in jobs if _could_be(name, key) or rendered.needs]
@@ -100,89 +86,73 @@ class DbtCloudJobs(YamlFormat):
             _read_job(record, rendered, jobs[key], inner.placed(f"{self.file} {key}", ""))
 
 
-def _read_job(record: JobRecord, rendered: RenderedFile, job: Yaml, context: JobContext) -> None:
+def _read_job(record: JobRecord, rendered: RenderedFile, job: JobYaml, context: JobContext) -> None:
     if rendered.is_in_doubt(job):
         call = context.unread("a Jinja block decides what this job is", rendered.place(job))
         record.calls.append(replace(call, needs=rendered.needs, behind=(Location(job.file),)))
         return
     record.include_others(job, context, "execute_steps", "compare_changes_flags")
-    for entry in listed(job.get("custom_environment_variables")):
-        if entry.get("name"):
-            variables = {text(entry.get("name")): text(entry.get("value"))}
-        else:
-            variables = {name: scalar(value) for name, value in entry.fields().items()}
-        context = context.with_env(variables)
-    context = replace(context, hosted_target=text(job.get("settings", "target_name")) or "default")
-    freshness = job.get("run_generate_sources")
-    if freshness and _is_set(freshness) is not False:
+    for entry in job["custom_environment_variables"].listed:
+        variables = {entry["name"].text: entry["value"]} if entry["name"] else entry.by_key
+        context = context.with_env({name: value.scalar for name, value in variables.items()})
+    context = replace(context, hosted_target=job["settings"]["target_name"].text or "default")
+    freshness = job["run_generate_sources"]
+    if _is_set(freshness) is not False:
         first = gates.switch(freshness, context, is_on_when=True).in_turn("steps", 0)
         record.add(scripts.run_line(first, "dbt source freshness", rendered.place(freshness)))
-    for index, step in enumerate(listed(job.get("execute_steps")), 1):
-        line = scalar(step).strip()
+    for index, step in enumerate(job["execute_steps"].listed, 1):
+        line = step.scalar.strip()
         record.add(scripts.run_line(context.in_turn("steps", index), line, rendered.place(step)))
 
 
-def _gate(job: Yaml, context: JobContext, is_alone: bool) -> JobContext:
+def _gate(job: JobYaml, context: JobContext, is_alone: bool) -> JobContext:
     """A job with no trigger is off, but among others it counts as one that the API may start."""
-    context = context.switched_off_if(text(job.get("state")) == _DELETED)
-    context = gates.switch(job.get("is_active"), context, is_on_when=True)
-    context = gates.switch(job.get("deactivated"), context)
+    context = gates.decided(job, _is_active(job), context, "it is switched on")
     context = gates.doubting_keys(job, _KEYS, context)
-    triggers = [_is_set(trigger) for trigger in _triggers(job)]
-    if not triggers or _waits_for(job) or _is_set(job.get("triggers", "schedule")):
+    triggers = set(map(_is_set, job["triggers"].by_key.values()))
+    if not triggers or _waits_for(job)["job_id"].text or job["triggers"]["schedule"].is_true:
         return context
-    if is_alone and set(triggers) == {False}:
-        return context.switched_off()
     if is_alone and None not in triggers:
-        return context
+        return context.switched_off_if(True not in triggers)
     return gates.doubt(job, context, "the job is triggered")
 
 
-def _schedules(job: Yaml, jobs: dict[str, Yaml]) -> list[Schedule]:
+def _is_active(job: JobYaml) -> Verdict:
+    if job["state"].text == "2" or job["is_active"].is_false or job["deactivated"].is_true:
+        return False
+    written = job["state"].text + job["is_active"].text + job["deactivated"].text
+    return None if is_open(written) else True
+
+
+def _schedules(job: JobYaml, jobs: dict[str, JobYaml]) -> list[Schedule]:
     """Its own, and those of the job whose success starts it. That is sought among `jobs`."""
-    found = []
-    line, is_on = text(job.get("schedule", "cron")), _is_set(job.get("triggers", "schedule"))
-    is_paused = line and not any(map(_is_set, _triggers(job))) and not _waits_for(job)
-    if is_on is not False or is_paused:
-        for own in of_cron(line, "UTC") if line else [Schedule("a schedule")]:
-            doubt = "its schedule is switched on" if is_on is None else own.condition
-            found.append(replace(own, is_on=is_on is not False, condition=doubt))
-    if not _waits_for(job):
+    found, waits_for = [], _waits_for(job)["job_id"].text
+    line, is_on = job["schedule"]["cron"].text, _is_set(job["triggers"]["schedule"])
+    has_trigger = waits_for or any(map(_is_set, job["triggers"].by_key.values()))
+    if is_on is not False or (line and not has_trigger):
+        own = of_cron(job.file, line, "UTC") if line else [Schedule("a schedule")]
+        own = doubted(own, "its schedule is switched on") if is_on is None else own
+        found += [replace(schedule, is_on=is_on is not False) for schedule in own]
+    if not waits_for:
         return found
-    name = f"job {readable(_waits_for(job))}"
-    after = Schedule(f"after {name}", started_by=name)
-    statuses = texts(job.get("job_completion_trigger_condition", "condition", "statuses"))
+    name, statuses = f"job {readable(waits_for)}", _waits_for(job)["statuses"].texts
     for key, earlier in jobs.items():
-        if text(earlier.get("linked_id")) == _waits_for(job) and _SUCCESS.intersection(statuses):
-            is_alive = text(earlier.get("state")) != _DELETED and not is_false(
-                earlier.get("is_active")
-            )
-            rest = {other: jobs[other] for other in jobs if other != key}
-            for schedule in _schedules(earlier, rest):
-                found.append(
-                    replace(
-                        schedule, text=after.text, started_by=key, is_on=schedule.is_on and is_alive
-                    )
-                )
+        if earlier["linked_id"].text == waits_for and _SUCCESS.intersection(statuses):
+            for one in _schedules(earlier, {other: jobs[other] for other in jobs if other != key}):
+                is_on = one.is_on and _is_active(earlier) is not False
+                found.append(replace(one, text=f"after {name}", started_by=key, is_on=is_on))
             return found
-    return [*found, replace(after, condition=f"{name} is scheduled, and ends as this one expects")]
+    doubt = f"{name} is scheduled, and ends as this one expects"
+    return [*found, Schedule(f"after {name}", condition=doubt, started_by=name)]
 
 
-def _waits_for(job: Yaml) -> str:
-    """The id of the job whose end starts this one."""
-    return text(job.get("job_completion_trigger_condition", "condition", "job_id"))
+def _waits_for(job: JobYaml) -> JobYaml:
+    """Names the job whose end starts this one."""
+    return job["job_completion_trigger_condition"]["condition"]
 
 
-def _jobs(document: Yaml) -> dict[str, Yaml]:
-    return fields(document.get("jobs"))
-
-
-def _triggers(job: Yaml) -> list[Yaml]:
-    return list(fields(job.get("triggers")).values())
-
-
-def _is_set(trigger: Yaml | None) -> bool | None:
-    return None if is_open(text(trigger)) else is_true(trigger)
+def _is_set(flag: JobYaml) -> Verdict:
+    return None if is_open(flag.text) else flag.is_true
 
 
 def _could_be(name: str, key: str) -> bool:

@@ -13,10 +13,8 @@ from msgspec import Struct
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.context import Reading
-from pytest_selectors.jobs.disk import read_text
+from pytest_selectors.jobs.formats.common.values import JobYaml, parse
 from pytest_selectors.model.placeholder import placeholder
-from pytest_selectors.support import yamlfile
-from pytest_selectors.support.yamlfile import Yaml
 
 _TAG = re.compile(r"(?s)\{%[-+]?\s*(\w+)(.{0,2000}?)[-+]?%\}|\{#.{0,2000}?#\}")
 _EXPRESSION = re.compile(r"(?s)\{\{-?(.{0,2000}?)-?\}\}")
@@ -26,21 +24,21 @@ _OPENERS = {"if", "for", "macro", "raw", "filter", "with", "call", "block"}
 class RenderedFile(Struct, frozen=True):
     """The document, and what could not be decided about it."""
 
-    document: Yaml
+    document: JobYaml
     needs: tuple[str, ...] = ()  # the variables that its blocks lack
     doubtful_lines: frozenset[int] = frozenset()
     source_lines: list[str] = []  # only where rendering has moved lines
     rendered_lines: list[str] = []
 
-    def is_in_doubt(self, value: Yaml) -> bool:
-        for _, inner in value.walk():
+    def is_in_doubt(self, value: JobYaml) -> bool:
+        for _, inner in value.descendants():
             first, last = inner.at.line, inner.node.end_mark.line + 1
             lines = range(first, last + 1) if inner.is_scalar else [first]
             if not self.doubtful_lines.isdisjoint(lines):
                 return True
         return False
 
-    def place(self, value: Yaml) -> Location:
+    def place(self, value: JobYaml) -> Location:
         return Location(value.file, self.line(value.at.line))
 
     def line(self, rendered: int) -> int:
@@ -52,9 +50,9 @@ class RenderedFile(Struct, frozen=True):
 
 
 def render_file(file: Path, reading: Reading) -> RenderedFile:
-    source, at = read_text(file), Location(str(file))
+    source, at = disk.read_text(file), Location(str(file))
     if not re.search(r"\{[{%#]", source):
-        return RenderedFile(yamlfile.parse(disk.read_bytes(file), str(file)))
+        return RenderedFile(parse(disk.read_bytes(file), at.file)[0])
     from pytest_selectors.jobs.templates import render  # which is slow to import
 
     values = _values(source, reading, at)
@@ -64,7 +62,7 @@ def render_file(file: Path, reading: Reading) -> RenderedFile:
     if tags and not needs:
         # A loop's own variables are not the file's, so only Jinja can fill them in.
         rendered = render(_with_placeholders(source, values), values, at)
-        document = yamlfile.parse(rendered.encode(), str(file))
+        document = parse(rendered.encode(), at.file)[0]
         return RenderedFile(document, (), frozenset(), source.split("\n"), rendered.split("\n"))
 
     def value_of(match: re.Match[str]) -> str:
@@ -74,7 +72,7 @@ def render_file(file: Path, reading: Reading) -> RenderedFile:
         return value.replace("\n", " ") + "\n" * match[0].count("\n")
 
     plain = _TAG.sub(lambda tag: "\n" * tag[0].count("\n"), source)
-    document = yamlfile.parse(_EXPRESSION.sub(value_of, plain).encode(), str(file))
+    document = parse(_EXPRESSION.sub(value_of, plain).encode(), at.file)[0]
     return RenderedFile(document, needs, _lines_in_blocks(source, tags))
 
 
@@ -88,7 +86,7 @@ def _values(source: str, reading: Reading, at: Location) -> dict[str, Any]:
         values[name] = ... if given is None else given
         if given:
             with suppress(SelectorsError):
-                values[name] = yamlfile.parse(given.encode(), at.file).plain()
+                values[name] = parse(given.encode(), at.file)[0].plain()
     return values
 
 

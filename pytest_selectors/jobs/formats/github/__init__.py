@@ -1,4 +1,4 @@
-"""GitHub Actions. `starts` says what starts a workflow, `run` reads its jobs, `steps` theirs."""
+"""GitHub Actions. `starts` and `scheduled` say what starts a workflow, and `run` reads its jobs."""
 
 from __future__ import annotations
 
@@ -10,15 +10,14 @@ from pytest_selectors.jobs.calls import Call, Declared
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.formats.common.gates import one_named
 from pytest_selectors.jobs.formats.common.record import JobRecord
-from pytest_selectors.jobs.formats.common.values import fields, key_lines, listed, text
-from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat
+from pytest_selectors.jobs.formats.common.schedules import in_environments, is_started_by
+from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat, root_of
 from pytest_selectors.jobs.formats.github import dispatches, starts
-from pytest_selectors.jobs.formats.github.run import WorkflowRun, start_workflow
-from pytest_selectors.jobs.formats.github.starters import scheduled_dispatches
+from pytest_selectors.jobs.formats.github.run import WorkflowRun, read_dispatched
+from pytest_selectors.jobs.formats.github.scheduled import scheduled_starts
 from pytest_selectors.jobs.formats.github.steps import JobSteps
 from pytest_selectors.jobs.formats.github.template import OF_START, WorkflowTemplate
 from pytest_selectors.jobs.schedule import Event
-from pytest_selectors.support.yamlfile import Yaml
 
 
 class Workflow(YamlFormat):
@@ -28,82 +27,68 @@ class Workflow(YamlFormat):
     links = dispatches.MARKS
 
     def fits(self) -> bool:
-        for job in self._jobs().values():
-            if self.documents[0].get("on") or job.get("runs-on"):
+        for job in self.document["jobs"].by_key.values():
+            if self.document["on"] or job["runs-on"]:
                 return True
-            if any(text(step.get("run")) for step in listed(job.get("steps"))):
-                return self.documents[0].get("version") is None  # CircleCI's have one
+            if any(step["run"].text for step in job["steps"].listed):
+                return not self.document["version"]  # CircleCI's have one
         return False
 
     def names(self) -> list[str]:
-        return list(self._jobs())
+        return list(self.document["jobs"].by_key)
 
     def jobs(self) -> list[Declared]:
-        workflow = self.documents[0]
-        sent = scheduled_dispatches(workflow, self.declaring, _root(self.file, self.declaring))
-        schedules = (*starts.schedules(workflow), *dict.fromkeys(one.schedule for one in sent))
-        runs = self._runs(JobRecord(Reading({}, self.file)))
+        scheduled = scheduled_starts(self.document, _rooted(self.declaring, self.file))
+        record = JobRecord(_rooted(Reading({}, self.file), self.file))
+        runs = self._runs_on_events(record)
         found = []
-        for name, line in key_lines(workflow.get("jobs")).items():
+        for name, job in self.document["jobs"].by_key.items():
             events: set[Event] = set()
             for run in runs:
                 if run.template.start.events and not run.gate(name).off:
                     events |= run.template.start.events
-            found.append(Declared(name, line, schedules, frozenset(events)))
+            environments = []
+            for _, start in scheduled:
+                environments += WorkflowRun.on(start, self.document, record).environments(name)
+            schedules = in_environments([schedule for schedule, _ in scheduled], environments)
+            found.append(Declared(name, job.key_line, schedules, frozenset(events)))
         return found
 
     def is_fragment(self, name: str | None) -> bool:
-        return starts.event_names(self.documents[0]) == ["workflow_call"]
+        return starts.event_names(self.document) == ["workflow_call"]
 
     def follow(self, record: JobRecord, context: JobContext, name: str | None) -> None:
-        if self._follow_dispatches(record, name):
+        reading = _rooted(record.reading, self.file)
+        for extra in self.documents[1:]:
+            record.include(extra, context)
+        if reading.schedule:
+            for schedule, start in scheduled_starts(self.document, reading):
+                if is_started_by(reading, [schedule]):
+                    WorkflowRun.on(start, self.document, record).read(name)
+            read_dispatched(record)
             return
-        runs = self._runs(record)
+        runs = self._runs_on_events(record)
         if name is not None:  # it is taken to run, so it is started in a way that lets it
             runs = [run for run in runs if not run.gate(name).off] or runs
-        if record.reading.events:
+        if reading.events:
             runs = [run for run in runs if run.template.start.events] or runs
         ways = [f"the workflow starts on {run.template.start}" for run in runs]
         for run, case in zip(runs, one_named(ways, runs[0].context), strict=True):
             WorkflowRun(record, run.workflow, run.template, case).read(name)
+        read_dispatched(record)
         if len(runs) > 1:
-            record.calls = [_without_start(call, record.reading) for call in record.calls]
-        for extra in self.documents[1:]:
-            record.include(extra, context)
+            record.calls = [_without_start(call, reading) for call in record.calls]
 
-    def _follow_dispatches(self, record: JobRecord, name: str | None) -> bool:
-        """Reads the runs that another workflow's schedule starts, if the reading is for one."""
-        reading, workflow = record.reading, self.documents[0]
-        if reading.schedule is None or not reading.schedule.started_by:
-            return False
-        root = reading.root = _root(self.file, reading)
-        sent = scheduled_dispatches(workflow, reading, root)
-        sent = [one for one in sent if one.schedule.text == reading.schedule.text]
-        for one in sent:
-            context = JobContext(reading, one.conditions, folder=root)
-            template = WorkflowTemplate(reading, root, one.start)
-            WorkflowRun(record, workflow, template, context).read(name)
-        return bool(sent)
-
-    def _runs(self, record: JobRecord) -> list[WorkflowRun]:
-        """A run for each way in which the workflow starts."""
-        reading, workflow = record.reading, self.documents[0]
-        root = reading.root = _root(self.file, reading)
-        runs = []
-        for start in starts.starts(reading, workflow):
-            template = WorkflowTemplate(reading, root, start)
-            runs.append(WorkflowRun(record, workflow, template, JobContext(reading, folder=root)))
-        return runs
-
-    def _jobs(self) -> dict[str, Yaml]:
-        return fields(self.documents[0].get("jobs"))
+    def _runs_on_events(self, record: JobRecord) -> list[WorkflowRun]:
+        every = starts.on_events(record.reading, self.document)
+        return [WorkflowRun.on(start, self.document, record) for start in every]
 
 
 class LocalAction(YamlFormat):
     """An action.yml on its own, with the defaults of its inputs."""
 
     def fits(self) -> bool:
-        return self.file.stem == "action" and self.documents[0].get("runs") is not None
+        return self.file.stem == "action" and bool(self.document["runs"])
 
     def names(self) -> list[str]:
         return []
@@ -112,18 +97,17 @@ class LocalAction(YamlFormat):
         return True
 
     def follow(self, record: JobRecord, context: JobContext, name: str | None) -> None:
-        reading, action = record.reading, self.documents[0]
-        root = reading.root = _root(self.file, reading)
-        start = starts.Start(None, inputs=starts.defaults(reading, action.get("inputs")))
-        steps = JobSteps(record, WorkflowTemplate(reading, root, start), start_workflow)
-        steps.action(action, replace(context, folder=root))
+        reading = _rooted(record.reading, self.file)
+        start = starts.Start(None, inputs=starts.inputs(reading, self.document["inputs"], {}))
+        steps = JobSteps(record, WorkflowTemplate(reading, start))
+        steps.action(self.document, replace(context, folder=reading.root))
+        read_dispatched(record)
 
 
-def _root(file: Path, reading: Reading) -> Path:
-    for folder in file.parents:
-        if folder.name == ".github":
-            return folder.parent
-    return reading.root or file.parent
+def _rooted(reading: Reading, file: Path) -> Reading:
+    above = [folder.parent for folder in file.parents if folder.name == ".github"]
+    reading.root = above[0] if above else root_of(file)
+    return reading
 
 
 def _without_start(call: Call, reading: Reading) -> Call:
@@ -131,7 +115,6 @@ def _without_start(call: Call, reading: Reading) -> Call:
     if call.command is None:
         return call
     env = dict(call.command.env)
-    for name in OF_START:
-        if name not in reading.values:
-            env.pop(name, None)
+    for name in set(OF_START) - reading.values.keys():
+        env.pop(name, None)
     return replace(call, command=replace(call.command, env=env))

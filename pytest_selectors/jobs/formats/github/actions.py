@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 
@@ -10,13 +11,13 @@ from msgspec.structs import replace
 from pytest_selectors.jobs import disk, scripts
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import containers
+from pytest_selectors.jobs.formats.common.checkouts import OtherCode, other_code
 from pytest_selectors.jobs.formats.common.record import JobRecord
-from pytest_selectors.jobs.formats.common.values import all_text, fields, listed, text
+from pytest_selectors.jobs.formats.common.values import JobYaml
 from pytest_selectors.jobs.formats.github.template import WorkflowTemplate
 from pytest_selectors.jobs.shell.clones import remotes_of
 from pytest_selectors.jobs.signs import mentions_call, names_tool
 from pytest_selectors.jobs.signs.passages import is_prose
-from pytest_selectors.support.yamlfile import Yaml
 
 # Actions that run one of their inputs as a script, and the input that gives its folder.
 SCRIPT_INPUTS = {
@@ -49,8 +50,8 @@ _SELECTING_INPUT = re.compile(
 )
 
 
-def name_of(step: Yaml) -> str:
-    return text(step.get("uses")).partition("@")[0].lower()
+def name_of(step: JobYaml) -> str:
+    return step["uses"].text.partition("@")[0].lower()
 
 
 def local_path(uses: str, root: Path) -> str | None:
@@ -72,36 +73,59 @@ def is_own_repository(repository: str, root: Path) -> bool:
     return any(re.search(ending, remote) for remote in remotes_of(root))
 
 
+def note_checkout(
+    record: JobRecord, step: JobYaml, template: WorkflowTemplate, is_sure: bool
+) -> bool:
+    """Notes what actions/checkout puts where. True if another repository takes this one's place."""
+    path = template.root / template.render(step["with"]["path"])
+    folder = Path(os.path.relpath(path, template.root))
+    if not is_own_repository(template.render(step["with"]["repository"]), template.root):
+        record.checkouts[folder] = OtherCode(step.at)
+        return folder == Path()
+    ref = template.render(step["with"]["ref"])
+    is_pushed = ref.removeprefix("refs/heads/") == template.start.branch
+    code = None if is_pushed else other_code(record.reading, step.at, "", ref)
+    if code or is_sure or folder not in record.checkouts:
+        record.checkouts[folder] = code
+    for other, held in record.checkouts.items():
+        record.reading.aliases.pop(template.root / other, None)
+        if other != Path() and (held is None or len(record.checkouts) == 1):
+            record.reading.aliases[template.root / other] = template.root
+    return False
+
+
 def read_action(
-    record: JobRecord, step: Yaml, template: WorkflowTemplate, context: JobContext
+    record: JobRecord, step: JobYaml, template: WorkflowTemplate, context: JobContext
 ) -> JobContext:
     """Reads a step that uses another repository's action, and gives the next step's context."""
-    action, given = name_of(step), step.get("with")
-    inside = replace(template.exported(context), knows_host=False)
+    action, given = name_of(step), step["with"]
     if action == "actions/github-script":
-        if not _STARTS_WORK.search(all_text(given)):  # so it can only name a command
+        if not _STARTS_WORK.search(given.all_text):  # so it can only name a command
             record.understand(given)
     elif re.search("(down|up)load-(workflow-)?artifact", action):
         record.understand(given)
     elif action.startswith("docker://"):
-        entrypoint, arguments = step.get("with", "entrypoint"), step.get("with", "args")
-        words = [template.render(entrypoint)] if entrypoint else []
-        words += containers.split(template.render(arguments))
-        parts = [*listed(entrypoint), *listed(arguments)]
-        containers.run(record, step.fields()["uses"], words, parts, inside)
+        words = list(map(template.render, given["entrypoint"].listed))
+        words += containers.split(template.render(given["args"]))
+        parts = given["entrypoint"].listed + given["args"].listed
+        containers.run(record, step["uses"], words, parts, _inside(template, context))
     elif names_tool(action) and not _RUNS_NO_NODES.search(action):
-        read_remote(record, step, "action", template, inside)
+        read_remote(record, step, "action", template, _inside(template, context))
     elif _LOADS_VARIABLES.search(action):
         loaded = scripts.load_env(context, action)
         return replace(loaded, later_env=loaded.later_env | loaded.env, later_needs=loaded.needs)
     elif re.search("secret|vault", action):  # which exports what its settings name
-        names = re.findall(r"\bDBT_\w+", " ".join([*fields(step.get("env")), all_text(given)]))
+        names = re.findall(r"\bDBT_\w+", " ".join([*step["env"].by_key, given.all_text]))
         context = _with_unknown(names, context)
-    context = after_code(all_text(given), context)
+    context = after_code(given.all_text, context)
     for pattern, exported in _EXPORTS.items():
         if re.fullmatch(pattern, action):
             return _with_unknown(exported.split(), context)
     return replace(context, knows_host=False)
+
+
+def _inside(template: WorkflowTemplate, context: JobContext) -> JobContext:
+    return replace(template.exported(context), knows_host=False)
 
 
 def after_code(code: str, context: JobContext) -> JobContext:
@@ -120,14 +144,13 @@ def _with_unknown(names: list[str], context: JobContext) -> JobContext:
 
 
 def read_remote(
-    record: JobRecord, caller: Yaml, noun: str, template: WorkflowTemplate, context: JobContext
+    record: JobRecord, caller: JobYaml, noun: str, template: WorkflowTemplate, context: JobContext
 ) -> None:
     """Another repository's workflow or action is taken to run the commands that it is given."""
-    uses = caller.fields()["uses"]
-    what = f"the {noun} {uses.text}"
-    commands: list[Yaml] = []
+    what = f"the {noun} {caller['uses'].text}"
+    commands: list[JobYaml] = []
     is_whole = True
-    for name, value in fields(caller.get("with")).items():
+    for name, value in caller["with"].by_key.items():
         given = template.render(value) if value.is_scalar else ""
         is_command = mentions_call(given) or given.startswith(("dbt ", "dataform "))
         if is_command and not is_prose(name, value):
@@ -137,36 +160,25 @@ def read_remote(
         elif _SELECTING_INPUT.fullmatch(name) and given:
             is_whole = False
     if not commands:
-        if names_tool(uses.text):  # so that one finding stands for it
-            record.understand(caller.get("with"))
-        record.not_in_repository(uses, what, context)
+        if names_tool(what):  # so that one finding stands for it
+            record.understand(caller["with"])
+        record.not_in_repository(caller["uses"], what, context)
     for index, command in enumerate(commands):
         if is_whole:
-            record.process(
-                command, template.script(command), context.placed(what, str(index), None)
-            )
+            inner = context.placed(what, str(index), None)
+            record.process(command, template.script(command), inner)
         else:
             record.refuse(command, f"{what} may add its other inputs to this command", context)
 
 
-def read_docker_action(
-    record: JobRecord, runs: Yaml, template: WorkflowTemplate, context: JobContext
+def note_docker_action(
+    record: JobRecord, runs: JobYaml, arguments: str, context: JobContext
 ) -> None:
-    image, entrypoint = runs.get("image"), runs.get("entrypoint")
-    if image is None:
-        return
-    parts = [*listed(entrypoint), *listed(runs.get("args"))]
-    words = [template.render(part) for part in parts]
-    if entrypoint or image.text.startswith("docker://"):
-        template, context = template.with_env(runs.get("env"), context)
-        inside = replace(template.exported(context), knows_host=False)
-        containers.run(record, image, words, parts, inside)
-        return
-    folder = Path(runs.file).parent
-    shows_tool = mentions_call(" ".join(words))
+    """A local action that runs an image is unread if its settings or its folder name the tool."""
+    folder, written = Path(runs.file).parent, f"{runs.all_text} {arguments}"
     for name in disk.names(folder):
         if disk.is_file(folder / name) and not name.startswith("action."):
-            shows_tool = shows_tool or names_tool(disk.read_text(folder / name))
-    if shows_tool:
-        cause = "this action builds an image with dbt or Dataform, which cannot be read"
-        record.refuse(image, cause, context)
+            written += disk.read_text(folder / name)
+    if names_tool(written):
+        cause = "this action runs an image with dbt or Dataform, which cannot be read"
+        record.refuse(runs["image"], cause, context)

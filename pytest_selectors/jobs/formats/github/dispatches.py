@@ -3,40 +3,38 @@
 from __future__ import annotations
 
 import json
+import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
+from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import containers, gates
-from pytest_selectors.jobs.formats.common.expressions import as_text, is_open
+from pytest_selectors.jobs.formats.common.checkouts import other_code
+from pytest_selectors.jobs.formats.common.expressions import is_open
 from pytest_selectors.jobs.formats.common.record import JobRecord
-from pytest_selectors.jobs.formats.common.values import all_text, fields, text, texts
-from pytest_selectors.jobs.formats.github import starts
-from pytest_selectors.jobs.formats.github.actions import is_own_repository, name_of
+from pytest_selectors.jobs.formats.common.values import JobYaml
+from pytest_selectors.jobs.formats.github import actions, starts
 from pytest_selectors.jobs.formats.github.template import WorkflowTemplate
+from pytest_selectors.jobs.signs import names_tool
 from pytest_selectors.model.placeholder import placeholder
-from pytest_selectors.support.yamlfile import Yaml
 
+MARKS = (b"workflow run", b"/dispatches", b"dispatch@", b"Dispatch", b"trigger-workflow")
+WORKFLOW_DISPATCH, REPOSITORY_DISPATCH = EVENTS = "workflow_dispatch", "repository_dispatch"
 _GH_LINE = re.compile(r"(?m)^[^#\n]*?\bgh workflow run +(.*)")
-_ONLY_GH_LINES = re.compile(r"gh workflow run [^\n;&|]*(\ngh workflow run [^\n;&|]*)*")
+# After such a line, the next one runs.
+_PLAIN_LINE = re.compile(r"#.*|(set|echo|gh workflow run) [^;&|]*|((ba)?sh )?[\w./-]+\.sh|")
 _API_DISPATCH = re.compile(r"/dispatches\b|create\w*Dispatch")
 _DISPATCHING_ACTION = re.compile(r"[\w-]+/.*(dispatch|trigger-workflow).*")
-MARKS = (b"workflow run", b"/dispatches", b"dispatch@", b"Dispatch", b"trigger-workflow")
-WORKFLOW_DISPATCH, REPOSITORY_DISPATCH = "workflow_dispatch", "repository_dispatch"
-EVENTS = (WORKFLOW_DISPATCH, REPOSITORY_DISPATCH)
-# The event that an action sends, and its inputs for the target, the values and the repository.
+_SCRIPT = re.compile(r"(?<![\w./-])(?:[\w./-]+\.(?:sh|bash|py|js)|\./[\w./-]+|make)(?![\w.])")
+_FOLDER = re.compile(r"(?:\bworking-directory|\bcd|-C) +([\w./-]+)")
+# The event that an action sends, and its input for the target.
 _ACTIONS = {
-    "benc-uk/workflow-dispatch": (WORKFLOW_DISPATCH, "workflow", "inputs", "repo"),
-    "peter-evans/repository-dispatch": (
-        REPOSITORY_DISPATCH,
-        "event-type",
-        "client-payload",
-        "repository",
-    ),
+    "benc-uk/workflow-dispatch": (WORKFLOW_DISPATCH, "workflow"),
+    "peter-evans/repository-dispatch": (REPOSITORY_DISPATCH, "event-type"),
 }
 
 
@@ -47,49 +45,78 @@ class DispatchRequest(Struct, frozen=True):
     target: str  # a workflow's file or name, or the type of a repository_dispatch
     values: dict[str, Any] | None = None  # None if they cannot be read
     is_sure: bool = False
+    repository: str = ""
+    ref: str = ""
 
 
-def dispatches(
-    record: JobRecord, step: Yaml, scripts: str, template: WorkflowTemplate, context: JobContext
-) -> Iterator[tuple[Yaml, WorkflowTemplate, JobContext]]:
-    """Each workflow that a step or the `scripts` that it runs start, ready to be read."""
-    for request in _requests(step, scripts, template):
-        workflows = []
-        for workflow in starts.loaded_workflows(template.root):
-            names = _names(workflow, request.event)
-            takes_any = not names and request.event in starts.event_names(workflow)
-            if request.target in names or is_open(request.target) or takes_any:
-                workflows.append(workflow)
+class Dispatch(Struct, frozen=True):
+    """A workflow that a step starts."""
+
+    workflow: JobYaml
+    start: starts.Start
+    context: JobContext
+
+
+def may_dispatch(job: JobYaml, workflow: JobYaml, root: Path) -> bool:
+    """By the text of a job, and of the scripts, actions and workflows that it names."""
+    written = f"{job.flattened}\n{workflow['defaults'].flattened}"
+    everything = f"{written}\n{_named_files(written, root)}".encode()
+    return any(mark in everything for mark in MARKS)
+
+
+def note(record: JobRecord, step: JobYaml, template: WorkflowTemplate, context: JobContext) -> None:
+    """Adds to the record each workflow that a step, or a script that it names, starts."""
+    for request in _requests(step, template, context):
+        record.understand(step["with"])
+        if not actions.is_own_repository(request.repository, template.root):
+            what = f"the workflow {request.target} of {request.repository}"
+            record.not_in_repository(step, what, context)
+            continue
+        workflows = _workflows_for(request, template.root)
+        code = other_code(record.reading, step.at, "", request.ref)
         if not workflows:
             record.not_in_repository(step, f"the workflow {request.target}", context)
-        record.understand(step.get("with"))
         for workflow in workflows:
             is_running = workflow.file in gates.path_to(context)
             if is_running or request.event not in starts.event_names(workflow):
+                continue
+            if code:
+                written = workflow.flattened
+                has_sign = names_tool(written + _named_files(written, template.root))
+                record.calls.append(code.unread(context.unread("", step.at, has_sign=has_sign)))
                 continue
             inner = gates.detached(step, context)
             if not request.is_sure or is_open(request.target):
                 words = f"the step starts {Path(workflow.file).name}"
                 inner = inner.when(gates.condition_at(workflow, context, words))
-            start = _start(workflow, request)
-            yield workflow, WorkflowTemplate(record.reading, template.root, start), inner
+            declared, values = workflow["on"][request.event]["inputs"], request.values
+            if values is None:
+                values = {name: placeholder(f"inputs.{name}") for name in declared.by_key}
+            inputs = starts.inputs(record.reading, declared, values, is_all=True)
+            payload = request.values if request.event == REPOSITORY_DISPATCH else None
+            start = starts.Start(request.event, inputs=inputs, payload=payload)
+            record.dispatches.append(Dispatch(workflow, start, inner))
 
 
-def _requests(step: Yaml, scripts: str, template: WorkflowTemplate) -> list[DispatchRequest]:
-    given, script = fields(step.get("with")), step.get("run")
+def _requests(
+    step: JobYaml, template: WorkflowTemplate, context: JobContext
+) -> list[DispatchRequest]:
+    given, action = step["with"], actions.name_of(step)
+    if action in _ACTIONS:
+        event, target = _ACTIONS[action]
+        values = _json(template.render(given.first_of("inputs", "client-payload")))
+        repository, ref = given.first_of("repo", "repository").text, template.render(given["ref"])
+        return [
+            DispatchRequest(event, template.render(given[target]), values, True, repository, ref)
+        ]
+    scripts = _named_files(step["run"].text, template.root, context.folder)
+    written = f"{step['run'].text}\n{scripts}\n{given.all_text}"
     found = []
-    if script and _GH_LINE.search(f"{script.text}\n{scripts}"):
-        source = f"{template.render(script)}\n{scripts}".replace("\\\n", " ").strip()
-        is_alone = bool(_ONLY_GH_LINES.fullmatch(source))
-        for line in _GH_LINE.findall(source):
-            found.append(_from_gh(containers.split(line), is_alone, template))
-    if name_of(step) in _ACTIONS:
-        event, *inputs = _ACTIONS[name_of(step)]
-        target, values, repository = map(given.get, inputs)
-        name = _in_repository(template.render(target), text(repository), template)
-        return [DispatchRequest(event, name, _json(template.render(values)), is_sure=True)]
-    written = f"{all_text(script)} {scripts} {all_text(step.get('with'))}"
-    if not _API_DISPATCH.search(written) and not _DISPATCHING_ACTION.fullmatch(name_of(step)):
+    if step["run"].is_scalar and _GH_LINE.search(written):
+        source = f"{template.render(step['run'])}\n{scripts}".replace("\\\n", " ")
+        is_sure = all(_PLAIN_LINE.fullmatch(line.strip()) for line in source.split("\n"))
+        found += [_from_gh(containers.split(line), is_sure) for line in _GH_LINE.findall(source)]
+    if not _API_DISPATCH.search(written) and not _DISPATCHING_ACTION.fullmatch(action):
         return found
     for workflow in starts.loaded_workflows(template.root):
         for event in EVENTS:
@@ -98,30 +125,48 @@ def _requests(step: Yaml, scripts: str, template: WorkflowTemplate) -> list[Disp
     return found or [DispatchRequest(REPOSITORY_DISPATCH, "that this step dispatches")]
 
 
-def _from_gh(words: list[str], is_sure: bool, template: WorkflowTemplate) -> DispatchRequest:
-    target, repository = "", ""
+@disk.remembered
+def _named_files(written: str, root: Path, folder: Path | None = None) -> str:
+    """The text of the scripts, Makefiles and local actions that this names, and that those do."""
+    folders, texts = [root, folder or root], {root: written}
+    pending = [written]
+    for text in pending:  # which grows
+        folders += [root / name for name in _FOLDER.findall(text) if root / name not in folders]
+        for name in dict.fromkeys(_SCRIPT.findall(text)):
+            names = ["Makefile"] if name == "make" else [name.lstrip("/")]
+            if not Path(name).suffix:
+                names += [f"{name}/action.yml", f"{name}/action.yaml"]
+            for path in [start / one for start in folders for one in names]:
+                file = Path(os.path.normpath(path))
+                if file not in texts and disk.is_file(file) and not disk.is_ignored(file, root):
+                    texts[file] = disk.read_text(file) if disk.size(file) < 2**20 else ""
+                    pending.append(texts[file])
+                    folders += [] if file.parent in folders else [file.parent]
+    return "\n".join(pending[1:])
+
+
+def _from_gh(words: list[str], is_sure: bool) -> DispatchRequest:
+    target, repository, ref = "", "", ""
     values: dict[str, Any] = {}
     is_whole = True
     rest = iter(words)
     for word in rest:
+        word, _, attached = word.partition("=")
         if word in ("-f", "-F", "--field", "--raw-field"):
-            name, _, value = next(rest, "").partition("=")
+            name, _, value = (attached or next(rest, "")).partition("=")
             is_computed = bool(re.search("[$`@]", value))
             values[name] = placeholder(f"inputs.{name}") if is_computed else value
         elif word in ("-R", "--repo"):
-            repository = next(rest, "")
+            repository = attached or next(rest, "")
         elif word in ("-r", "--ref"):
-            next(rest, "")
+            ref = re.sub(r"\$\{?GITHUB_\w+\}?", "", attached or next(rest, ""))
         elif target or word.startswith("-"):
             is_whole = False
         else:
             target = placeholder("a dispatch") if "$" in word or word.isdecimal() else word
-    target = _in_repository(target.removeprefix(".github/workflows/"), repository, template)
-    return DispatchRequest(WORKFLOW_DISPATCH, target, values if is_whole else None, is_sure)
-
-
-def _in_repository(target: str, repository: str, template: WorkflowTemplate) -> str:
-    return target if is_own_repository(repository, template.root) else f"{target} of {repository}"
+    target = target.removeprefix(".github/workflows/")
+    known = values if is_whole else None
+    return DispatchRequest(WORKFLOW_DISPATCH, target, known, is_sure, repository, ref)
 
 
 def _json(written: str) -> dict[str, Any] | None:
@@ -132,21 +177,19 @@ def _json(written: str) -> dict[str, Any] | None:
     return values if isinstance(values, dict) else None
 
 
-def _names(workflow: Yaml, event: str) -> list[str]:
-    """What a request may call this workflow. One with no types takes every repository_dispatch."""
+def _workflows_for(request: DispatchRequest, root: Path) -> list[JobYaml]:
+    """A workflow that lists no types takes every repository_dispatch."""
+    found = []
+    for workflow in starts.loaded_workflows(root):
+        names = _names(workflow, request.event)
+        takes_any = not names and request.event in starts.event_names(workflow)
+        if request.target in names or is_open(request.target) or takes_any:
+            found.append(workflow)
+    return found
+
+
+def _names(workflow: JobYaml, event: str) -> list[str]:
+    """What a request may call this workflow."""
     if event == WORKFLOW_DISPATCH:
-        return [Path(workflow.file).name, *texts(workflow.get("name"))]
-    return texts(workflow.get("on", event, "types"))
-
-
-def _start(workflow: Yaml, request: DispatchRequest) -> starts.Start:
-    if request.event == REPOSITORY_DISPATCH:
-        return starts.Start(request.event, payload=request.values)
-    inputs: dict[str, Any] = {}
-    for name, declared in fields(workflow.get("on", request.event, "inputs")).items():
-        if request.values is None:
-            inputs[name] = placeholder(f"inputs.{name}")
-        else:
-            value = request.values.get(name, text(declared.get("default")))
-            inputs[name] = starts.typed_input(declared, as_text(value))
-    return starts.Start(request.event, inputs=inputs)
+        return [Path(workflow.file).name, *workflow["name"].texts]
+    return workflow["on"][event]["types"].texts

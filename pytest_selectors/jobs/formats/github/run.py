@@ -14,21 +14,13 @@ from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.expressions import as_text, is_open
 from pytest_selectors.jobs.formats.common.record import JobRecord
-from pytest_selectors.jobs.formats.common.values import (
-    all_text,
-    combinations,
-    fields,
-    listed,
-    text,
-    texts,
-)
+from pytest_selectors.jobs.formats.common.values import JobYaml, combinations, merged
 from pytest_selectors.jobs.formats.common.yaml_format import load_documents
 from pytest_selectors.jobs.formats.github.actions import local_path, read_remote
-from pytest_selectors.jobs.formats.github.starts import event_names
+from pytest_selectors.jobs.formats.github.starts import Start, event_names
 from pytest_selectors.jobs.formats.github.steps import JobSteps
 from pytest_selectors.jobs.formats.github.template import STATUS_CHECK, WorkflowTemplate
 from pytest_selectors.model.placeholder import placeholder
-from pytest_selectors.support.yamlfile import Yaml
 
 _WORKFLOW_KEYS = "name run-name on env defaults concurrency permissions cache-mode jobs".split()
 _JOB_KEYS = """
@@ -38,32 +30,39 @@ _JOB_KEYS = """
 _HOSTED_RUNNER = re.compile(r"(ubuntu|windows|macos)-(latest|slim|[\d.]+)(-(arm|intel|x?large))?")
 _WRITES_VARIABLE = re.compile(r"""echo +["']?(\w+)=[^$\n]*>> *"?\$\{?GITHUB_ENV""")
 _RESULTS = {True: "success", False: "skipped"}
+_ONLY_ECHO = re.compile(r"echo [^\n;&|>]*\n?")
+_NAMED_FOR_APPROVAL = re.compile(r"(?i)approv|manual|(?<![a-z])gated?\b")
 
 
-def start_workflow(
-    record: JobRecord, workflow: Yaml, template: WorkflowTemplate, context: JobContext
-) -> None:
-    """Reads all the jobs of a workflow that a job calls or a step dispatches."""
-    record.mention(workflow.file)
-    elsewhere = structs.replace(context.elsewhere(), folder=template.root)
-    WorkflowRun(record, workflow, template, elsewhere).read(None)
+def read_dispatched(record: JobRecord) -> None:
+    """Reads the workflows that the steps in a record start, and those that their steps do."""
+    for one in record.dispatches:  # which grows
+        template = WorkflowTemplate(record.reading, one.start)
+        context = structs.replace(one.context.elsewhere(), folder=template.root)
+        record.mention(one.workflow.file)
+        WorkflowRun(record, one.workflow, template, context).read(None)
 
 
 class WorkflowRun:
     """One run of a workflow, started by an event or by another workflow."""
 
     def __init__(
-        self, record: JobRecord, workflow: Yaml, template: WorkflowTemplate, context: JobContext
+        self, record: JobRecord, workflow: JobYaml, template: WorkflowTemplate, context: JobContext
     ) -> None:
         self.record = record
         self.reading = record.reading
         self.workflow = workflow
         self.template = template
         self.context = context
-        self.jobs = fields(workflow.get("jobs"))
-        self.needs = {key: texts(job.get("needs")) for key, job in self.jobs.items()}
+        self.jobs = workflow["jobs"].by_key
+        self.needs = {key: job["needs"].texts for key, job in self.jobs.items()}
         self._gates: dict[str, JobContext] = {}
         self._outputs: dict[str, dict[str, str]] = {}
+
+    @classmethod
+    def on(cls, start: Start, workflow: JobYaml, record: JobRecord) -> WorkflowRun:
+        context = JobContext(record.reading, start.conditions, folder=record.reading.root)
+        return cls(record, workflow, WorkflowTemplate(record.reading, start), context)
 
     def read(self, name: str | None) -> None:
         self.record.include_others(self.workflow, self.context, "jobs", "run-name")
@@ -71,17 +70,31 @@ class WorkflowRun:
             if name in (None, key):
                 self._job(self.record, key, is_named=name is not None)
 
+    def environments(self, name: str) -> list[str]:
+        """Those of a job, of the jobs that it needs, and of the workflows that these call."""
+        template, found = replace(self.template, matrix=placeholder("matrix")), []
+        for key in [name, *gates.ancestors(name, self.needs)]:
+            job = self.workflow["jobs"][key]
+            found.append(template.fill(_environment(job), job.at))
+            called = self._called(self.record, job, template, self.context)
+            if called:
+                with self.reading.deeper(job.at):
+                    found += [one for other in called.jobs for one in called.environments(other)]
+        return found
+
     def gate(self, key: str) -> JobContext:
         """A skip passes down the whole chain of `needs`, to each job that tests no status."""
-        job = self.jobs.get(key)
-        if job is None:  # GitHub refuses the workflow
+        job = self.workflow["jobs"][key]
+        if not job:  # GitHub refuses the workflow
             return self.context.switched_off()
         if key not in self._gates:
             with self.reading.deeper(job.at):
                 context = self._after_needed(key)
                 if _tests_status(job):
                     context = self.context
-                context = self._template_of(key).under_if(job.get("if"), context)
+                context = self._template_of(key).under_if(job["if"], context)
+            if _waits_for_approval(key, job):
+                context = gates.doubt(job["environment"], context, f"the job {key} is approved")
             context = gates.doubting_keys(self.workflow, _WORKFLOW_KEYS, context)
             self._gates[key] = gates.doubting_keys(job, _JOB_KEYS, context)
         return self._gates[key]
@@ -108,13 +121,11 @@ class WorkflowRun:
         if path[1:] == ["result"]:
             return ... if has_run is None else _RESULTS[has_run]
         self.reading.made_by(".".join(["needs", *path]), job.at)
-        if not has_run or len(path) != 3 or job.get("outputs") is None:
+        if not has_run or len(path) != 3 or not job["outputs"]:
             return ...
         if key not in self._outputs:
             self._outputs[key] = {}
-            aliases = self.reading.aliases
             self._outputs[key] = self._job(JobRecord(self.reading), key, is_named=True)
-            self.reading.aliases = aliases
         value = self._outputs[key].get(path[2])
         return ... if value is None or is_open(value) else value
 
@@ -123,71 +134,92 @@ class WorkflowRun:
         job, template = self.jobs[key], replace(self._template_of(key), status="success")
         context = gates.own_gate(self.context, self.gate(key), is_named)
         context = context.placed(self.workflow.file, key, gates.ancestors(key, self.needs))
-        if not is_named:
-            context = context.named(key)
+        context = context.named("" if is_named else key)
         record.include(job, context.decided_by(job.at))
+        context = context.decided_by(
+            *[one.at for one in job["strategy"].listed + job["with"].listed]
+        )
         rows = _matrix(template, job)
-        after = None if text(job.get("strategy", "max-parallel")) == "1" else ()
+        after = None if job["strategy"]["max-parallel"].text == "1" else ()
         outputs: dict[str, str] = {}
         for index, row in enumerate(rows):
             leg = context.placed(f"matrix of {key}", str(index), after)
-            for key_of_values in ("strategy", "with"):
-                leg = leg.decided_by(*[value.at for value in listed(job.get(key_of_values))])
-            with self.reading.deeper(job.at):
-                if job.get("uses"):
+            with self.reading.deeper(job.at), record.on_another_machine():
+                if job["uses"]:
                     self._call(record, job, replace(template, matrix=row), leg)
                 else:
                     outputs = self._steps(record, job, replace(template, matrix=row), leg)
         return outputs if len(rows) == 1 and context.off == self.context.off else {}
 
     def _steps(
-        self, record: JobRecord, job: Yaml, template: WorkflowTemplate, context: JobContext
+        self, record: JobRecord, job: JobYaml, template: WorkflowTemplate, context: JobContext
     ) -> dict[str, str]:
-        for env in (self.workflow.get("env"), job.get("container", "env"), job.get("env")):
-            if env:
-                template, context = template.with_env(env, context.decided_by(env.at))
-        set_by_steps = tuple(_WRITES_VARIABLE.findall(all_text(job)))
-        steps = JobSteps(record, replace(template, set_by_steps=set_by_steps), start_workflow)
-        steps.defaults = fields(self.workflow.get("defaults", "run"))
-        steps.defaults |= fields(job.get("defaults", "run"))
-        runner = template.fill(all_text(job.get("runs-on")), job.at).lower()
+        for env in filter(None, [self.workflow["env"], job["container"]["env"], job["env"]]):
+            template, context = template.with_env(env, context.decided_by(env.at))
+        set_by_steps = tuple(_WRITES_VARIABLE.findall(job.all_text))
+        template = replace(template, set_by_steps=set_by_steps, step_outputs={})
+        defaults = merged(self.workflow["defaults"], job["defaults"])["run"]
+        steps = JobSteps(record, template, defaults)
+        runner = template.fill(job["runs-on"].all_text, job.at).lower()
         if "windows" in runner:
             steps.default_shell = "pwsh"
-        elif job.get("container"):
+        elif job["container"]:
             steps.default_shell = "sh -e"
-        knows_host = bool(_HOSTED_RUNNER.fullmatch(runner)) and not job.get("container")
-        self.reading.aliases = {}
-        steps.read(listed(job.get("steps")), structs.replace(context, knows_host=knows_host))
-        return steps.template.variables(job.get("outputs"))
+        knows_host = bool(_HOSTED_RUNNER.fullmatch(runner)) and not job["container"]
+        steps.read(job["steps"], structs.replace(context, knows_host=knows_host))
+        return template.variables(job["outputs"])
 
     def _call(
-        self, record: JobRecord, job: Yaml, template: WorkflowTemplate, context: JobContext
+        self, record: JobRecord, job: JobYaml, template: WorkflowTemplate, context: JobContext
     ) -> None:
-        uses = job.fields()["uses"]
-        path = local_path(uses.text, template.root)
-        file = self.reading.find(context.path(path)) if path else None
-        if file is None:
+        called = self._called(record, job, template, context)
+        if called is None:
             read_remote(record, job, "workflow", template, context.elsewhere().decided_by(job.at))
             return
+        record.understand(job["uses"])
+        record.include(job["with"], context, "inputs")
+        record.mention(called.workflow.file)
+        called.read(None)
+
+    def _called(
+        self, record: JobRecord, job: JobYaml, template: WorkflowTemplate, context: JobContext
+    ) -> WorkflowRun | None:
+        """The run of the repository's workflow that a job uses."""
+        path = local_path(job["uses"].text, template.root)
+        file = self.reading.find(context.path(path)) if path else None
+        if file is None:
+            return None
         called = load_documents(file)[0]
-        record.understand(uses)
-        record.include(job.get("with"), context, "inputs")
-        passed = template.arguments(called.get("on", "workflow_call", "inputs"), job.get("with"))
-        inner = WorkflowTemplate(self.reading, template.root, template.start, passed)
-        is_callable = "workflow_call" in event_names(called)
-        start_workflow(record, called, inner, context.switched_off_if(not is_callable))
+        passed = template.passed_to(called["on"]["workflow_call"]["inputs"], job["with"])
+        inner = context.elsewhere().switched_off_if("workflow_call" not in event_names(called))
+        its_template = WorkflowTemplate(self.reading, template.start, passed)
+        return WorkflowRun(
+            record, called, its_template, structs.replace(inner, folder=template.root)
+        )
 
 
-def _tests_status(job: Yaml) -> bool:
+def _environment(job: JobYaml) -> str:
+    return job["environment"].text or job["environment"]["name"].text
+
+
+def _waits_for_approval(key: str, job: JobYaml) -> bool:
+    """Most environments only hold secrets. One that is named so, or runs nothing, holds the job."""
+    if not job["environment"]:
+        return False
+    is_idle = all(_ONLY_ECHO.fullmatch(step["run"].text) for step in job["steps"].listed)
+    return is_idle or bool(_NAMED_FOR_APPROVAL.search(f"{key} {_environment(job)}"))
+
+
+def _tests_status(job: JobYaml) -> bool:
     """Whether a job may run although one that it needs has not succeeded."""
-    condition = text(job.get("if"))
+    condition = job["if"].text
     return bool(STATUS_CHECK.search(condition)) or ("success()" in condition and "||" in condition)
 
 
-def _matrix(template: WorkflowTemplate, job: Yaml) -> list[Any]:
+def _matrix(template: WorkflowTemplate, job: JobYaml) -> list[Any]:
     """The matrix's rows. One that is not known has a single row, which is a placeholder."""
-    written = job.get("strategy", "matrix") or job.get("strategy")
-    if written is None or (written.is_mapping and not job.get("strategy", "matrix")):
+    written = job["strategy"]["matrix"] if job["strategy"].is_mapping else job["strategy"]
+    if not written:
         return [{}]
     matrix = template.data(written)
     if not isinstance(matrix, dict):

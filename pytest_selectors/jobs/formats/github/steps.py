@@ -3,43 +3,30 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from msgspec import structs
 
 from pytest_selectors.errors import Location
-from pytest_selectors.jobs import disk, scripts
+from pytest_selectors.jobs import scripts
 from pytest_selectors.jobs.conditions import FAILED
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.expressions import as_text
 from pytest_selectors.jobs.formats.common.record import JobRecord
-from pytest_selectors.jobs.formats.common.values import (
-    all_text,
-    fields,
-    identity,
-    is_false,
-    listed,
-    text,
-)
+from pytest_selectors.jobs.formats.common.values import ABSENT, JobYaml
 from pytest_selectors.jobs.formats.common.yaml_format import load_documents
-from pytest_selectors.jobs.formats.github import actions, checkouts
-from pytest_selectors.jobs.formats.github.dispatches import dispatches
+from pytest_selectors.jobs.formats.github import actions, dispatches
 from pytest_selectors.jobs.formats.github.template import WorkflowTemplate
 from pytest_selectors.jobs.shell import SHELLS
 from pytest_selectors.jobs.shell.wrappers import program
 from pytest_selectors.jobs.signs import mentions_call
-from pytest_selectors.support.yamlfile import Yaml
-
-StartWorkflow = Callable[[JobRecord, Yaml, WorkflowTemplate, JobContext], None]
 
 _STEP_KEYS = """
-    id name if uses with run shell working-directory env continue-on-error timeout-minutes
-    background wait wait-all cancel parallel
+    id name if uses with run shell working-directory env continue-on-error timeout-minutes parallel
 """.split()
-_CANCELS_RUN = re.compile(r"gh run cancel|/cancel-action@|cancelWorkflowRun")
+_HOLDS_RUN = re.compile(r"gh run cancel|/cancel-action@|cancelWorkflowRun|approval[\w-]*@")
 _SHELL_LINES = {"bash": "bash -eo pipefail", "sh": "sh -e"}
 # Without these, a script means the same to PowerShell and cmd as to bash.
 _WINDOWS_SYNTAX = re.compile(
@@ -47,118 +34,113 @@ _WINDOWS_SYNTAX = re.compile(
 )
 
 
+@dataclass
 class JobSteps:
     """Reads steps in turn. Their outputs, and what they write to $GITHUB_ENV, reach later ones."""
 
-    def __init__(
-        self, record: JobRecord, template: WorkflowTemplate, start_workflow: StartWorkflow
-    ) -> None:
-        self.record = record
-        self.reading = record.reading
-        self.template = replace(template, step_outputs={})
-        self.start_workflow = start_workflow
-        self.defaults: dict[str, Yaml] = {}
-        self.default_shell = "bash -e"
-        self.foreign: list[checkouts.ForeignCheckout] = []
+    record: JobRecord
+    template: WorkflowTemplate  # whose `step_outputs` are filled in
+    defaults: JobYaml = ABSENT
+    default_shell: str = "bash -e"
 
-    def read(self, steps: list[Yaml], context: JobContext, is_parallel: bool = False) -> JobContext:
+    def read(self, steps: JobYaml, context: JobContext, is_parallel: bool = False) -> JobContext:
         first = context
-        for index, step in enumerate(steps):
+        for index, step in enumerate(steps.listed):
             before = first if is_parallel else context
             template = replace(self.template, env=self.template.env | before.later_env)
-            inner = template.under_if(step.get("if"), structs.replace(before, outputs={}))
-            if is_parallel:
-                inner = inner.placed(identity(steps[0]), str(index))
+            inner = template.under_if(step["if"], structs.replace(before, outputs={}))
+            if step["background"]:
+                inner = gates.detached(step, inner.in_turn(steps.id, index))
+            elif is_parallel:
+                inner = inner.placed(steps.id, str(index))
             else:
-                inner = inner.in_turn(identity(steps[0]), index)
-            if _is_set(step.get("background")):
-                inner = gates.detached(step, inner)
-                if any(other.get("cancel") for other in steps):
-                    inner = gates.doubt(step, inner, "no step cancels it")
-            with self.reading.deeper(step.at):
-                end = self._step(step, template, gates.doubting_keys(step, _STEP_KEYS, inner))
+                inner = inner.in_turn(steps.id, index)
+            inner = gates.doubting_keys(step, _STEP_KEYS, inner)
+            template, inner = template.with_env(step["env"], inner)
+            with self.record.reading.deeper(step.at):
+                end = self._step(step, template, inner)
             if inner.off == before.off:
                 is_sure = inner.conditions == before.conditions and not is_parallel
-                context = self._after(step, context, end, is_sure)
-                if _CANCELS_RUN.search(all_text(step)) and FAILED not in inner.conditions:
-                    context = gates.doubt(step, context, "no earlier step cancels the run")
+                context = self._after(step, template, context, end, is_sure)
+                if _HOLDS_RUN.search(step.all_text) and FAILED not in inner.conditions:
+                    context = gates.doubt(step, context, "no earlier step holds or cancels the run")
         return context
 
-    def action(self, action: Yaml, context: JobContext) -> JobContext:
+    def action(self, action: JobYaml, context: JobContext) -> JobContext:
         """Reads a local action. The net searches the files of one that is not composite."""
         self.record.include_others(action, context)
         self.record.mention(action.file)
         self.template.action = Path(action.file).parent
-        runs = action.get("runs")
-        if runs and text(runs.get("using")) != "composite":
-            actions.read_docker_action(self.record, runs, self.template, context)
+        runs = action["runs"]
+        if runs["image"]:
+            arguments = self.template.fill(runs["args"].all_text, runs.at)
+            actions.note_docker_action(self.record, runs, arguments, context)
+        if runs["using"].text != "composite":
             context = structs.replace(context, knows_host=False)
-        end = self.read(listed(action.get("runs", "steps")), context)
+        end = self.read(runs["steps"], context)
         outputs = {}
-        for name, output in fields(action.get("outputs")).items():
-            outputs[name] = self.template.render(output.get("value"))
+        for name, output in action["outputs"].by_key.items():
+            outputs[name] = self.template.render(output["value"])
         return structs.replace(end, outputs=outputs)
 
-    def _step(self, step: Yaml, template: WorkflowTemplate, context: JobContext) -> JobContext:
-        template, context = template.with_env(step.get("env"), context)
-        name, step_id = step.get("name"), text(step.get("id"))
-        context = context.named(text(name), template.render(name), step_id).decided_by(step.at)
+    def _step(self, step: JobYaml, template: WorkflowTemplate, context: JobContext) -> JobContext:
+        reading, name = context.reading, step["name"]
+        context = context.named(name.text, template.render(name), step["id"].text)
+        context = context.decided_by(step.at)
         self.record.include(step, context)
-        files_before = {step.file, *self.reading.accounted}
-        count, foreign = len(self.record.calls), list(self.foreign)
+        if step["run"].is_scalar:
+            folder = step["working-directory"] or self.defaults["working-directory"]
+            context = context.cd(template.render(folder))
+        files_before = {step.file, *reading.accounted}
         end = self._work(step, template, context)
-        for index, call in enumerate(self.record.calls[count:], count):
-            self.record.calls[index] = checkouts.unread_if_foreign(call, foreign, template.root)
+        dispatches.note(self.record, step, template, context)
 
-        files = sorted(self.reading.accounted.keys() - files_before)
-        code = [step.at, *map(Location, files)]
-        self.reading.made_by(f"steps.{step_id}", *code)
+        code = [step.at, *map(Location, sorted(reading.accounted.keys() - files_before))]
+        reading.made_by(f"steps.{step['id'].text}", *code)
         for variable, _ in end.later_env.items() - context.later_env.items():
-            self.reading.made_by(variable, *code)
-        scripts_run = ""
-        if step.get("run"):
-            scripts_run = "\n".join(map(disk.read_text, filter(disk.is_file, files)))
-        for workflow, its_template, inner in dispatches(
-            self.record, step, scripts_run, template, context
-        ):
-            self.record.dispatched.append((workflow.file, its_template.start, inner))
-            self.start_workflow(self.record, workflow, its_template, inner)
+            reading.made_by(variable, *code)
         return end
 
-    def _after(self, step: Yaml, before: JobContext, end: JobContext, is_sure: bool) -> JobContext:
+    def _after(
+        self,
+        step: JobYaml,
+        template: WorkflowTemplate,
+        before: JobContext,
+        end: JobContext,
+        is_sure: bool,
+    ) -> JobContext:
         """The context of the next step. It can rely only on what a step that has ended wrote."""
-        after = before.after(end)
-        if actions.name_of(step) == "actions/checkout":
-            after = checkouts.after_checkout(step, self.template, after, self.foreign)
-        outputs = dict(end.outputs)
-        if not is_sure or _is_set(step.get("background")) or _is_set(step.get("continue-on-error")):
+        after, outputs = before.after(end), end.outputs
+        is_checkout = actions.name_of(step) == "actions/checkout"
+        if is_checkout and actions.note_checkout(self.record, step, template, is_sure):
+            # So that none of this repository's scripts is read in the place of another's.
+            after = after.cd(before.reading.value_or_placeholder("github.workspace"))
+        if not is_sure or (step["continue-on-error"] and not step["continue-on-error"].is_false):
             outputs, after = {}, scripts.join(before, after)
-        self.template.step_outputs[text(step.get("id"))] = outputs
+        self.template.step_outputs[step["id"].text] = outputs
         knows_host = before.knows_host and end.knows_host
         return structs.replace(after, knows_host=knows_host, conditions=before.conditions)
 
-    def _work(self, step: Yaml, template: WorkflowTemplate, context: JobContext) -> JobContext:
-        script, given = step.get("run"), fields(step.get("with"))
-        if step.get("parallel"):
-            return self.read(listed(step.get("parallel")), context, is_parallel=True)
-        if script and script.is_scalar:
-            keys = self.defaults | step.fields()
-            context = context.cd(template.render(keys.get("working-directory")))
-            return self._run(script, template.render(keys.get("shell")), template, context)
-        if step.get("uses") is None:
+    def _work(self, step: JobYaml, template: WorkflowTemplate, context: JobContext) -> JobContext:
+        if step["parallel"]:
+            return self.read(step["parallel"], context, is_parallel=True)
+        if step["run"].is_scalar:
+            shell = template.render(step["shell"] or self.defaults["shell"])
+            return self._run(step["run"], shell, template, context)
+        if not step["uses"]:
             return context
-        path = actions.local_path(text(step.get("uses")), template.root)
+        path = actions.local_path(step["uses"].text, template.root)
         if path:
-            return self._use_local(step, path, template, context)
-        script_input, folder_input = actions.SCRIPT_INPUTS.get(actions.name_of(step), ("", ""))
-        if script_input not in given:
+            return self._use_local(step, context.path(path), template, context)
+        script, folder = actions.SCRIPT_INPUTS.get(actions.name_of(step), ("", ""))
+        if not step["with"][script]:
             return actions.read_action(self.record, step, template, context)
-        inner = context.cd(template.render(given.get(folder_input)))
+        inner = context.cd(template.render(step["with"][folder]))
         inner = structs.replace(inner, knows_host=False)  # some run it in a container
-        return context.after(self._run(given[script_input], "bash", template, inner))
+        return context.after(self._run(step["with"][script], "bash", template, inner))
 
     def _run(
-        self, script: Yaml, shell_name: str, template: WorkflowTemplate, context: JobContext
+        self, script: JobYaml, shell_name: str, template: WorkflowTemplate, context: JobContext
     ) -> JobContext:
         shell_line = _SHELL_LINES.get(shell_name, shell_name.replace("{0}", "").strip())
         shell_line = shell_line or self.default_shell
@@ -170,26 +152,21 @@ class JobSteps:
             if mentions_call(source):
                 cause = f"a step whose shell is {interpreter} cannot be read"
                 self.record.refuse(script, cause, context)
-            return actions.after_code(all_text(script), context)
+            return actions.after_code(script.text, context)
         return self.record.process(script, source, template.exported(context), shell_line)
 
     def _use_local(
-        self, step: Yaml, path: str, template: WorkflowTemplate, context: JobContext
+        self, step: JobYaml, folder: Path, template: WorkflowTemplate, context: JobContext
     ) -> JobContext:
-        uses, folder = step.fields()["uses"], context.path(path)
-        file = self.reading.find(folder / "action.yml") or self.reading.find(folder / "action.yaml")
+        find = context.reading.find
+        file = find(folder / "action.yml") or find(folder / "action.yaml")
         if file is None:
-            self.record.not_in_repository(uses, f"the action {uses.text}", context)
+            self.record.not_in_repository(step["uses"], f"the action {step['uses'].text}", context)
             return structs.replace(context, knows_host=False)
         action = load_documents(file)[0]
-        if action.get("runs", "steps") or action.get("runs", "args"):
-            self.record.include(step.get("with"), context, "inputs")
-        passed = template.arguments(action.get("inputs"), step.get("with"))
-        inner = replace(template, passed={name: as_text(value) for name, value in passed.items()})
-        steps = JobSteps(self.record, inner, self.start_workflow)
-        steps.foreign = self.foreign
-        return steps.action(action, context)
-
-
-def _is_set(flag: Yaml | None) -> bool:
-    return flag is not None and not is_false(flag)
+        if action["runs"]["steps"]:
+            self.record.include(step["with"], context, "inputs")
+        inputs = template.passed_to(action["inputs"], step["with"])
+        passed = {name: as_text(value) for name, value in inputs.items()}
+        inner = replace(template, passed=passed, step_outputs={})
+        return JobSteps(self.record, inner).action(action, context)

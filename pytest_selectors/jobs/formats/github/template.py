@@ -6,34 +6,24 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from msgspec import structs
 
-from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs import scripts
-from pytest_selectors.jobs.conditions import FAILED, Condition, Verdict
+from pytest_selectors.jobs.conditions import FAILED, Condition
 from pytest_selectors.jobs.context import JobContext, Reading
-from pytest_selectors.jobs.formats.common import expressions
-from pytest_selectors.jobs.formats.common.expressions import Dialect, as_text, dig, is_open
-from pytest_selectors.jobs.formats.common.gates import condition_at, described, path_to
+from pytest_selectors.jobs.formats.common.expressions import as_text, dig, is_open, named
+from pytest_selectors.jobs.formats.common.gates import described, doubt, path_to
 from pytest_selectors.jobs.formats.common.template import Template
-from pytest_selectors.jobs.formats.common.values import fields, text
+from pytest_selectors.jobs.formats.common.values import JobYaml
 from pytest_selectors.jobs.formats.github.starts import Start
 from pytest_selectors.jobs.shell.values import PULL_REQUEST_BRANCH
 from pytest_selectors.model.placeholder import placeholder
-from pytest_selectors.support.yamlfile import Yaml
 
 # The runner's variables that depend on how the workflow starts.
-OF_START = (
-    "GITHUB_EVENT_NAME",
-    "GITHUB_HEAD_REF",
-    "GITHUB_BASE_REF",
-    "GITHUB_REF",
-    "GITHUB_REF_NAME",
-)
+OF_START = "GITHUB_EVENT_NAME GITHUB_HEAD_REF GITHUB_BASE_REF GITHUB_REF GITHUB_REF_NAME".split()
 STATUS_CHECK = re.compile(r"(?i)\b(always|cancelled|failure)\(\)")
 _OF_ONE_WORKFLOW = ("inputs", "steps", "needs", "matrix")
 _CONCLUSION = "github.event.workflow_run.conclusion"
@@ -47,7 +37,6 @@ class WorkflowTemplate(Template):
     pattern = re.compile(r"(?s)\$\{\{(.{0,2000}?)\}\}")
 
     reading: Reading
-    root: Path
     start: Start
     passed: dict[str, Any] | None = None  # the inputs of a called workflow or action
     matrix: Any = None
@@ -58,8 +47,34 @@ class WorkflowTemplate(Template):
     set_by_steps: tuple[str, ...] = ()  # variables that a step may write to $GITHUB_ENV
     status: str = "success"  # of all that ran before. A placeholder if some of it may be skipped
 
-    def dialect(self) -> Dialect:
-        return _dialect(self.status)
+    @property
+    def root(self) -> Path:
+        assert self.reading.root
+        return self.reading.root
+
+    def is_equal(self, left: Any, right: Any) -> bool:
+        """Unlike types are compared as numbers, so `true` is not `'true'`."""
+        if isinstance(left, str) and isinstance(right, str):
+            return left.lower() == right.lower()
+        try:
+            return float(left or 0) == float(right or 0)
+        except (TypeError, ValueError):
+            return False
+
+    def functions(self) -> dict[str, Callable[..., Any]]:
+        status = self.status
+        return {
+            "always": lambda: True,
+            "success": lambda: placeholder("success()") if is_open(status) else status == "success",
+            "failure": lambda: status == "failure",
+            "cancelled": lambda: status == "cancelled",
+            "fromjson": lambda value: json.loads(as_text(value)),
+            "startswith": lambda whole, part: _lower(whole).startswith(_lower(part)),
+            "endswith": lambda whole, part: _lower(whole).endswith(_lower(part)),
+            "contains": self._contains,
+            "format": _format,
+            "join": _join,
+        }
 
     def lookup(self, name: str) -> Any:
         context, *path = name.split(".")
@@ -82,21 +97,12 @@ class WorkflowTemplate(Template):
             return _typed(given) if context == "github" else given
         return self.reading.value_or_placeholder(name) if known is ... else known
 
-    def with_env(
-        self, env: Yaml | None, context: JobContext
-    ) -> tuple[WorkflowTemplate, JobContext]:
+    def with_env(self, env: JobYaml, context: JobContext) -> tuple[WorkflowTemplate, JobContext]:
         """Adds an `env` key's variables. One that is a single expression may set any."""
-        if env is None or not env.is_scalar:
-            return replace(self, env=self.env | self.variables(env)), context
-        variables = self.data(env)
-        if isinstance(variables, dict):
-            known = {name: as_text(value) for name, value in variables.items()}
-            return replace(self, env=self.env | known), context
-        expression = self.lone_expression(env.text)
-        if expression is None:
-            raise SelectorsError("`env` must be a mapping", env.at)
-        loaded = scripts.load_env(context, expression.strip())
-        return replace(self, env=self.env | loaded.env), loaded
+        if env.is_scalar:
+            loaded = scripts.load_env(context, (self.lone_expression(env.text) or "env").strip())
+            return replace(self, env=self.env | loaded.env), loaded
+        return replace(self, env=self.env | self.variables(env)), context
 
     def exported(self, context: JobContext) -> JobContext:
         """With the variables that a step's process gets."""
@@ -120,55 +126,51 @@ class WorkflowTemplate(Template):
             context = structs.replace(context, variables=unset | context.variables)
         return context.with_env(provided | self.env)
 
-    def under_if(self, condition: Yaml | None, context: JobContext) -> JobContext:
+    def under_if(self, condition: JobYaml, context: JobContext) -> JobContext:
         """The context behind an `if`."""
-        if condition is None or condition.is_null:
-            return context
-        verdict = self._decide(condition)
-        if verdict is None:
-            return self._undecided(condition, context)
+        written = condition.text
+        expression = self.lone_expression(written) or written
+        verdict = True if condition.is_null else self.decide(expression)
         if verdict:
             return context
-        if STATUS_CHECK.search(condition.text) or _CONCLUSION in condition.text:
+        if "${{" in written and written != f"${{{{{expression}}}}}":  # GitHub may take it for text
+            return doubt(condition, context)
+        if verdict is None:
+            return self._undecided(condition, expression, context)
+        if STATUS_CHECK.search(written) or _CONCLUSION in written:
             for trouble in ("failure", "cancelled"):
-                if replace(self, status=trouble)._decide(condition) is not False:
+                if replace(self, status=trouble).decide(expression) is not False:
                     return context.when(FAILED)
         return context.switched_off()
 
-    def arguments(self, declared: Yaml | None, given: Yaml | None) -> dict[str, Any]:
+    def passed_to(self, declared: JobYaml, given: JobYaml) -> dict[str, Any]:
         """The inputs that a local workflow or action gets from its caller's `with`."""
         inputs: dict[str, Any] = {}
-        for name, entry in fields(declared).items():
-            default = entry.get("default")
-            if default:
-                inputs[name] = self.data(default)
-            elif text(entry.get("type")) == "boolean":
+        for name, entry in declared.by_key.items():
+            if entry["default"]:
+                inputs[name] = self.data(entry["default"])
+            elif entry["type"].text == "boolean":
                 inputs[name] = False
-        for name, value in fields(given).items():
-            inputs[name] = self.data(value)
-        return inputs
+        return inputs | self.arguments(given)
 
-    def _decide(self, condition: Yaml) -> Verdict:
-        expression = self.lone_expression(condition.text)
-        if expression is None and "${{" in condition.text:
-            return None
-        return expressions.decide(expression or condition.text, self.dialect(), self.lookup)
-
-    def _undecided(self, condition: Yaml, context: JobContext) -> JobContext:
+    def _undecided(self, condition: JobYaml, expression: str, context: JobContext) -> JobContext:
         """Steps that test the same thing share a condition, unless it may change between them."""
-        written = condition.text
-        have_run = self.step_outputs.keys() >= set(re.findall(r"steps\.([\w-]+)", written))
-        if _CHANGES_IN_A_JOB.search(written) or STATUS_CHECK.search(written) or not have_run:
-            return context.when(condition_at(condition, context))
-        expression = self.lone_expression(written) or written
+        have_run = self.step_outputs.keys() >= set(re.findall(r"steps\.([\w-]+)", expression))
+        if _CHANGES_IN_A_JOB.search(expression) or STATUS_CHECK.search(expression) or not have_run:
+            return doubt(condition, context)
         scope = f"{condition.file} {path_to(context)}"
-        for question, holds in expressions.open_questions(expression, self.dialect(), self.lookup):
+        for question, holds in self.open_questions(expression):
             key = f"{scope} {question!r}"
             if holds:
                 context = context.when(Condition(described(condition), key, is_quoted=False))
             else:
-                context = context.when(Condition(expressions.named(question), key, holds))
+                context = context.when(Condition(named(question), key, holds))
         return context
+
+    def _contains(self, whole: Any, part: Any) -> bool:
+        if isinstance(whole, list):
+            return any(self.is_equal(item, part) for item in whole)
+        return _lower(part) in _lower(whole)
 
     def _input(self, name: str) -> Any:
         declared = dig(self.start.inputs, [name])
@@ -223,37 +225,8 @@ def _typed(given: str) -> Any:
     return {"true": True, "false": False}.get(given, given)
 
 
-@cache
-def _dialect(status: str) -> Dialect:
-    functions: dict[str, Callable[..., Any]] = {
-        "always": lambda: True,
-        "success": lambda: placeholder("success()") if is_open(status) else status == "success",
-        "failure": lambda: status == "failure",
-        "cancelled": lambda: status == "cancelled",
-        "fromjson": lambda value: json.loads(as_text(value)),
-        "startswith": lambda whole, part: as_text(whole).lower().startswith(as_text(part).lower()),
-        "endswith": lambda whole, part: as_text(whole).lower().endswith(as_text(part).lower()),
-        "contains": _contains,
-        "format": _format,
-        "join": _join,
-    }
-    return Dialect(_is_equal, functions)
-
-
-def _is_equal(left: Any, right: Any) -> bool:
-    """Unlike types are compared as numbers, so `true` is not `'true'`."""
-    if isinstance(left, str) and isinstance(right, str):
-        return left.lower() == right.lower()
-    try:
-        return float(left or 0) == float(right or 0)
-    except (TypeError, ValueError):
-        return False
-
-
-def _contains(whole: Any, part: Any) -> bool:
-    if isinstance(whole, list):
-        return any(_is_equal(item, part) for item in whole)
-    return as_text(part).lower() in as_text(whole).lower()
+def _lower(value: Any) -> str:
+    return as_text(value).lower()
 
 
 def _format(pattern: str, *values: Any) -> str:

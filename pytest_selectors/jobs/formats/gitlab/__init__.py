@@ -13,7 +13,7 @@ from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.formats.common.record import JobRecord
-from pytest_selectors.jobs.formats.common.values import key_lines, text
+from pytest_selectors.jobs.formats.common.schedules import doubted, in_environments
 from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat
 from pytest_selectors.jobs.formats.gitlab.files import PipelineFiles
 from pytest_selectors.jobs.formats.gitlab.graph import JobGraph
@@ -22,8 +22,8 @@ from pytest_selectors.jobs.formats.gitlab.run import PipelineRun
 from pytest_selectors.jobs.schedule import Event, Schedule
 
 _ROOT_FILE = ".gitlab-ci.yml"
-_JOB_KEYS = {"stage", "before_script", "rules", "variables", "only"}
-_TOP_KEYS = {"default", "include", "stages", "variables", "workflow", "image", "before_script"}
+_JOB_KEYS = ["stage", "before_script", "rules", "variables", "only"]
+_TOP_KEYS = ["default", "include", "stages", "variables", "workflow", "image", "before_script"]
 _SCHEDULE = Schedule("a pipeline schedule")  # whose cron is kept in the project's settings
 _SOURCES = {"push": Event.MERGE, "merge_request_event": Event.REVIEW}
 
@@ -35,15 +35,15 @@ class Pipeline(YamlFormat):
     links = (b"extends:", b"!reference", b"script:")  # any job may inherit a before_script
 
     def fits(self) -> bool:
-        top = self.documents[-1].fields()
-        if "gitlab" in self.file.name + self.file.parent.name and "apiVersion" not in top:
+        top = self.documents[-1]
+        if "gitlab" in self.file.name + self.file.parent.name and not top["apiVersion"]:
             return True
-        has_header = len(self.documents) == 2 and list(self.documents[0].fields()) == ["spec"]
-        for job in top.values():
-            if text(job.get("extends")) or ((job.get("extends") or job).is_list and job.is_mapping):
+        has_header = len(self.documents) == 2 and list(self.document.by_key) == ["spec"]
+        for job in top.by_key.values():
+            if job["extends"].is_scalar or job["extends"].is_list:
                 return True
-            if job.get("script") or (job.get("run") and job.get("stage")):
-                if has_header or job.fields().keys() & _JOB_KEYS or top.keys() & _TOP_KEYS:
+            if job["script"] or (job["run"] and job["stage"]):
+                if has_header or job.first_of(*_JOB_KEYS) or top.first_of(*_TOP_KEYS):
                     return True
                 with suppress(SelectorsError):
                     return self._entry != self.file or bool(self._parents(self._unstarted))
@@ -58,10 +58,9 @@ class Pipeline(YamlFormat):
 
     def jobs(self) -> list[Declared]:
         files = self._gathered(self._unstarted, self._entry)
-        schedules = self._schedules(files)
-        graphs = {}
+        schedules, graphs = self._schedules(files), {}
         for source in ("schedule", *_SOURCES):
-            graphs[source] = JobGraph(files, replace(self._unstarted, source=source))
+            graphs[source] = JobGraph(files, RuleReader(self._unstarted.reading, source))
         missing = [entry for entry in files.missing if entry.file == str(self.file)]
         found = [Declared("include", missing[0].at.line)] if missing else []
         for name, line in self._lines.items():
@@ -69,8 +68,9 @@ class Pipeline(YamlFormat):
             for source, event in _SOURCES.items():
                 if self._is_loaded is not False and graphs[source].may_start_itself(name):
                     events.add(event)
+            own = in_environments(schedules, graphs["schedule"].environments(name))
             is_by_hand = name.startswith(".") or graphs["schedule"].is_manual(name)
-            found.append(Declared(name, line, () if is_by_hand else schedules, frozenset(events)))
+            found.append(Declared(name, line, () if is_by_hand else own, frozenset(events)))
         return found
 
     def is_fragment(self, name: str | None) -> bool:
@@ -78,34 +78,31 @@ class Pipeline(YamlFormat):
 
     def follow(self, record: JobRecord, context: JobContext, name: str | None) -> None:
         rules = RuleReader(record.reading, "schedule" if record.reading.schedule else None)
-        context = replace(context, folder=self._root)
-        parents = self._parents(rules)
-        for parent in parents:
-            run = PipelineRun(record, self._gathered(rules, self._root / _ROOT_FILE), rules)
-            run.job(parent, context, is_named=True, in_child=name)
+        context, parents = replace(context, folder=self._root), self._parents(rules)
+        files = self._gathered(rules, self._root / _ROOT_FILE if parents else self._entry)
+        run = PipelineRun(record, JobGraph(files, rules))
         if parents:
+            for parent in parents:
+                run.job(parent, context, is_named=True, in_child=name)
             return
-        files, own = self._gathered(rules, self._entry), self._gathered(rules, self.file)
-        run = PipelineRun(record, files, rules)
+        own = self._gathered(rules, self.file)
         if name in (None, "include"):
             run.note_missing(own.missing, context)
-        for job in files.job_names():
-            if job == name:
-                run.job(job, context, is_named=True)
-            elif (
-                name is None and not job.startswith(".") and (job in own.top or job in self._lines)
-            ):
+        if name in files.job_names():
+            run.job(name, context, is_named=True)
+        for job in files.visible_jobs():
+            if name is None and (own.top[job] or job in self._lines):
                 run.job(job, context.named(job), is_named=False)
 
-    def _schedules(self, files: PipelineFiles) -> tuple[Schedule, ...]:
+    def _schedules(self, files: PipelineFiles) -> list[Schedule]:
         is_expected = expects_schedule(files.conditions_of_jobs())
         if is_expected is False or self._is_loaded is False:
-            return ()
+            return []
         if is_expected is None:
-            return (replace(_SCHEDULE, condition="the project has a pipeline schedule"),)
+            return doubted([_SCHEDULE], "the project has a pipeline schedule")
         if self._is_loaded is None:
-            return (replace(_SCHEDULE, condition=f"GitLab is set to read {self.file.name}"),)
-        return (_SCHEDULE,)
+            return doubted([_SCHEDULE], f"GitLab is set to read {self.file.name}")
+        return [_SCHEDULE]
 
     @cached_property
     def _unstarted(self) -> RuleReader:
@@ -113,13 +110,8 @@ class Pipeline(YamlFormat):
 
     @cached_property
     def _root(self) -> Path:
-        repository = disk.repository_of(self.file.parent)
-        if repository:
-            return repository
-        for folder in self.file.parents:
-            if disk.is_file(folder / _ROOT_FILE):
-                return folder
-        return self.file.parent
+        above = (folder for folder in self.file.parents if disk.is_file(folder / _ROOT_FILE))
+        return disk.repository_of(self.file.parent) or next(above, self.file.parent)
 
     @cached_property
     def _entry(self) -> Path:
@@ -135,21 +127,22 @@ class Pipeline(YamlFormat):
         root_file = self._root / _ROOT_FILE
         if self._entry == root_file:
             return True
-        if not disk.is_file(root_file):
-            return None
         if self._parents(self._unstarted):
             return False
-        return None if self._gathered(self._unstarted, root_file).missing else False
+        if not disk.is_file(root_file) or self._gathered(self._unstarted, root_file).missing:
+            return None
+        return False
 
     @cached_property
     def _lines(self) -> dict[str, int]:
         """The jobs that this file defines, under the names that its inputs give them."""
         files = self._gathered(self._unstarted, self._entry)
         lines: dict[str, int] = {}
-        for body in files.bodies:
-            if body.file == str(self.file):
-                lines |= key_lines(body)
-        return {name: lines[name] for name in files.job_names() if name in lines}
+        for name in files.job_names():
+            for job in files.definitions(name):
+                if job.file == str(self.file):
+                    lines[name] = job.key_line
+        return lines
 
     def _parents(self, rules: RuleReader) -> list[str]:
         """The root file's jobs that start this file as a child pipeline."""
@@ -157,11 +150,7 @@ class Pipeline(YamlFormat):
         if self._entry == root_file or not disk.is_file(root_file):
             return []
         files = self._gathered(rules, root_file)
-        found = []
-        for name in files.visible_jobs():
-            if files.child(files.merged_job(name), rules).holds(self.file):
-                found.append(name)
-        return found
+        return [name for name in files.visible_jobs() if files.child(name, rules).holds(self.file)]
 
     def _gathered(self, rules: RuleReader, file: Path) -> PipelineFiles:
         files = PipelineFiles(rules, self._root)

@@ -3,32 +3,21 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from functools import cached_property
 
-from msgspec.structs import replace
-
-from pytest_selectors.jobs.conditions import Condition, Verdict, all_of
+from pytest_selectors.jobs.conditions import Condition, all_of
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common.gates import ancestors, doubt, path_to
-from pytest_selectors.jobs.formats.common.values import (
-    combinations,
-    is_true,
-    listed,
-    text,
-    texts,
-)
+from pytest_selectors.jobs.formats.common.values import ABSENT, JobYaml, combinations
 from pytest_selectors.jobs.formats.gitlab.files import MissingJob, PipelineFiles
 from pytest_selectors.jobs.formats.gitlab.rules import RuleOutcome, RuleReader
-from pytest_selectors.support.yamlfile import Yaml
 
 AUTOMATIC = {"on_success", "always", "delayed"}
 
 
-def matrix_rows(job: Yaml) -> list[dict[str, str]]:
+def matrix_rows(job: JobYaml) -> list[dict[str, str]]:
     rows: list[dict[str, str]] = []
-    for entry in listed(job.get("parallel", "matrix")):
-        axes = {name: texts(values) for name, values in entry.fields().items()}
-        rows += combinations(axes, entry.at)
+    for entry in job["parallel"]["matrix"].listed:
+        rows += combinations({name: axis.texts for name, axis in entry.by_key.items()}, entry.at)
     return rows or [{}]
 
 
@@ -39,13 +28,11 @@ class JobGraph:
         self.files = files
         self.rules = rules
         self.jobs = {name: files.merged_job(name) for name in files.visible_jobs()}
-        self.outcomes = {name: self._outcomes(name) for name in self.jobs}
-        listed_stages = [stage.text for stage in files.flat(files.top.get("stages"))]
+        self.workflow = rules.outcomes(files.flat(files.top["workflow"]["rules"]))
+        self.outcomes = {name: self._outcomes(job) for name, job in self.jobs.items()}
+        listed_stages = [stage.text for stage in files.flat(files.top["stages"])]
         self.stages = [".pre", *(listed_stages or ["build", "test", "deploy"]), ".post"]
-
-    def workflow_rules(self) -> list[Yaml]:
-        workflow = self.files.top.get("workflow")
-        return self.files.flat(workflow.get("rules")) if workflow else []
+        self.waits_for = {name: self._waits_for(name) for name in self.jobs}
 
     def whens(self, name: str) -> set[str]:
         return {outcome.when for outcome in self.outcomes.get(name, [])}
@@ -54,28 +41,31 @@ class JobGraph:
         return self.whens(name) - {"never"} == {"manual"}
 
     def may_start_itself(self, name: str) -> bool:
-        workflow = self.workflow_rules()
-        if all(outcome.when == "never" for outcome in self.rules.outcomes(workflow)):
+        is_left_out = all(outcome.when == "never" for outcome in self.workflow)
+        if is_left_out or self.whens(name).isdisjoint(AUTOMATIC):
             return False
-        if self.whens(name).isdisjoint(AUTOMATIC):
-            return False
-        asks_for_it = workflow or self.jobs[name].get("rules") or self.jobs[name].get("only")
-        return bool(asks_for_it) or self.rules.source != "merge_request_event"
+        has_rules = self.files.top["workflow"]["rules"] or self.jobs[name].first_of("rules", "only")
+        return bool(has_rules) or self.rules.source != "merge_request_event"
+
+    def environments(self, name: str) -> list[str]:
+        """Those of a job, and of the jobs that it waits for."""
+        names = [name, *ancestors(name, self.waits_for)]
+        written = [self.jobs.get(other, ABSENT)["environment"] for other in names]
+        return [environment.text or environment["name"].text for environment in written]
 
     def behind_others(self, name: str, context: JobContext) -> JobContext:
         """Behind each job that may hold this one back, by its absence or by waiting for someone."""
         for other in self.jobs:
-            if "never" not in self.whens(other):
-                absent = [need for need in self._needs(other) if self._is_absent(need)]
-                if absent:  # GitLab then refuses the whole pipeline
-                    return context.switched_off()
+            for needed, need in self._needs(other).items():
+                is_absent = not need["optional"].is_true and self.whens(needed) == {"never"}
+                if is_absent and "never" not in self.whens(other):
+                    return context.switched_off()  # GitLab then refuses the whole pipeline
         if name in self.jobs and self._stage(name) not in self.stages:
             context = doubt(self.jobs[name], context, "its stage is among the pipeline's")
         for waiter in [name, *ancestors(name, self.waits_for)]:
-            needs = {_name_of(need): need for need in self._needs(waiter)}
+            needs = self._needs(waiter)
             for other in [*self.waits_for.get(waiter, []), *needs]:
-                verdict = self._lets_go_on(other, needs.get(other))
-                if verdict is not True:
+                if self._may_hold_back(other, needs.get(other, ABSENT)):
                     words = f"the job {other} runs"
                     context = context.when(Condition(words, f"{words} {path_to(context)}"))
         return context
@@ -84,8 +74,8 @@ class JobGraph:
         """The jobs that have ended when this one starts. None if that is not known."""
         if name not in self.jobs or self._stage(name) not in self.stages:
             return None
-        rules = listed(self.jobs[name].get("rules"))
-        if any(entry.get("needs") or entry.get("parallel") for entry in rules + self._needs(name)):
+        entries = [*self.jobs[name]["rules"].listed, *self._needs(name).values()]
+        if any(entry.first_of("needs", "parallel") for entry in entries):
             return None
         through_present = {name: self.waits_for[name]}
         for other, earlier in self.waits_for.items():
@@ -93,29 +83,22 @@ class JobGraph:
                 through_present[other] = earlier
         found = []
         for other in ancestors(name, through_present):
-            trigger = self.jobs[other].get("trigger")
-            if trigger is None or trigger.get("strategy"):  # else its pipeline goes on by itself
+            trigger = self.jobs[other]["trigger"]
+            if not trigger or trigger["strategy"]:  # else its pipeline goes on by itself
                 found.append(other)
         return found
 
-    @cached_property
-    def waits_for(self) -> dict[str, list[str]]:
-        """The jobs that each one needs, or else those of the earlier stages."""
-        found = {}
-        for name, job in self.jobs.items():
-            needs, stage = job.get("needs"), self._stage(name)
-            earlier = [_name_of(need) for need in self._needs(name)]
-            if needs is None or needs.is_null:
-                stages = self.stages[: self.stages.index(stage)] if stage in self.stages else []
-                earlier = [other for other in self.jobs if self._stage(other) in stages]
-            found[name] = [other for other in earlier if self.whens(other) - {"never"}]
-        return found
+    def _waits_for(self, name: str) -> list[str]:
+        """The jobs that it needs, or else those of the earlier stages."""
+        earlier, stage = list(self._needs(name)), self._stage(name)
+        if self.jobs[name]["needs"].is_null and stage in self.stages:
+            stages = self.stages[: self.stages.index(stage)]
+            earlier = [other for other in self.jobs if self._stage(other) in stages]
+        return [other for other in earlier if self.whens(other) - {"never"}]
 
-    def _outcomes(self, name: str) -> list[RuleOutcome]:
-        job = self.jobs[name]
+    def _outcomes(self, job: JobYaml) -> list[RuleOutcome]:
         found: list[RuleOutcome] = []
-        for row in matrix_rows(job):
-            rules = replace(self.rules, known=self.rules.known | row)
+        for rules in map(self.rules.with_row, matrix_rows(job)):
             is_let_in = rules.lets_in(job)
             if job.file in self.files.doubts:
                 is_let_in = all_of([is_let_in, None])
@@ -123,32 +106,25 @@ class JobGraph:
                 found.append(RuleOutcome("never"))
             if is_let_in is not False:
                 try:
-                    found += rules.outcomes(self.files.flat(job.get("rules")), job)
+                    found += rules.outcomes(self.files.flat(job["rules"]), job)
                 except MissingJob:
                     found += [RuleOutcome("never"), RuleOutcome("on_success")]
         return found
 
-    def _needs(self, name: str) -> list[Yaml]:
-        """Those that are jobs of this pipeline."""
-        with suppress(MissingJob, KeyError):
-            needs = self.files.flat(self.jobs[name].get("needs"))
-            return [need for need in needs if not (need.get("project") or need.get("pipeline"))]
-        return []
+    def _needs(self, name: str) -> dict[str, JobYaml]:
+        """Those that are jobs of this pipeline, by their names."""
+        found = {}
+        with suppress(MissingJob):
+            for need in self.files.flat(self.jobs.get(name, ABSENT)["needs"]):
+                if not need.first_of("project", "pipeline"):
+                    found[need.text or need["job"].text] = need
+        return found
 
-    def _is_absent(self, need: Yaml) -> bool:
-        return not is_true(need.get("optional")) and self.whens(_name_of(need)) == {"never"}
-
-    def _lets_go_on(self, other: str, need: Yaml | None) -> Verdict:
-        if need is None:
-            return None if any(outcome.blocks for outcome in self.outcomes[other]) else True
-        whens = self.whens(other) or {"never"}
-        if is_true(need.get("optional")):
-            whens -= {"never"}
-        return True if whens <= AUTOMATIC else None
+    def _may_hold_back(self, other: str, need: JobYaml) -> bool:
+        if not need:
+            return any(outcome.blocks for outcome in self.outcomes[other])
+        harmless = AUTOMATIC | {"never"} if need["optional"].is_true else AUTOMATIC
+        return not (self.whens(other) or {"never"}) <= harmless
 
     def _stage(self, name: str) -> str:
-        return text(self.jobs[name].get("stage")) or "test"
-
-
-def _name_of(need: Yaml) -> str:
-    return need.text or text(need.get("job"))
+        return self.jobs[name]["stage"].text or "test"

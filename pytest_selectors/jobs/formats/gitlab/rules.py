@@ -3,29 +3,18 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec import Struct
 
 from pytest_selectors.jobs.conditions import Verdict, all_of, any_of, opposite
 from pytest_selectors.jobs.context import Reading
-from pytest_selectors.jobs.formats.common import expressions
-from pytest_selectors.jobs.formats.common.expressions import Dialect, is_open
-from pytest_selectors.jobs.formats.common.values import (
-    all_text,
-    fields,
-    is_false,
-    is_true,
-    text,
-    texts,
-)
-from pytest_selectors.support.yamlfile import Yaml
+from pytest_selectors.jobs.formats.common.expressions import Expressions, is_open
+from pytest_selectors.jobs.formats.common.values import ABSENT, JobYaml
 
-_DIALECT = Dialect(lambda left, right: left == right, has_boolean_logic=True)
 _TESTS_SCHEDULE = re.compile(r"""CI_PIPELINE_SOURCE\}? *([=!])(?:= *["']|~ */[^/]*)schedule""")
-_RULE_KEYS = """
-    if changes exists when variables allow_failure start_in interruptible auto_cancel
-""".split()
+_RULE_KEYS = "if changes when variables allow_failure start_in interruptible auto_cancel".split()
 _SOURCE_OF_REF = {
     "schedules": "schedule",
     "pushes": "push",
@@ -38,44 +27,49 @@ class RuleOutcome(Struct, frozen=True):
     """What becomes of a job if one of its rules is the first to match, or if none does."""
 
     when: str
-    rule: Yaml | None = None
+    rule: JobYaml = ABSENT
     blocks: bool = False  # it waits for a person, and later stages wait for it
 
 
-class RuleReader(Struct, frozen=True):
+@dataclass
+class RuleReader(Expressions):
     """Whoever starts a pipeline can override the file's variables, so a rule on one is open."""
+
+    has_boolean_logic = True
 
     reading: Reading
     source: str | None  # the value of CI_PIPELINE_SOURCE, if it is known
-    known: dict[str, str] = {}  # from a matrix, or from the job that starts a child pipeline
+    known: dict[str, str] = field(default_factory=dict)  # from a matrix, or a parent's job
 
-    def outcomes(self, rules: list[Yaml], job: Yaml | None = None) -> list[RuleOutcome]:
+    def with_row(self, row: dict[str, str]) -> RuleReader:
+        return RuleReader(self.reading, self.source, self.known | row)
+
+    def outcomes(self, rules: list[JobYaml], job: JobYaml = ABSENT) -> list[RuleOutcome]:
         """Each distinct outcome that the rules can have."""
-        when = text(fields(job).get("when")) or "on_success"
-        may_fail = fields(job).get("allow_failure")
-        written = fields(job).get("rules")
-        if not rules and not (written and written.is_list):
-            return [RuleOutcome(when, blocks=when == "manual" and is_false(may_fail))]
+        when = job["when"].text or "on_success"
+        if not rules and not job["rules"].is_list:
+            return [RuleOutcome(when, blocks=when == "manual" and job["allow_failure"].is_false)]
         found: dict[object, RuleOutcome] = {}
         for rule in rules:
             applies = self._applies(rule)
             if applies is False:
                 continue
-            own_when = text(rule.get("when")) or when
-            allowed = rule.get("allow_failure") or may_fail
-            is_optional = is_true(allowed) or (allowed is None and rule.get("when") is None)
-            blocks = own_when == "manual" and not is_optional
-            variables = rule.get("variables")
-            key = own_when, blocks, tuple(fields(variables)), all_text(variables)
-            found.setdefault(key, RuleOutcome(own_when, rule, blocks))
+            own_when = rule["when"].text or when
+            allowed = rule["allow_failure"] or job["allow_failure"]
+            is_optional = allowed.is_true or not (allowed or rule["when"])
+            outcome = RuleOutcome(own_when, rule, blocks=own_when == "manual" and not is_optional)
+            found.setdefault((own_when, outcome.blocks, rule["variables"].flattened), outcome)
             if applies:
                 return list(found.values())
         return [*found.values(), RuleOutcome("never")]
 
-    def lets_in(self, job: Yaml) -> Verdict:
+    def lets_in(self, job: JobYaml) -> Verdict:
         """`only` needs all its keys to match, and `except` any."""
-        only, excepted = self._matches(job.get("only")), self._matches(job.get("except"))
+        only, excepted = self._matches(job["only"]), self._matches(job["except"])
         return all_of([all_of(only), opposite(any_of(excepted))])
+
+    def is_equal(self, left: Any, right: Any) -> bool:
+        return bool(left == right)
 
     def lookup(self, name: str) -> Any:
         if name in self.known:
@@ -89,30 +83,22 @@ class RuleReader(Struct, frozen=True):
             return None
         return self.reading.value_or_placeholder(name)
 
-    def _applies(self, rule: Yaml) -> Verdict:
-        condition, changes = rule.get("if"), rule.get("changes")
-        verdicts: list[Verdict] = []
-        if condition:
-            verdicts.append(expressions.decide(condition.text, _DIALECT, self.lookup))
+    def _applies(self, rule: JobYaml) -> Verdict:
+        verdicts = [self.decide(rule["if"].text)] if rule["if"] else []
         # With no push to compare, every file counts as changed.
-        if changes and (self.source != "schedule" or changes.get("compare_to")):
+        if rule["changes"] and (self.source != "schedule" or rule["changes"]["compare_to"]):
             verdicts.append(None)
-        if rule.get("exists") or not rule.is_mapping or rule.fields().keys() - _RULE_KEYS:
+        if not rule.is_mapping or rule.by_key.keys() - _RULE_KEYS:
             verdicts.append(None)
         return all_of(verdicts)
 
-    def _matches(self, clause: Yaml | None) -> list[Verdict]:
-        if clause is None or clause.is_null:
+    def _matches(self, clause: JobYaml) -> list[Verdict]:
+        if clause.is_null:
             return []
         verdicts: list[Verdict] = []
-        for key, value in (clause.fields() or {"refs": clause}).items():
-            if key == "refs":
-                verdicts.append(any_of(map(self._is_ref, texts(value))))
-            elif key == "variables":
-                either = " || ".join(f"({item})" for item in texts(value))
-                verdicts.append(expressions.decide(either, _DIALECT, self.lookup))
-            else:
-                verdicts.append(None)
+        for key, value in (clause.by_key or {"refs": clause}).items():
+            test = {"refs": self._is_ref, "variables": self.decide}.get(key)
+            verdicts.append(any_of(map(test, value.texts)) if test else None)
         return verdicts
 
     def _is_ref(self, ref: str) -> Verdict:
@@ -124,15 +110,17 @@ class RuleReader(Struct, frozen=True):
         return False if source == "merge_request_event" else None
 
 
-def expects_schedule(conditions: list[tuple[str, Yaml]]) -> Verdict:
-    """True if something is let in on a schedule, and None if one is only kept out of it."""
+def expects_schedule(conditions: list[tuple[str, JobYaml]]) -> Verdict:
+    """True if something is let in on a schedule, and None if a condition only speaks of one."""
     verdicts: list[Verdict] = []
     for key, condition in conditions:
-        keeps_out = key == "except" or text(condition.get("when")) == "never"
-        written = text(condition.get("if")) if key == "rules" else all_text(condition)
+        keeps_out = key == "except" or condition["when"].text == "never"
+        written = condition["if"].text if key == "rules" else condition.all_text
         signs = _TESTS_SCHEDULE.findall(written)
         if key != "rules" and "schedules" in written.split():
             signs.append("=")
-        for sign in signs:
-            verdicts.append(True if (sign == "=") != keeps_out else None)
+        if any((sign == "=") != keeps_out for sign in signs):
+            return True
+        if re.search("(?i)schedul|cron|nightly|daily|hourly|weekly", written):
+            verdicts.append(None)
     return any_of(verdicts)

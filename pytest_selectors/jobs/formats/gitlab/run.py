@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -12,60 +12,44 @@ from pytest_selectors.jobs.conditions import FAILED
 from pytest_selectors.jobs.context import JobContext, bounded
 from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.record import JobRecord
-from pytest_selectors.jobs.formats.common.template import Template
-from pytest_selectors.jobs.formats.common.values import (
-    all_text,
-    fields,
-    identity,
-    is_false,
-    is_true,
-    script,
-    text,
-    texts,
-)
-from pytest_selectors.jobs.formats.gitlab.files import MissingJob, PipelineFiles
+from pytest_selectors.jobs.formats.common.template import Template, set_by
+from pytest_selectors.jobs.formats.common.values import ABSENT, JobYaml
+from pytest_selectors.jobs.formats.gitlab.files import MissingJob
 from pytest_selectors.jobs.formats.gitlab.graph import AUTOMATIC, JobGraph, matrix_rows
 from pytest_selectors.jobs.formats.gitlab.rules import RuleOutcome, RuleReader
 from pytest_selectors.jobs.signs import names_tool
-from pytest_selectors.jobs.signs.passages import is_prose
-from pytest_selectors.support.yamlfile import Yaml
 
-_READ_APART = ("before_script", "script", "after_script", "variables", "rules", "extends")
+_READ_APART = ["before_script", "script", "after_script", "variables", "rules", "extends"]
 _JOB_KEYS = """
     run trigger stage needs dependencies only except when start_in allow_failure parallel inherit
     image services hooks cache artifacts environment secrets id_tokens identity inputs tags timeout
     retry interruptible resource_group coverage release pages publish description
     manual_confirmation dast_configuration
 """.split()
-_JOB_KEYS += _READ_APART
 _STARTS_PIPELINE = re.compile(r"/trigger/pipeline|\bglab ci run")
 _REFERENCE = re.compile(r"\$(?:\$|(\w+)|\{(\w+)\})")
-# A variable's definition. None where only a run can tell.
-Written = dict[str, Yaml | None]
+Written = dict[
+    str, JobYaml
+]  # each variable's definition, which is absent where only a run can tell
 
 
 class PipelineRun:
     """One pipeline. `forwarded` are the variables from its parent, which override its own."""
 
     def __init__(
-        self,
-        record: JobRecord,
-        files: PipelineFiles,
-        rules: RuleReader,
-        forwarded: dict[str, str] | None = None,
+        self, record: JobRecord, graph: JobGraph, forwarded: Mapping[str, str] = {}
     ) -> None:
         self.record = record
         self.reading = record.reading
-        self.files = files
-        self.rules = rules
-        self.graph = JobGraph(files, rules)
-        self.forwarded = forwarded or {}
+        self.graph = graph
+        self.files = graph.files
+        self.forwarded = forwarded
 
-    def note_missing(self, includes: list[Yaml], context: JobContext) -> None:
+    def note_missing(self, includes: list[JobYaml], context: JobContext) -> None:
         for entry in includes:
-            parts = [entry, *map(entry.get, ("local", "project", "file", "component", "artifact"))]
-            named = " ".join(filter(None, map(text, parts)))
-            named = re.sub(r"//\S*@|\?.*", "", named or text(entry.get("remote")))  # no token
+            keys = ("local", "project", "file", "component", "artifact", "remote")
+            named = " ".join(filter(None, [entry.text, *(entry[key].text for key in keys)]))
+            named = re.sub(r"//\S*@|\?.*", "", named)  # no token
             self.record.include(entry, context)
             self.record.not_in_repository(entry, f"the include {named}", context)
 
@@ -75,119 +59,106 @@ class PipelineRun:
         """`in_child` picks one job of the child pipeline that this one starts."""
         own = self.files.top[name]
         gated = gates.own_gate(context, self.graph.behind_others(name, context), is_named)
-        pipeline = self.files.bodies[-1].file
-        context = gated.placed(pipeline, name, self.graph.ended_before(name)).decided_by(own.at)
-        context = context.switched_off_if(name.startswith("."))
+        context = gated.placed(self.files.top.file, name, self.graph.ended_before(name))
+        context = context.decided_by(own.at).switched_off_if(name.startswith("."))
         is_taken_to_run = is_named and not self.reading.schedule
         try:
             job = self.files.job(name, own.at)
+            self._note_undecided_includes(name, job, context)
             for index, row in enumerate(matrix_rows(job)):
                 leg = context.placed(f"matrix of {name}", str(index))
-                for rules, inner in self._cases(name, job, row, leg, is_taken_to_run):
-                    of_rule = fields(fields(rules[-1]).get("variables"))  # which override a matrix
-                    kept = {key: value for key, value in row.items() if key not in of_rule}
-                    self._run(name, job, self._written(job, rules), kept, inner, in_child)
+                for of_workflow, rule, inner in self._cases(job, row, leg, is_taken_to_run):
+                    kept = {key: value for key, value in row.items() if not rule["variables"][key]}
+                    written = self._written(job, of_workflow, rule)
+                    self._run(name, job, written, kept, inner, in_child)
         except MissingJob as error:
             self.record.include(own, context)
-            has_sign = names_tool(f"{name} {all_text(own)}")
-            call = context.unread(error.message, error.at or own.at, has_sign=has_sign)
-            self.record.calls.append(call)
+            has_sign = names_tool(f"{name} {own.all_text}")
+            self.record.unread(error.at or own.at, error.message, context, has_sign)
 
     def _cases(
-        self, name: str, job: Yaml, row: dict[str, str], outside: JobContext, is_taken_to_run: bool
-    ) -> Iterator[tuple[list[Yaml | None], JobContext]]:
+        self, job: JobYaml, row: dict[str, str], outside: JobContext, is_taken_to_run: bool
+    ) -> Iterator[tuple[JobYaml, JobYaml, JobContext]]:
         """Each pair of a workflow's rule and a job's that may let it in, with its context."""
-        rules = replace(self.rules, known=self.rules.known | row)
-        context = gates.doubting_keys(job, _JOB_KEYS, outside)
-        clause = job.get("only") or job.get("except") or job
-        context = context.only_if(rules.lets_in(job), gates.condition_at(clause, context))
-        for include_rules in self._undecided_includes(name, job, context):
-            context = gates.doubt(include_rules, context)
+        rules = self.graph.rules.with_row(row)
+        context = gates.doubting_keys(job, _JOB_KEYS + _READ_APART, outside)
+        context = gates.decided(job.first_of("only", "except"), rules.lets_in(job), context)
+        context = gates.doubt(self.files.doubts.get(job.file, ABSENT), context)
         if is_taken_to_run:
             context = replace(context, conditions=outside.conditions)
-        is_started = not self.reading.schedule and self.rules.source != "parent_pipeline"
-        workflow = self.rules.outcomes(self.graph.workflow_rules())
-        own = rules.outcomes(self.files.flat(job.get("rules")), job)
-        for first, outer in _letting_in(workflow, context, is_started or is_taken_to_run):
+        is_started = not self.reading.schedule and rules.source != "parent_pipeline"
+        own = rules.outcomes(self.files.flat(job["rules"]), job)
+        for first, outer in _letting_in(
+            self.graph.workflow, context, is_started or is_taken_to_run
+        ):
             for second, inner in _letting_in(own, outer, is_taken_to_run):
                 if second.when == "on_failure" and not is_taken_to_run:
                     inner = inner.when(FAILED)
                 elif second.when not in AUTOMATIC and not is_taken_to_run:
                     inner = gates.doubt(job, inner, "the job is started by hand")
-                yield [first.rule, second.rule], inner
+                yield first.rule, second.rule, inner
 
-    def _undecided_includes(self, name: str, job: Yaml, context: JobContext) -> list[Yaml]:
-        """The undecided rules of a job's include. One that only changes the job is unread."""
-        doubts, own = self.files.doubts, self.files.top[name]
-        if not doubts:
-            return []
-        parts = self.files.definitions("default") + self.files.definitions("before_script")
-        bases = {other: texts(entry.get("extends")) for other, entry in self.files.top.items()}
-        for other in [name, *gates.ancestors(name, bases)]:
-            definitions = self.files.definitions(other)
-            if len(definitions) > 1:
-                parts += definitions
-        if len({doubts.get(part.file) for part in [own, *parts]}) > 1:
-            for part in parts:
-                if part.file in doubts:
+    def _note_undecided_includes(self, name: str, job: JobYaml, context: JobContext) -> None:
+        """A job is unread if a part of it is in a file that may be left out without the rest."""
+        files = self.files
+        bases = {other: files.top[other]["extends"].texts for other in files.job_names()}
+        own = {files.doubts.get(part.file) for part in files.definitions(name)}
+        for key in ["default", "before_script", name, *gates.ancestors(name, bases)]:
+            for part in files.definitions(key):
+                if part.file in files.doubts and own != {files.doubts[part.file]}:
                     cause = "an include whose rules are not decided changes this job"
-                    has_sign = names_tool(all_text(job) + all_text(part))
-                    self.record.calls.append(context.unread(cause, part.at, "", has_sign))
-        return [doubts[value.file] for value in job.fields().values() if value.file in doubts][:1]
+                    has_sign = names_tool(job.all_text + part.all_text)
+                    self.record.unread(part.at, cause, context, has_sign)
 
-    def _written(self, job: Yaml, rules: list[Yaml | None]) -> Written:
+    def _written(self, job: JobYaml, workflow_rule: JobYaml, rule: JobYaml) -> Written:
         written: Written = {}
         for variables in self.files.definitions("variables"):
             is_certain = variables.file not in self.files.doubts or variables.file == job.file
             for variable, value in self._definitions(variables).items():
-                written[variable] = value if is_certain else None
-        of_workflow, of_job = (fields(rule).get("variables") for rule in rules)
-        written |= self._definitions(of_workflow)
-        inherits = job.get("inherit", "variables")
+                written[variable] = value if is_certain else ABSENT
+        written |= self._definitions(workflow_rule["variables"])
+        inherits = job["inherit"]["variables"]
         written = {key: value for key, value in written.items() if _is_inherited(key, inherits)}
-        written |= self._definitions(job.get("variables")) | self._definitions(of_job)
-        return written | dict.fromkeys(fields(job.get("secrets")))
+        written |= self._definitions(job["variables"]) | self._definitions(rule["variables"])
+        return written | dict.fromkeys(job["secrets"].by_key, ABSENT)
 
-    def _definitions(self, variables: Yaml | None) -> Written:
+    def _definitions(self, variables: JobYaml) -> Written:
         written: Written = {}
         for source in self.files.flat(variables):
-            written |= source.fields()
+            written |= source.by_key
         return written
 
     def _run(
         self,
         name: str,
-        job: Yaml,
+        job: JobYaml,
         written: Written,
         row: dict[str, str],
         context: JobContext,
         in_child: str | None,
     ) -> None:
-        reported, unread_reports = self._reports(name, job)
-        variables = self._variables(written, row | reported)
+        context = self._after_reports(name, job, context)
+        variables = self._variables(written, row | context.env)
         places = [value.at for value in written.values() if value]
         context = context.with_env(variables).decided_by(*places)
-        for report in unread_reports:
-            context = scripts.load_env(context, report)
         for variable, value in written.items():
             self.record.include(value, context, "variables", variable)
-        for key, value in (fields(self.files.top.get("default")) | job.fields()).items():
-            if key not in _READ_APART and not is_prose(key, value):
-                self.record.include(value, context, key)
-        if job.get("trigger"):
-            self._trigger(job, variables, context, in_child)
-        elif job.get("run"):
-            self._steps(self.files.flat(job.get("run")), variables, context)
+        with_defaults = job.with_parts(self.files.top["default"].by_key | job.by_key)
+        self.record.include_others(with_defaults, context, *_READ_APART)
+        if job["trigger"]:
+            self._trigger(name, job, context, in_child)
+        elif job["run"]:
+            self._steps(job["run"], context)
         else:
-            if not job.get("script"):  # an include has the rest of it
+            if not job["script"]:  # an include has the rest of it
                 self.note_missing(self.files.missing, context)
             self._scripts(job, ("before_script", "script"), context.in_turn("scripts", 0))
             self._scripts(job, ("after_script",), context.in_turn("scripts", 1))
 
     def _variables(self, written: Written, overriding: dict[str, str]) -> dict[str, str]:
         fixed = {**overriding, **self.forwarded, "CI_PROJECT_DIR": str(self.files.root)}
-        if self.rules.source:
-            fixed["CI_PIPELINE_SOURCE"] = self.rules.source
+        if self.graph.rules.source:
+            fixed["CI_PIPELINE_SOURCE"] = self.graph.rules.source
 
         def value_of(name: str, inside: tuple[str, ...] = ()) -> str:
             given, entry = self.reading.given(name), written.get(name)
@@ -195,10 +166,10 @@ class PipelineRun:
                 return given
             if name in fixed:
                 return fixed[name]
-            if entry is None or name in inside:
+            if not entry or name in inside:
                 return self.reading.value_or_placeholder(name)
-            raw = "".join(map(text, self.files.flat(entry.get("value") or entry)))
-            if is_false(entry.get("expand")):
+            raw = "".join(part.text for part in self.files.flat(entry["value"] or entry))
+            if entry["expand"].is_false:
                 return raw
 
             def expanded(match: re.Match[str]) -> str:
@@ -209,83 +180,70 @@ class PipelineRun:
 
         return {name: value_of(name) for name in (*written, *fixed)}
 
-    def _reports(self, name: str, job: Yaml) -> tuple[dict[str, str], list[str]]:
-        """The variables that earlier jobs' dotenv reports set, and the reports that hide theirs."""
+    def _after_reports(self, name: str, job: JobYaml, context: JobContext) -> JobContext:
+        """With the variables that the dotenv reports of earlier jobs set."""
         sources = gates.ancestors(name, self.graph.waits_for)
-        if job.get("dependencies"):
-            sources = [source.text for source in self.files.flat(job.get("dependencies"))]
-        reported: dict[str, str] = {}
-        unread: list[str] = []
+        if job["dependencies"]:
+            sources = [source.text for source in self.files.flat(job["dependencies"])]
         for other in filter(None, map(self.graph.jobs.get, sources)):
-            for report in texts(other.get("artifacts", "reports", "dotenv")):
+            for report in other["artifacts"]["reports"]["dotenv"].texts:
                 writes = rf"""(?:echo +["']?(\w+)=[^>]*)?>>? *["']?{re.escape(report)}"""
-                names = re.findall(writes, all_text(other.get("script")))
-                if not names or not all(names):
-                    unread.append(report)
-                    self.reading.made_by(report, other.at)
-                    continue
-                for variable in names:
-                    self.reading.made_by(variable, other.at)
-                    reported[variable] = self.reading.value_or_placeholder(variable)
-        return reported, unread
+                names = re.findall(writes, other["script"].all_text)
+                context = set_by(other, names if all(names) else [], context, report)
+        return context
 
-    def _scripts(self, job: Yaml, keys: tuple[str, ...], context: JobContext) -> None:
+    def _scripts(self, job: JobYaml, keys: tuple[str, ...], context: JobContext) -> None:
         """The lines under these keys share one shell."""
-        lines: list[Yaml] = []
+        lines: list[JobYaml] = []
         for key in keys:
-            written = job.get(key)
-            if written is None and _is_inherited(key, job.get("inherit", "default")):
-                written = fields(self.files.top.get("default")).get(key) or self.files.top.get(key)
+            written = job[key]
+            if not written and _is_inherited(key, job["inherit"]["default"]):
+                written = self.files.top["default"][key] or self.files.top[key]
             for line in self.files.flat(written):
                 self.record.include(line, context, key)
                 lines.append(line)
                 if _STARTS_PIPELINE.search(line.text):
                     cause = "this starts a pipeline through the API, which cannot be followed"
-                    self.record.calls.append(context.unread(cause, line.at, has_sign=False))
-        self.record.run_lines(lines, script, context)
+                    self.record.unread(line.at, cause, context, has_sign=False)
+        self.record.run_lines(lines, JobYaml.script, context)
 
-    def _steps(self, steps: list[Yaml], variables: dict[str, str], context: JobContext) -> None:
-        known: dict[str, str] = {}
-        for prefix in ("job", "vars", "env"):
-            known |= {f"{prefix}.{name}": value for name, value in variables.items()}
-        for index, step in enumerate(steps):
-            template = Template(self.reading, known)
-            env = template.variables(step.get("env"))
-            template.known = known | {f"env.{name}": value for name, value in env.items()}
-            inner = context.named(text(step.get("name"))).with_env(env)
-            inner = inner.in_turn(identity(steps[0]), index)
+    def _steps(self, steps: JobYaml, context: JobContext) -> None:
+        template = Template(self.reading)
+        for prefix in ("job.", "vars.", "env."):
+            template = template.knowing(context.env, prefix)
+        for index, step in enumerate(self.files.flat(steps)):
+            env = template.variables(step["env"])
+            inner = context.named(step["name"].text).with_env(env).in_turn(steps.id, index)
             self.record.include(step, inner)
-            source, function = step.get("script"), step.get("func") or step.get("step")
-            if source and source.is_scalar:
-                context = context.after(self.record.process(source, template.script(source), inner))
-                if re.search("export_file|EXPORT_FILE", source.text):
+            script, function = step["script"], step.first_of("func", "step")
+            if script.is_scalar:
+                source = template.knowing(env, "env.").script(script)
+                context = context.after(self.record.process(script, source, inner))
+                if "export_file" in script.text.lower():
                     context = scripts.load_env(context, "export_file")
             elif function:
                 cause = "a step that calls a function cannot be read"
-                self.record.refuse(function, cause, inner, names_tool(all_text(function)))
+                self.record.refuse(function, cause, inner, names_tool(function.all_text))
 
-    def _trigger(
-        self, job: Yaml, variables: dict[str, str], context: JobContext, wanted: str | None
-    ) -> None:
-        trigger = job.fields()["trigger"]
-        if trigger.get("include") is None:
-            project = trigger.get("project") or trigger
+    def _trigger(self, name: str, job: JobYaml, context: JobContext, wanted: str | None) -> None:
+        trigger = job["trigger"]
+        if not trigger["include"]:
+            project = trigger["project"] or trigger
             self.record.not_in_repository(project, f"the pipeline of {project.text}", context)
             return
-        self.record.understand(trigger.get("include"))
-        if is_false(trigger.get("forward", "yaml_variables")):
-            variables = {}
-        own = {name: variables[name] for name in fields(job.get("variables")) if name in variables}
+        self.record.understand(trigger["include"])
+        variables = {} if trigger["forward"]["yaml_variables"].is_false else context.env
+        own = {key: value for key, value in variables.items() if job["variables"][key]}
         rules = RuleReader(self.reading, "parent_pipeline", own)
-        files = self.files.child(job, rules)
-        child = PipelineRun(self.record, files, rules, variables)
-        inner = replace(context.elsewhere(), folder=files.root)
+        files = self.files.child(name, rules)
+        child = PipelineRun(self.record, JobGraph(files, rules), variables)
+        inner = replace(context.elsewhere(), folder=files.root, needs=context.needs)
         child.note_missing(files.missing, inner)
-        for name in files.visible_jobs():
-            if wanted in (None, name):
-                self.record.mention(files.top[name].file)
+        for other in files.visible_jobs():
+            if wanted in (None, other):
+                self.record.mention(files.top[other].file)
                 with self.reading.deeper(job.at):
-                    child.job(name, inner.named(name), is_named=wanted is not None)
+                    child.job(other, inner.named(other), is_named=wanted is not None)
 
 
 def _letting_in(
@@ -296,16 +254,13 @@ def _letting_in(
     if not letting_in:
         return [(RuleOutcome("on_success"), context.switched_off())]
     keeping_out = [outcome for outcome in outcomes if outcome.when == "never"]
-    rules = [outcome.rule for outcome in letting_in + keeping_out if outcome.rule]
     if keeping_out and not is_taken_to_run:
-        undecided = [rule for rule in rules if rule.get("if")] or rules
-        condition = gates.condition_at(undecided[0], context)
+        rules = [outcome.rule for outcome in letting_in + keeping_out]
+        condition = gates.condition_at(max(rules, key=lambda rule: bool(rule["if"])), context)
         context = context.when(replace(condition, key=f"let in by {condition.key}"))
-    if len(letting_in) == 1:
-        return [(letting_in[0], context)]
-    conditions = [gates.condition_at(rule, context) for rule in rules[: len(letting_in)]]
+    conditions = [gates.condition_at(outcome.rule, context) for outcome in letting_in]
     return list(zip(letting_in, gates.one_of(conditions, context), strict=True))
 
 
-def _is_inherited(name: str, rule: Yaml | None) -> bool:
-    return rule is None or is_true(rule) or name in texts(rule)
+def _is_inherited(name: str, rule: JobYaml) -> bool:
+    return not rule or rule.is_true or name in rule.texts

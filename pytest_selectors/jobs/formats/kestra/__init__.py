@@ -7,12 +7,11 @@ from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.record import JobRecord
 from pytest_selectors.jobs.formats.common.schedules import is_started_by
-from pytest_selectors.jobs.formats.common.values import fields, text
+from pytest_selectors.jobs.formats.common.values import JobYaml
 from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat
 from pytest_selectors.jobs.formats.kestra import triggers
 from pytest_selectors.jobs.formats.kestra.run import NESTS, FlowRun
 from pytest_selectors.jobs.formats.kestra.template import FlowTemplate
-from pytest_selectors.support.yamlfile import Yaml
 
 
 class KestraFlow(YamlFormat):
@@ -23,12 +22,12 @@ class KestraFlow(YamlFormat):
     links = (b"flowId:",)
 
     def fits(self) -> bool:
-        return any({"id", "namespace", "tasks"} <= flow.fields().keys() for flow in self.documents)
+        return any(flow["id"] and flow["namespace"] and flow["tasks"] for flow in self.documents)
 
     def names(self) -> list[str]:
         found: list[str] = []
         for flow in self.documents:
-            found += [*triggers.of(flow), *_task_ids(flow), text(flow.get("id"))]
+            found += [*triggers.of(flow), *_task_ids(flow), flow["id"].text]
         return list(dict.fromkeys(filter(None, found)))
 
     def jobs(self) -> list[Declared]:
@@ -38,7 +37,7 @@ class KestraFlow(YamlFormat):
                 schedules = tuple(triggers.schedules(flow, trigger))
                 found.append(Declared(name, trigger.at.line, schedules))
             if not triggers.of(flow):
-                name_or_all = text(flow.get("id")) if self.documents[1:] else None
+                name_or_all = flow["id"].text if self.documents[1:] else None
                 found.append(Declared(name_or_all, flow.at.line))
         return found
 
@@ -50,7 +49,7 @@ class KestraFlow(YamlFormat):
                     _start(record, flow, own[name], context, is_named=True)
             elif name in _task_ids(flow):
                 FlowRun(record, flow, name).read({}, context)
-            elif name in (None, text(flow.get("id"))):
+            elif name in (None, flow["id"].text):
                 for trigger in own.values():
                     _start(record, flow, trigger, context, is_named=False)
                 if not own:
@@ -58,19 +57,15 @@ class KestraFlow(YamlFormat):
 
 
 def _start(
-    record: JobRecord, flow: Yaml, trigger: Yaml, outside: JobContext, is_named: bool
+    record: JobRecord, flow: JobYaml, trigger: JobYaml, outside: JobContext, is_named: bool
 ) -> None:
     context = gates.own_gate(outside, triggers.gate(flow, trigger, outside), is_named)
-    context = context.placed(f"{flow.file} {text(flow.get('id'))} {text(trigger.get('id'))}", "")
-    template = FlowTemplate(record.reading, flow, {})
-    passed = {name: template.data(value) for name, value in fields(trigger.get("inputs")).items()}
+    context = context.placed(trigger.id, "")
     record.include(trigger, context)
+    passed = FlowTemplate(record.reading, flow, {}).arguments(trigger["inputs"])
     FlowRun(record, flow).read(passed, context)
 
 
-def _task_ids(flow: Yaml) -> list[str]:
-    found = []
-    for keys, value in flow.walk():
-        if keys and keys[0] in NESTS and value.get("type") and value.get("id"):
-            found.append(text(value.get("id")))
-    return found
+def _task_ids(flow: JobYaml) -> list[str]:
+    tasks = [value for keys, value in flow.descendants() if keys and keys[0] in NESTS]
+    return [task["id"].text for task in tasks if task["type"] and task["id"]]

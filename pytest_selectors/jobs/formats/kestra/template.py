@@ -8,13 +8,11 @@ from typing import Any
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.context import Reading
-from pytest_selectors.jobs.formats.common import expressions
-from pytest_selectors.jobs.formats.common.expressions import Dialect, as_text, dig, is_open
+from pytest_selectors.jobs.formats.common.expressions import as_text, dig, is_open
 from pytest_selectors.jobs.formats.common.template import Template
-from pytest_selectors.jobs.formats.common.values import listed, text
+from pytest_selectors.jobs.formats.common.values import JobYaml
 from pytest_selectors.jobs.signs import names_tool
 from pytest_selectors.model.placeholder import placeholder, placeholders
-from pytest_selectors.support.yamlfile import Yaml
 
 _RAW = re.compile(r"(?s)\{%-? *(?:raw|verbatim) *-?%\}(.*?)\{%-? *end(?:raw|verbatim) *-?%\}")
 _NO_TAG = r"((?:(?!\{%).)*)"
@@ -27,14 +25,15 @@ class FlowTemplate(Template):
     """The values of one execution. `passed` are the inputs from its trigger or its caller."""
 
     pattern = re.compile(r"(?s)\{\{-?(.{0,2000}?)-?\}\}")
+    has_boolean_logic = True
 
-    def __init__(self, reading: Reading, flow: Yaml, passed: dict[str, Any]) -> None:
+    def __init__(self, reading: Reading, flow: JobYaml, passed: dict[str, Any]) -> None:
         super().__init__(reading)
         self.flow = flow
         self.passed = passed
 
-    def dialect(self) -> Dialect:
-        functions: dict[str, Callable[..., Any]] = {
+    def functions(self) -> dict[str, Callable[..., Any]]:
+        return {
             "render": lambda value: self.fill(as_text(value), self.flow.at),
             "join": lambda items, separator="": separator.join(map(as_text, items)),
             "default": lambda value, other: other if value in (None, "") else value,
@@ -42,30 +41,24 @@ class FlowTemplate(Template):
             "upper": str.upper,
             "trim": str.strip,
         }
-        return Dialect(functions=functions, has_boolean_logic=True)
-
-    def within(self, known: dict[str, Any]) -> FlowTemplate:
-        inner = FlowTemplate(self.reading, self.flow, self.passed)
-        inner.known = known
-        return inner
 
     def lookup(self, name: str) -> Any:
         context, *path = name.split(".")
         if context in ("inputs", "outputs", "trigger", "taskrun"):
             self.reading.own_keys.update([name, name.removeprefix("inputs.")])
         if context == "outputs" and path:
-            for _, task in self.flow.walk():
-                if text(task.get("id")) == path[0]:
+            for _, task in self.flow.descendants():
+                if task["id"].text == path[0]:
                     self.reading.made_by(name, task.at)
         if self.reading.given(name) is not None or not path:
             return super().lookup(name)
         if context == "inputs":
             return dig(self._input(path[0]), path[1:])
-        variable = self.flow.get("variables", *path) if context == "vars" else None
-        if variable and not variable.is_mapping:  # which only render() renders
-            return list(map(text, variable.items())) if variable.is_list else variable.text
+        variable = self.flow["variables"].under(path)
+        if context == "vars" and variable and not variable.is_mapping:  # only render() renders it
+            return variable.texts if variable.is_list else variable.text
         if name in ("flow.id", "flow.namespace"):
-            return text(self.flow.get(path[0]))
+            return self.flow[path[0]].text
         return super().lookup(name)
 
     def fill(self, text: str, at: Location, is_script: bool = False) -> str:
@@ -78,9 +71,9 @@ class FlowTemplate(Template):
             filled += piece
         return filled
 
-    def decide(self, condition: Yaml) -> bool | None:
+    def holds(self, condition: JobYaml) -> bool | None:
         expression = self.lone_expression(condition.text)
-        if expression and expressions.decide(expression, self.dialect(), self.lookup) is False:
+        if expression and self.decide(expression) is False:
             return False
         value = self.render(condition).strip()
         if is_open(value) or "{" in value:
@@ -88,16 +81,13 @@ class FlowTemplate(Template):
         return value not in ("", "false", "0", "-0", "null")
 
     def _input(self, name: str) -> Any:
-        for declared in listed(self.flow.get("inputs")):
-            if text(declared.get("id") or declared.get("name")) != name:
-                continue
-            default = declared.get("defaults")
-            if name in self.passed:
-                return self.passed[name]
-            if default:
-                with self.reading.deeper(default.at):
-                    return self.data(default)
-        return self.passed.get(name, self.reading.value_or_placeholder(f"inputs.{name}"))
+        if name in self.passed:
+            return self.passed[name]
+        for declared in self.flow["inputs"].listed:
+            if declared.first_of("id", "name").text == name and declared["defaults"]:
+                with self.reading.deeper(declared.at):
+                    return self.data(declared["defaults"])
+        return self.reading.value_or_placeholder(f"inputs.{name}")
 
     def _branch(self, match: re.Match[str]) -> str:
         value = self.evaluate(match[1])

@@ -8,18 +8,16 @@ from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.record import JobRecord
-from pytest_selectors.jobs.formats.common.schedules import is_started_by, of_cron
+from pytest_selectors.jobs.formats.common.schedules import hinted, is_started_by, of_cron
 from pytest_selectors.jobs.formats.common.steps import StepWalker
 from pytest_selectors.jobs.formats.common.template import Template
-from pytest_selectors.jobs.formats.common.values import all_text, is_true, text, texts
+from pytest_selectors.jobs.formats.common.values import JobYaml
 from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat
 from pytest_selectors.jobs.formats.kubernetes import kustomize
 from pytest_selectors.jobs.formats.kubernetes.argo import ArgoRun
 from pytest_selectors.jobs.formats.kubernetes.kustomize import DeployedResource, name_of
-from pytest_selectors.jobs.formats.kubernetes.pods import read_containers
 from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.jobs.signs import names_tool
-from pytest_selectors.support.yamlfile import Yaml
 
 _CRON_KEYS = """
     schedule schedules timeZone timezone suspend when jobTemplate workflowSpec workflowMetadata
@@ -35,21 +33,21 @@ class Manifests(YamlFormat):
     links = (b"emplateRef:", b"kind: Cron")  # an overlay may give a CronJob its command
 
     def fits(self) -> bool:
-        is_manifest = any(item.get("apiVersion") and item.get("kind") for item in self.documents)
+        is_manifest = any(item["apiVersion"] and item["kind"] for item in self.documents)
         return is_manifest or self.file.name in kustomize.FILE_NAMES
 
     def names(self) -> list[str]:
         return list(dict.fromkeys(map(name_of, self.documents)))
 
     def has(self, name: str) -> bool:
-        return name in self.names() or any(_has_key(item, name) for item in self.documents)
+        return bool(self._chosen(name))
 
     def jobs(self) -> list[Declared]:
         found: dict[str, Declared] = {}
         for resource in self.documents:
             schedules: list[Schedule] = []
-            for deployed in kustomize.deployments(resource, self.documents):
-                if not kustomize.is_overlay(self.file):
+            if not kustomize.is_overlay(resource.file):
+                for deployed in kustomize.deployments(resource, self.documents):
                     schedules += _schedules(deployed)
             name = name_of(resource)
             if name not in found or schedules:
@@ -57,72 +55,64 @@ class Manifests(YamlFormat):
         return list(found.values())
 
     def is_fragment(self, name: str | None) -> bool:
-        kinds = [text(item.get("kind")) for item in self.documents if name_of(item) == name]
+        kinds = [item["kind"].text for item in self.documents if name_of(item) == name]
         is_library = all(kind.endswith("WorkflowTemplate") for kind in kinds)
-        return is_library or kustomize.is_overlay(self.file)
+        return is_library or kustomize.is_overlay(self.document.file)
 
     def follow(self, record: JobRecord, context: JobContext, name: str | None) -> None:
-        chosen = [item for item in self.documents if name in (None, name_of(item))]
-        has_cron = any(_crons(item) for item in self.documents)
-        for resource in chosen or [item for item in self.documents if _has_key(item, name)]:
+        has_cron = any(map(_crons, self.documents))
+        for resource in self._chosen(name):
             inner = context.named(name_of(resource))
             if name is None and has_cron and not _crons(resource):
-                words = f"{name_of(resource)} is started"
-                inner = gates.doubt(resource, inner, words)
-            deployments = []
-            for deployed in kustomize.deployments(resource, self.documents):
-                if is_started_by(record.reading, _schedules(deployed)):
-                    deployments.append(deployed)
-            deployments = [one for one in deployments if one.is_running] or deployments
-            cases = gates.one_named(
-                [f"it is deployed by {one.overlay}" for one in deployments], inner
-            )
-            for deployed, case in zip(deployments, cases, strict=True):
-                within = f"{self.file} {name_of(resource)} {deployed.overlay}"
-                _read(record, deployed, case.placed(within, ""))
+                inner = gates.doubt(resource, inner, f"{name_of(resource)} is started")
+            every = kustomize.deployments(resource, self.documents)
+            every = [one for one in every if is_started_by(record.reading, _schedules(one))]
+            every = [one for one in every if one.is_running] or every
+            cases = gates.one_named([f"it is deployed by {one.overlay}" for one in every], inner)
+            for deployed, case in zip(every, cases, strict=True):
+                _read(record, deployed, case.placed(f"{resource.id} {deployed.overlay}", ""))
+
+    def _chosen(self, name: str | None) -> list[JobYaml]:
+        """The resources of this name, or else those that have it as a key."""
+        found = [item for item in self.documents if name in (None, name_of(item))]
+        if found:
+            return found
+        return [one for one in self.documents if any(name in keys for keys, _ in one.descendants())]
 
 
 def _read(record: JobRecord, deployed: DeployedResource, context: JobContext) -> None:
     resource = deployed.resource
-    context = context.switched_off_if(not deployed.is_applied)
+    spec, kind = resource["spec"], resource["kind"].text
+    context = gates.decided(resource, deployed.is_applied, context, "an overlay takes it")
     for change in deployed.unread:
         cause = f"the overlay changes {name_of(resource)} in a way that cannot be read"
-        has_sign = names_tool(all_text(resource)) or names_tool(all_text(change))
-        record.calls.append(context.unread(cause, change.at, "", has_sign))
-    outer, kind = resource.get("spec"), text(resource.get("kind"))
-    if outer is None:
-        record.include(resource, context)
-        return
-    if kind in ("CronJob", "CronWorkflow"):
-        context = gates.doubting_keys(outer, _CRON_KEYS, context)
+        record.unread(change.at, cause, context, names_tool(resource.all_text + change.all_text))
+    if _crons(resource):
+        context = gates.doubting_keys(spec, _CRON_KEYS, context)
+    walker = StepWalker(record, Template(record.reading), deployed.beside)
     if "Workflow" in kind:
-        context = StepWalker(record, Template(record.reading), []).gate(outer, "", context)
-        ArgoRun(record, deployed.beside).start(outer.get("workflowSpec") or outer, context)
+        ArgoRun(walker).start(spec["workflowSpec"] or spec, walker.gate(spec, "", context))
         return
-    record.include(resource, context.switched_off_if(is_true(outer.get("suspend"))))
-    runs_to_an_end = kind in ("CronJob", "Job")
-    read_containers(
-        record, outer, Template(record.reading), deployed.beside, context, runs_to_an_end
-    )
+    record.include(resource, context.switched_off_if(spec["suspend"].is_true))
+    if kind in ("CronJob", "Job"):
+        walker.pod(spec, context)
+    else:
+        walker.walk(spec, "", context)
 
 
-def _has_key(resource: Yaml, name: str | None) -> bool:
-    return any(name in keys for keys, _ in resource.walk())
-
-
-def _crons(resource: Yaml) -> list[str]:
-    return texts(resource.get("spec", "schedule")) + texts(resource.get("spec", "schedules"))
+def _crons(resource: JobYaml) -> list[str]:
+    return resource["spec"]["schedule"].texts + resource["spec"]["schedules"].texts
 
 
 def _schedules(deployed: DeployedResource) -> list[Schedule]:
-    resource = deployed.resource
-    zone = text(resource.get("spec", "timeZone") or resource.get("spec", "timezone"))
-    found = []
+    resource, spec = deployed.resource, deployed.resource["spec"]
+    written = [] if _crons(resource) or "Workflow" in resource["kind"].text else hinted(resource)
+    zone = spec.first_of("timeZone", "timezone").text
     for line in _crons(resource):
-        for schedule in of_cron(line or "unknown", zone):
-            if deployed.overlay:
-                schedule = replace(schedule, text=f"{schedule.text} ({deployed.overlay})")
-            if resource.get("spec", "when"):
-                schedule = replace(schedule, times=())
-            found.append(replace(schedule, is_on=deployed.is_running))
+        written += of_cron(resource.file, line or "unknown", zone)
+    found = []
+    for one in written:
+        text = f"{one.text} ({deployed.overlay})" if deployed.overlay else one.text
+        times = () if spec["when"] else one.times
+        found.append(replace(one, text=text, times=times, is_on=deployed.is_running))
     return found

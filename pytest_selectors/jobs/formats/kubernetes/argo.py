@@ -3,236 +3,186 @@
 from __future__ import annotations
 
 import re
-from pathlib import Path
+from functools import partial
 
+from pytest_selectors.errors import Location
 from pytest_selectors.jobs.conditions import FAILED
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.expressions import as_text
-from pytest_selectors.jobs.formats.common.record import JobRecord
+from pytest_selectors.jobs.formats.common.steps import StepWalker
 from pytest_selectors.jobs.formats.common.template import Template
-from pytest_selectors.jobs.formats.common.values import (
-    all_text,
-    fields,
-    identity,
-    listed,
-    text,
-    texts,
-)
+from pytest_selectors.jobs.formats.common.values import ABSENT, JobYaml, merged
 from pytest_selectors.jobs.formats.common.yaml_format import documents_nearby
-from pytest_selectors.jobs.formats.kubernetes.kustomize import (
-    DeployedResource,
-    deployments,
-    differs,
-    files_behind,
-    is_overlay,
-    name_of,
-)
-from pytest_selectors.jobs.formats.kubernetes.pods import read_containers
+from pytest_selectors.jobs.formats.kubernetes.kustomize import deployments, is_overlay, name_of
 from pytest_selectors.jobs.signs import names_tool
-from pytest_selectors.support.yamlfile import Yaml
 
-_SHARED_KEYS = """
+# The keys of a workflow and of a template.
+_KEYS = """
     activeDeadlineSeconds affinity archiveLogs automountServiceAccountToken executor hostAliases
     metrics nodeSelector parallelism priority priorityClassName retryStrategy schedulerName
     securityContext serviceAccountName synchronization tolerations volumes
-""".split()
-_SPEC_KEYS = """
     entrypoint templates arguments workflowTemplateRef onExit hooks suspend artifactGC
     artifactRepositoryRef dnsConfig dnsPolicy hostNetwork imagePullSecrets podDisruptionBudget podGC
     podMetadata podPriorityClassName ttlStrategy volumeClaimGC volumeClaimTemplates workflowMetadata
-""".split()
-_SPEC_KEYS += _SHARED_KEYS
-_TEMPLATE_KEYS = """
     name inputs outputs metadata annotations container script containerSet initContainers sidecars
     steps dag daemon timeout failFast archiveLocation
 """.split()
-_TEMPLATE_KEYS += _SHARED_KEYS
 _STEP_KEYS = """
     name template templateRef inline arguments dependencies depends withItems continueOn hooks
     onExit
 """.split()
+Arguments = dict[str, str]
 
 
 class ArgoRun:
     """One workflow."""
 
-    def __init__(self, record: JobRecord, documents: list[Yaml]) -> None:
-        self.record = record
-        self.reading = record.reading
-        self.documents = documents
-        self.parameters: dict[str, str] = {}
+    def __init__(self, walker: StepWalker) -> None:
+        self.record = walker.record
+        self.documents = walker.documents
+        self.globals = walker.template
 
-    def start(self, spec: Yaml, context: JobContext) -> None:
+    def start(self, spec: JobYaml, context: JobContext) -> None:
         self.record.include_others(spec, context, "templates")
-        reference = spec.get("workflowTemplateRef")
+        reference = spec["workflowTemplateRef"]
         library = self._library(reference, context) if reference else spec
-        if library is None:
-            return
-        arguments: dict[str, str] = {}
-        for holder in (library, spec):
-            arguments |= _parameters(holder, "arguments", Template(self.reading))
-            context = gates.doubting_keys(holder, _SPEC_KEYS, context)
-        if spec.get("suspend") and not context.off:
-            context = gates.switch(spec.get("suspend"), context)
-        self.parameters = {f"workflow.parameters.{name}": arguments[name] for name in arguments}
-        entries = listed(spec.get("entrypoint") or library.get("entrypoint"))
-        for entry in entries:
-            self._call(library, entry, arguments, context.in_turn(identity(spec), 0))
-        if not entries:  # a library, each of whose templates may be called
-            for template in listed(spec.get("templates")):
-                self._template(
-                    library, template, arguments, context.named(text(template.get("name")))
-                )
-        last = context.in_turn(identity(spec), 1)
-        self._handlers(library, library.fields() | spec.fields(), Template(self.reading), last)
+        arguments = _parameters(library["arguments"], self.globals)
+        arguments |= _parameters(spec["arguments"], self.globals)
+        self.globals = self.globals.knowing(arguments, "workflow.parameters.")
+        whole = merged(library, spec)
+        context = gates.doubting_keys(whole, _KEYS, context)
+        if not context.off:
+            context = gates.switch(spec["suspend"], context)
+        if whole["entrypoint"]:
+            self._call(library, whole["entrypoint"], arguments, context.in_turn(spec.id, 0))
+        else:  # a library, each of whose templates may be called
+            for one in spec["templates"].listed:
+                self._template(spec, one, arguments, context.named(one["name"].text))
+        self._handlers(library, whole, self.globals, context.in_turn(spec.id, 1))
 
-    def _library(self, reference: Yaml, context: JobContext) -> Yaml | None:
-        name = text(reference.get("name"))
-        found = []
+    def _library(self, reference: JobYaml, context: JobContext) -> JobYaml:
+        name, found = reference["name"].text, []
         for resource in documents_nearby(reference.file, name):
-            is_library = text(resource.get("kind")).endswith("WorkflowTemplate")
-            if is_library and name_of(resource) == name and not is_overlay(Path(resource.file)):
+            is_library = resource["kind"].text.endswith("WorkflowTemplate")
+            if is_library and name_of(resource) == name and not is_overlay(resource.file):
                 found.append(resource)
         if len(found) != 1:
             self.record.not_in_repository(reference, f"the workflow template {name}", context)
-            return None
-        written = DeployedResource(found[0].file, found[0], found)
+            return ABSENT
         for deployed in deployments(found[0], found):
-            if differs(deployed, written):
+            if deployed.resource is not found[0] or deployed.unread or not deployed.is_running:
+                values = [*deployed.unread, *(one for _, one in deployed.resource.descendants())]
+                inner = context.decided_by(*map(Location, sorted({one.file for one in values})))
                 cause = f"an overlay changes or leaves out the workflow template {name}"
-                has_sign = names_tool(all_text(found[0]) + all_text(deployed.resource))
-                inner = context.decided_by(*files_behind(deployed))
-                self.record.calls.append(inner.unread(cause, reference.at, "", has_sign))
-        return found[0].get("spec")
+                has_sign = names_tool(found[0].all_text + deployed.resource.all_text)
+                self.record.unread(reference.at, cause, inner, has_sign)
+        return found[0]["spec"]
 
-    def _call(self, spec: Yaml, name: Yaml, arguments: dict[str, str], context: JobContext) -> None:
+    def _call(self, spec: JobYaml, name: JobYaml, given: Arguments, context: JobContext) -> None:
         template = _template_named(spec, name.text)
-        if template is None:
+        if template:
+            with context.reading.deeper(name.at):
+                self._template(spec, template, given, context.named(name.text))
+        elif spec and name:
             self.record.not_in_repository(name, f"the template {name.text}", context)
-            return
-        with self.reading.deeper(name.at):
-            self._template(spec, template, arguments, context.named(name.text))
 
     def _template(
-        self, spec: Yaml, written: Yaml, arguments: dict[str, str], context: JobContext
+        self, spec: JobYaml, written: JobYaml, given: Arguments, context: JobContext
     ) -> None:
-        inputs = _parameters(written, "inputs", Template(self.reading, self.parameters)) | arguments
-        known = {f"inputs.parameters.{name}": value for name, value in inputs.items()}
-        template = Template(self.reading, self.parameters | known)
-        context = gates.doubting_keys(written, _TEMPLATE_KEYS, context)
+        inputs = _parameters(written["inputs"], self.globals) | given
+        template = self.globals.knowing(inputs, "inputs.parameters.")
+        context = gates.doubting_keys(written, _KEYS, context)
         self.record.include(written, context.decided_by(written.at))
         self.record.mention(written.file)
+        walker = StepWalker(self.record, template, self.documents)
         for index, key in enumerate(("initContainers", "container", "script", "containerSet")):
-            for container in listed(written.get(key)):
-                inner = context.in_turn(identity(written), index)
-                read_containers(self.record, container, template, self.documents, inner)
-        manifest = written.get("resource", "manifest")
-        if manifest and "Workflow" in manifest.text:
-            self.record.refuse(manifest, "this starts a workflow that cannot be followed", context)
-        self._steps(spec, written, template, context)
-        self._dag(spec, written, template, context)
+            for container in written[key].listed:
+                walker.pod(container, context.in_turn(written.id, index))
+        if "Workflow" in written["resource"]["manifest"].text:
+            cause = "this starts a workflow that cannot be followed"
+            self.record.refuse(written["resource"]["manifest"], cause, context)
+        steps, waits_for = _steps_of(written)
+        context = gates.doubt(written["dag"]["target"], context, "the task is a target")
+        for name, step in steps.items():
+            gate_of = partial(_gate, spec, steps, context)
+            inner = gates.in_graph(written.id, name, waits_for, gate_of)
+            if "||" in step["depends"].text:
+                inner = inner.placed(written.id, name, after=None)
+            self._step(spec, step, template, inner)
 
-    def _steps(self, spec: Yaml, written: Yaml, template: Template, context: JobContext) -> None:
-        for index, group in enumerate(listed(written.get("steps"))):
-            turn = context.in_turn(identity(written), index)
-            for step in listed(group):
-                self._step(spec, step, template, turn.placed(identity(group), identity(step)))
-                context = _after_approval(spec, step, context)
-
-    def _dag(self, spec: Yaml, written: Yaml, template: Template, context: JobContext) -> None:
-        tasks = {text(task.get("name")): task for task in listed(written.get("dag", "tasks"))}
-        waits_for = {}
-        for name, task in tasks.items():
-            named = re.findall(r"(?<![\w.-])[\w-]+", text(task.get("depends")))
-            named += texts(task.get("dependencies"))
-            waits_for[name] = [other for other in named if other in tasks]
-        target = written.get("dag", "target")
-        if target:
-            context = gates.doubt(target, context, "the task is a target")
-        for name, task in tasks.items():
-            earlier = gates.ancestors(name, waits_for)
-            inner = context
-            for other in [name, *earlier]:
-                inner = _behind_depends(tasks[other], tasks, inner)
-            for other in earlier:
-                inner = _after_approval(spec, tasks[other], inner)
-            after = None if "||" in text(task.get("depends")) else earlier
-            self._step(spec, task, template, inner.placed(identity(written), name, after))
-
-    def _step(self, spec: Yaml, step: Yaml, template: Template, context: JobContext) -> None:
-        context = context.named(text(step.get("name")))
-        for key, value in step.fields().items():
-            if key not in _STEP_KEYS:  # such as `when` and `withParam`
-                context = gates.doubt(value, context)
-        self.record.include(step.get("arguments"), context, "parameters")
-        reference, inline = step.get("templateRef"), step.get("inline")
+    def _step(self, spec: JobYaml, step: JobYaml, template: Template, context: JobContext) -> None:
+        context = context.named(step["name"].text)
+        for key, value in step.by_key.items():
+            if key not in _STEP_KEYS or (key == "withItems" and not value.listed):
+                context = gates.doubt(value, context)  # such as `when` and `withParam`
+        self.record.include(step["arguments"], context, "parameters")
+        reference = step["templateRef"]
         library = self._library(reference, context) if reference else spec
-        name = (reference or step).get("template")
         for index, item in enumerate(_items(step, template)):
-            with_item = Template(self.reading, template.known | item)
-            arguments = _parameters(step, "arguments", with_item)
-            inner = context.placed(f"items {identity(step)}", str(index))
-            if inline:
-                self._template(spec, inline, arguments, inner)
-            elif library and name:
-                self._call(library, name, arguments, inner)
-        self._handlers(spec, step.fields(), template, context)
+            arguments = _parameters(step["arguments"], template.knowing(item))
+            inner = context.placed(f"items {step.id}", str(index))
+            if step["inline"]:
+                self._template(spec, step["inline"], arguments, inner)
+            else:
+                self._call(library, (reference or step)["template"], arguments, inner)
+        self._handlers(spec, step, template, context)
 
     def _handlers(
-        self, spec: Yaml, keys: dict[str, Yaml], template: Template, context: JobContext
+        self, spec: JobYaml, holder: JobYaml, template: Template, context: JobContext
     ) -> None:
         """A hook with an `expression` has a key that a step has not, so its calls are possible."""
-        for name in listed(keys.get("onExit")):
-            self._call(spec, name, {}, context)
-        for hook in fields(keys.get("hooks")).values():
+        self._call(spec, holder["onExit"], {}, context)
+        for hook in holder["hooks"].by_key.values():
             self._step(spec, hook, template, gates.detached(hook, context))
 
 
-def _template_named(spec: Yaml, name: str) -> Yaml | None:
-    for template in listed(spec.get("templates")):
-        if text(template.get("name")) == name:
-            return template
-    return None
+def _template_named(spec: JobYaml, name: str) -> JobYaml:
+    named = (one for one in spec["templates"].listed if name and one["name"].text == name)
+    return next(named, ABSENT)
 
 
-def _after_approval(spec: Yaml, step: Yaml, context: JobContext) -> JobContext:
-    """A suspend template with no duration waits for a person."""
-    called = step.get("inline") or _template_named(spec, text(step.get("template")))
-    if called and called.get("suspend") and not called.get("suspend", "duration"):
-        words = f"the workflow is resumed after {text(step.get('name'))}"
-        return gates.doubt(step, context, words)
-    return context
+def _steps_of(template: JobYaml) -> tuple[dict[str, JobYaml], dict[str, list[str]]]:
+    """The tasks of a DAG or the steps of a list, and those that each waits for."""
+    steps = {task["name"].text: task for task in template["dag"]["tasks"].listed}
+    waits_for = {}
+    for name, task in steps.items():
+        named = re.findall(r"(?<![\w.-])[\w-]+", task["depends"].text) + task["dependencies"].texts
+        waits_for[name] = [other for other in named if other in steps]
+    for group in template["steps"].listed:
+        earlier = list(steps)
+        for step in group.listed:
+            steps[step.id], waits_for[step.id] = step, earlier
+    return steps, waits_for
 
 
-def _behind_depends(task: Yaml, tasks: dict[str, Yaml], context: JobContext) -> JobContext:
-    """A plain dependency is met by a task that was skipped, and one on a result may not be."""
-    depends = task.get("depends")
-    for name, result in re.findall(r"([\w-]+)\.(\w+)", text(depends)):
-        is_skippable = name in tasks and tasks[name].fields().keys() - _STEP_KEYS
-        if depends and (result != "Succeeded" or is_skippable):
+def _gate(spec: JobYaml, steps: dict[str, JobYaml], context: JobContext, name: str) -> JobContext:
+    """What holds for later steps too. A skipped task meets a plain dependency, but no result."""
+    step, depends = steps[name], steps[name]["depends"]
+    suspend = (step["inline"] or _template_named(spec, step["template"].text))["suspend"]
+    if suspend and not suspend["duration"]:
+        context = gates.doubt(step, context, f"the workflow is resumed after {step['name'].text}")
+    for other, result in re.findall(r"([\w-]+)\.(\w+)", depends.text):
+        if result != "Succeeded" or steps.get(other, ABSENT).by_key.keys() - _STEP_KEYS:
             context = gates.doubt(depends, context)
-    return context.when(FAILED) if "!" in text(depends) else context
+    return context.when(FAILED) if "!" in depends.text else context
 
 
-def _parameters(holder: Yaml, key: str, template: Template) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for parameter in listed(holder.get(key, "parameters")):
-        name = text(parameter.get("name"))
-        value = parameter.get("value") or parameter.get("default")
-        if parameter.get("valueFrom"):
+def _parameters(holder: JobYaml, template: Template) -> Arguments:
+    found: Arguments = {}
+    for parameter in holder["parameters"].listed:
+        name, value = parameter["name"].text, parameter.first_of("value", "default")
+        if parameter["valueFrom"]:
             found[name] = template.reading.value_or_placeholder(name)
-        elif value and value.is_scalar:
+        elif value.is_scalar:
             found[name] = template.render(value)
     return found
 
 
-def _items(step: Yaml, template: Template) -> list[dict[str, str]]:
+def _items(step: JobYaml, template: Template) -> list[dict[str, str]]:
     found = []
-    for item in listed(step.get("withItems")):
-        data = template.data(item)
-        known = {"item": as_text(data)}
+    for data in map(template.data, step["withItems"].listed):
+        found.append({"item": as_text(data)})
         if isinstance(data, dict):
-            known |= {f"item.{key}": as_text(value) for key, value in data.items()}
-        found.append(known)
+            found[-1] |= {f"item.{key}": as_text(value) for key, value in data.items()}
     return found or [{}]

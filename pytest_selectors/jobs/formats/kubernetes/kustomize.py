@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from contextlib import suppress
@@ -11,92 +10,87 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_selectors.errors import Location, SelectorsError, shown
+from pytest_selectors.errors import SelectorsError, shown
 from pytest_selectors.jobs import disk
-from pytest_selectors.jobs.formats.common import merging
-from pytest_selectors.jobs.formats.common.values import (
-    fields,
-    flattened,
-    is_true,
-    listed,
-    start,
-    text,
-    texts,
-)
+from pytest_selectors.jobs.conditions import Verdict
+from pytest_selectors.jobs.formats.common.values import JobYaml, matched_by, merged, parse
 from pytest_selectors.jobs.formats.common.yaml_format import (
     documents_in_repository,
     load_documents,
     root_of,
 )
-from pytest_selectors.support import yamlfile
-from pytest_selectors.support.yamlfile import Yaml
 
 FILE_NAMES = ("kustomization.yaml", "kustomization.yml")
-_PATCH_KEYS = ("patchesStrategicMerge", "patches", "patchesJson6902")
+_PATCH_KEYS = ["patchesStrategicMerge", "patches", "patchesJson6902"]
 _KEYS = """
     apiVersion kind metadata resources bases components namespace namePrefix nameSuffix labels
     commonLabels commonAnnotations images replicas configMapGenerator secretGenerator crds
     generatorOptions generators helmCharts helmGlobals buildMetadata sortOptions
 """.split()
-_KEYS += _PATCH_KEYS
-_BY_NAME = merging.by_key(("name",))
+_DEPLOYERS = ("Kustomization", "Application", "ApplicationSet")  # of Flux and Argo CD
 
 
 class DeployedResource(Struct, frozen=True):
     """A resource with the patches of one overlay, or as it is written."""
 
-    file: str  # that it is first written in
-    resource: Yaml
-    beside: list[Yaml]  # the documents whose ConfigMaps it is known to get
-    overlay: str = ""  # the overlay's folder, from the root of the repository
-    taken_by: tuple[Path, ...] = ()  # the folders of that overlay and of those under it
-    is_applied: bool = True
+    resource: JobYaml
+    beside: list[JobYaml]  # the documents whose ConfigMaps it is known to get
+    taken_by: tuple[Path, ...] = ()  # the folders of the overlays that take it, innermost first
+    is_applied: Verdict = True
     is_renamed: bool = False  # by a prefix or a suffix
-    unread: tuple[Yaml, ...] = ()  # changes that may reach it, and that are not modelled
+    unread: tuple[JobYaml, ...] = ()  # changes that may reach it, and that are not modelled
 
-    def with_unread(self, change: Yaml) -> DeployedResource:
+    def with_unread(self, change: JobYaml) -> DeployedResource:
         return replace(self, unread=(*self.unread, change))
+
+    @property
+    def overlay(self) -> str:
+        return shown(self.taken_by[-1], root_of(self.resource.file)) if self.taken_by else ""
 
     @property
     def is_running(self) -> bool:
         """A change that is not read may lift `suspend`."""
-        is_suspended = is_true(self.resource.get("spec", "suspend")) and not self.unread
-        return self.is_applied and not is_suspended
+        is_suspended = self.resource["spec"]["suspend"].is_true and not self.unread
+        return self.is_applied is not False and not is_suspended
 
 
-def name_of(resource: Yaml) -> str:
-    name = resource.get("metadata", "name") or resource.get("metadata", "generateName")
-    return text(name or resource.get("kind")) or "unnamed"
+def name_of(resource: JobYaml) -> str:
+    name = resource["metadata"].first_of("name", "generateName") or resource["kind"]
+    return name.text or "unnamed"
 
 
-def deployments(resource: Yaml, documents: list[Yaml]) -> list[DeployedResource]:
-    """A file that the kustomization in its own folder leaves out is not applied."""
-    written, file = DeployedResource(resource.file, resource, documents), Path(resource.file)
-    if resource.get("spec") is None or is_overlay(file):
+def deployments(resource: JobYaml, documents: list[JobYaml]) -> list[DeployedResource]:
+    written, file = DeployedResource(resource, documents), Path(resource.file)
+    root = root_of(file)
+    if not resource["spec"] or is_overlay(resource.file):
         return [written]
-    all_found = _kustomizations(root_of(file))
-    found = _deployed_from(file, written, all_found, ())
-    found = found or [replace(written, is_applied=file.parent not in all_found)]
-    return [_with_gitops_patches(deployed) for deployed in found]
+    found = []
+    for deployed in _deployed_from(file, written, _kustomizations(root)):
+        if deployed.is_applied:
+            deployed = replace(deployed, is_applied=_is_applied(deployed, root))
+        for folder, change in _gitops_changes(root):
+            sources = [file, *deployed.taken_by]
+            is_under = not disk.is_dir(folder) or any(one.is_relative_to(folder) for one in sources)
+            if is_under and _may_reach(change, deployed.resource):
+                deployed = deployed.with_unread(change)
+        found.append(deployed)
+    return found
 
 
-def is_overlay(file: Path) -> bool:
+def is_overlay(file: str) -> bool:
     """Whether a file is a kustomization or one of its patches, and so no resource by itself."""
-    if file.name in FILE_NAMES:
-        return True
-    for folder, kustomization in _kustomizations(root_of(file)).items():
-        for entry in _patch_entries(kustomization):
-            if _path(folder, text(entry.get("path") or entry)) == file:
-                return True
-    return False
+    for kustomization in _kustomizations(root_of(file)).values():
+        if any(_path(entry["path"] or entry) == Path(file) for entry in _entries(kustomization)):
+            return True
+    return Path(file).name in FILE_NAMES
 
 
-def _path(folder: Path, name: str) -> Path:
-    return Path(os.path.normpath(folder / name))
+def _path(name: JobYaml) -> Path:
+    return Path(os.path.normpath(Path(name.file).parent / name.text))
 
 
 @disk.remembered
-def _kustomizations(root: Path) -> dict[Path, Yaml]:
+def _kustomizations(root: Path) -> dict[Path, JobYaml]:
     found = {}
     for folder, names in disk.walk(root):
         for name in set(FILE_NAMES).intersection(names):
@@ -107,112 +101,125 @@ def _kustomizations(root: Path) -> dict[Path, Yaml]:
 
 
 def _deployed_from(
-    source: Path, deployed: DeployedResource, all_found: dict[Path, Yaml], seen: tuple[Path, ...]
+    source: Path, deployed: DeployedResource, every: dict[Path, JobYaml]
 ) -> list[DeployedResource]:
     """The resource as it leaves each last overlay above `source`, a file or a folder."""
     found = []
-    for folder, kustomization in all_found.items():
-        taken = texts(kustomization.get("resources")) + texts(kustomization.get("bases"))
-        if folder in seen or source not in [_path(folder, name) for name in taken]:
+    for folder, kustomization in every.items():
+        components = kustomization["components"].listed
+        taken = kustomization["resources"].listed + kustomization["bases"].listed + components
+        if folder in deployed.taken_by or source not in map(_path, taken):
             continue
-        changed = replace(deployed, overlay=shown(folder, root_of(Path(deployed.file))))
-        changed = replace(changed, taken_by=(*seen, folder))
-        for name in texts(kustomization.get("components")):
-            component = all_found.get(_path(folder, name))
-            if component is None:
-                changed = changed.with_unread(kustomization)
-            else:
-                changed = _changed(changed, component)
-        changed = _changed(changed, kustomization)
-        found += _deployed_from(folder, changed, all_found, (*seen, folder)) or [changed]
-    return found
+        changed = replace(deployed, taken_by=(*deployed.taken_by, folder))
+        for component in components:
+            if _path(component) not in every:
+                changed = changed.with_unread(component)
+            elif _path(component) != source:
+                changed = _changed(changed, every[_path(component)])
+        found += _deployed_from(folder, _changed(changed, kustomization), every)
+    return found or [deployed]
 
 
-def _with_gitops_patches(deployed: DeployedResource) -> DeployedResource:
-    """Flux and Argo CD patch what they deploy. The files do not prove which cluster gets what."""
-    root = root_of(Path(deployed.file))
-    for path, settings in _gitops_settings(root):
-        folder = _path(root, path.lstrip("/"))
-        sources = [Path(deployed.file), *deployed.taken_by]
-        if disk.is_dir(folder) and not any(source.is_relative_to(folder) for source in sources):
-            continue
-        for component in listed(settings.get("components")):
-            deployed = deployed.with_unread(component)
-        for entry in _patch_entries(settings):
-            try:
-                results = [_with_patch(deployed, entry, patch) for patch in _patches(entry)]
-            except SelectorsError:  # as for a patch that is a template
-                results = [deployed.with_unread(entry)]
-            if any(not result.beside for result in results):
-                deployed = replace(deployed, beside=[])
-            if any(differs(result, deployed) for result in results):
-                deployed = deployed.with_unread(entry)
-    return deployed
+def _is_applied(deployed: DeployedResource, root: Path) -> Verdict:
+    """Not if its folder's kustomization leaves it out, and perhaps not if no overlay takes it."""
+    every, file = _kustomizations(root), Path(deployed.resource.file)
+    if not deployed.taken_by:
+        if file.parent in every:
+            return False
+        return True if every.keys().isdisjoint(file.parents) else None
+    bases = set()
+    for folder, kustomization in every.items():
+        is_named_so = {"base", "bases"}.intersection(Path(shown(folder, root)).parts)
+        if is_named_so or kustomization["kind"].text == "Component":
+            bases.add(folder)
+    return None if deployed.taken_by[-1] in bases and every.keys() - bases else True
 
 
 @disk.remembered
-def _gitops_settings(root: Path) -> list[tuple[str, Yaml]]:
-    """The Kustomize settings of Flux and Argo CD, each with the path that they are for."""
+def _gitops_changes(root: Path) -> list[tuple[Path, JobYaml]]:
+    """What Flux and Argo CD may change under a folder, also by way of a patch of themselves."""
     found = []
+    holders = list(_kustomizations(root).values())
     for document in documents_in_repository(root, "kustomize"):
-        group, spec = text(document.get("apiVersion")).partition("/")[0], document.get("spec")
-        if spec and group == "kustomize.toolkit.fluxcd.io":
-            found.append((text(spec.get("path")), spec))
-        elif spec and group == "argoproj.io":
-            for _, source in spec.walk():
-                for settings in listed(source.get("kustomize")):
-                    found.append((text(source.get("path")), settings))
+        if document["kind"].text not in _DEPLOYERS:
+            continue
+        for _, source in document["spec"].descendants():
+            settings = source if source is document["spec"] else source["kustomize"]
+            folder = Path(os.path.normpath(root / source["path"].text.lstrip("/")))
+            found += [(folder, entry) for entry in _entries(settings)]
+            for key in ("components", "postBuild"):
+                if settings[key]:
+                    found.append((folder, settings.with_parts({key: settings[key]})))
+            holders.append(settings)
+    for entry in [entry for holder in holders for entry in _entries(holder)]:
+        with suppress(SelectorsError):
+            for patch in _patches(entry):
+                is_of_deployer = (entry["target"] or patch)["kind"].text in _DEPLOYERS
+                if is_of_deployer and re.search("patches|components|postBuild", patch.flattened):
+                    found.append((root, patch))
     return found
 
 
-def files_behind(deployed: DeployedResource) -> list[Location]:
-    """The files that a resource and its changes are written in."""
-    values = [value for _, value in deployed.resource.walk()]
-    return [Location(file) for file in sorted({one.file for one in [*values, *deployed.unread]})]
-
-
-def differs(one: DeployedResource, other: DeployedResource) -> bool:
-    if (one.is_applied, one.unread) != (other.is_applied, other.unread):
+def _may_reach(change: JobYaml, resource: JobYaml) -> bool:
+    """By its text alone, as the files do not prove which cluster gets what."""
+    written = change.flattened
+    if "postBuild" in written and re.search(r"(?<!\$)\$\{\w+:?[=-]", resource.all_text):
+        return True  # Flux fills in such a variable before any shell could take its default
+    if re.search(rf"\b({re.escape(resource['kind'].text)}|ConfigMap|components)\b", written):
         return True
-    return flattened(one.resource.get("spec")) != flattened(other.resource.get("spec"))
+    has_other_kind = re.search(r"\bkind\W+(?!Kustomization|Application)\w", written)
+    names = re.findall(r"target name ([\w-]+)$", written, re.MULTILINE)
+    has_other_name = names and not any(name_of(resource) in name for name in names)
+    return bool(re.search(r"patch|\bop\b", written)) and not has_other_kind and not has_other_name
 
 
-def _patch_entries(kustomization: Yaml) -> list[Yaml]:
-    return [entry for key in _PATCH_KEYS for entry in listed(kustomization.get(key))]
+def _entries(kustomization: JobYaml) -> list[JobYaml]:
+    return [entry for key in _PATCH_KEYS for entry in kustomization[key].listed]
 
 
-def _changed(deployed: DeployedResource, kustomization: Yaml) -> DeployedResource:
-    for key, value in kustomization.fields().items():
+def _patches(entry: JobYaml) -> list[JobYaml]:
+    if entry["path"] or (entry.is_scalar and "\n" not in entry.text):
+        return load_documents(_path(entry["path"] or entry))
+    inline = entry["patch"] or entry
+    if not inline.is_scalar:  # Flux takes a patch as data too
+        return [inline]
+    return parse(("\n" * (inline.start.line - 1) + inline.text).encode(), entry.file)
+
+
+def _changed(deployed: DeployedResource, kustomization: JobYaml) -> DeployedResource:
+    for key, value in kustomization.by_key.items():
         if key == "configMapGenerator":
             deployed = replace(deployed, beside=[])
         elif key in ("namePrefix", "nameSuffix"):
             deployed = replace(deployed, is_renamed=True)
-        elif key not in _KEYS:
+        elif key not in _KEYS + _PATCH_KEYS:
             deployed = deployed.with_unread(value)
-    for entry in _patch_entries(kustomization):
+    for entry in _entries(kustomization):
         for patch in _patches(entry):
             deployed = _with_patch(deployed, entry, patch)
     return deployed
 
 
-def _with_patch(deployed: DeployedResource, entry: Yaml, patch: Yaml) -> DeployedResource:
-    target, resource = entry.get("target"), deployed.resource
-    kind = text((target or patch).get("kind"))
+def _with_patch(deployed: DeployedResource, entry: JobYaml, patch: JobYaml) -> DeployedResource:
+    target, resource = entry["target"], deployed.resource
+    kind = (target or patch)["kind"].text
     if kind == "ConfigMap":
         return replace(deployed, beside=[])
-    name = text(target.get("name")) if target else re.escape(name_of(patch))
+    name = target["name"].text if target else re.escape(name_of(patch))
     is_meant = _is_named(name, name_of(resource), deployed.is_renamed)
-    if is_meant is False or kind not in ("", text(resource.get("kind"))):
+    if is_meant is False or kind not in ("", resource["kind"].text):
         return deployed
-    if is_meant is None or any(key.endswith("Selector") for key in fields(target)):
+    if is_meant is None or target.first_of("labelSelector", "annotationSelector"):
         return deployed.with_unread(entry)
-    if text(patch.get("$patch")) == "delete":
+    if patch["$patch"].text == "delete":
         return replace(deployed, is_applied=False)
-    patched = _patched(resource, patch)
-    return replace(deployed, resource=patched) if patched else deployed.with_unread(entry)
+    try:
+        return replace(deployed, resource=_patched(resource, patch))
+    except (LookupError, ValueError):
+        return deployed.with_unread(entry)
 
 
-def _is_named(pattern: str, name: str, may_be_renamed: bool) -> bool | None:
+def _is_named(pattern: str, name: str, may_be_renamed: bool) -> Verdict:
     """None for a name that another overlay's prefix or suffix may have given the resource."""
     if not re.fullmatch(r"[\w.|\\^$()-]*(\.\*[\w\\-]*){0,2}", pattern):
         return None
@@ -222,52 +229,32 @@ def _is_named(pattern: str, name: str, may_be_renamed: bool) -> bool | None:
     return None if may_be_renamed and name in pattern.replace("\\", "") else False
 
 
-def _patches(entry: Yaml) -> list[Yaml]:
-    inline = entry.get("patch") or entry
-    if entry.get("path") or (entry.is_scalar and "\n" not in entry.text):
-        return load_documents(_path(Path(entry.file).parent, text(entry.get("path") or entry)))
-    if not inline.is_scalar:  # Flux takes a patch as data too
-        return [inline]
-    on_its_lines = "\n" * (start(inline).line - 1) + inline.text
-    return yamlfile.parse_all(on_its_lines.encode(), entry.file)
-
-
-def _patched(resource: Yaml, patch: Yaml) -> Yaml | None:
-    """None if the patch does what is not modelled."""
-    if patch.is_mapping:
-        if any(keys and keys[-1].startswith("$") for keys, _ in patch.walk()):
-            return None
-        spec = [(key, value) for key, value in patch.pairs() if key.text == "spec"]
-        # Only the kinds that Kubernetes defines have lists that merge by name.
-        lists = None if "Workflow" in text(resource.get("kind")) else _BY_NAME
-        return merging.merged(resource, merging.with_pairs(resource, spec), lists)
-    for operation in patch.items():
-        path = text(operation.get("path")).split("/")[1:]
-        if text(operation.get("op")) not in ("add", "replace", "remove"):
-            return None
-        try:
-            if path[0] == "spec":
-                resource = _edited(resource, path, operation)
-        except (LookupError, ValueError):  # Kustomize refuses it too
-            return None
+def _patched(resource: JobYaml, patch: JobYaml) -> JobYaml:
+    if any(keys and keys[-1].startswith("$") for keys, _ in patch.descendants()):
+        raise ValueError("a directive is not modelled")
+    if patch["spec"]:  # only the kinds that Kubernetes defines have lists that merge by name
+        lists = None if "Workflow" in resource["kind"].text else matched_by("name")
+        return merged(resource, resource.with_parts({"spec": patch["spec"]}), lists)
+    for operation in patch.listed if patch.is_list else []:
+        path = operation["path"].text.split("/")[1:]
+        if operation["op"].text not in ("add", "replace", "remove"):
+            raise ValueError("this operation is not modelled")
+        if path[0] == "spec":
+            resource = _edited(resource, path, operation)
     return resource
 
 
-def _edited(value: Yaml, path: list[str], operation: Yaml) -> Yaml:
+def _edited(value: JobYaml, path: list[str], operation: JobYaml) -> JobYaml:
     """After one operation of a JSON patch."""
-    step, *rest = path
-    kind = text(operation.get("op"))
-    new = [] if kind == "remove" else [operation.fields()["value"]]
+    (step, *rest), kind = path, operation["op"].text
+    new = [] if kind == "remove" else [operation.by_key["value"]]
     if value.is_list:
-        items = value.items()
+        items = list(value.listed)
         index = len(items) if step == "-" else int(step)
-        if rest:
-            new = [_edited(items[index], rest, operation)]
-        is_insertion = kind == "add" and not rest
-        items[index : index if is_insertion else index + 1] = new
-        return merging.with_items(value, items)
+        end = index if kind == "add" and not rest else index + 1
+        items[index:end] = [_edited(items[index], rest, operation)] if rest else new
+        return value.with_parts(items)
     if rest:
-        new = [_edited(value.fields()[step], rest, operation)]
-    key = yamlfile.parse(json.dumps(step).encode(), value.file)
-    kept = [pair for pair in value.pairs() if pair[0].text != step]
-    return merging.with_pairs(value, kept + [(key, inner) for inner in new])
+        new = [_edited(value.by_key[step], rest, operation)]
+    kept = {key: inner for key, inner in value.by_key.items() if key != step}
+    return value.with_parts(kept | {step: new[0]} if new else kept)
