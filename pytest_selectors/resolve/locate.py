@@ -99,7 +99,7 @@ class Locator:
         return None
 
     def _root(self, command: Command) -> Path:
-        return (repository_of(_home_of(command)) or repository_of(self._own) or self._own).resolve()
+        return self._workspace.root_of(command.at.file, self._own)
 
 
 def _home_of(command: Command) -> Path:

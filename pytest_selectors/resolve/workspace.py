@@ -45,6 +45,7 @@ class Workspace:
         self._wanted: dict[str, Context] | None = None
         self._homes: dict[Path, Path | None] = {}
         self._folders: dict[Path, list[Path]] = {}
+        self._roots: dict[tuple[str, Path], Path] = {}
         self._spec_paths: dict[Path, list[Path]] = {}
         self._specs: dict[Path, Spec] = {}
         self._inventories: dict[Path, InventoryKeys] = {}
@@ -61,6 +62,13 @@ class Workspace:
         if root not in self._folders:
             self._folders[root] = projects_under(root)
         return self._folders[root]
+
+    def root_of(self, file: str, project: Path) -> Path:
+        """The repository that holds a job's file, or else that of the project."""
+        if (file, project) not in self._roots:
+            found = repository_of(Path(file).absolute().parent) or repository_of(project)
+            self._roots[file, project] = (found or project).resolve()
+        return self._roots[file, project]
 
     def folder_of(self, context: Context, home: Path) -> Path | None:
         """The project that a spec in the folder `home` is about."""

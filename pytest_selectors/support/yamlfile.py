@@ -95,7 +95,7 @@ class Yaml(Struct, frozen=True):
 
     def get(self, *keys: str) -> Yaml | None:
         """The value under a path of keys."""
-        value = self.fields().get(keys[0])
+        value = self._value_of(keys[0])
         if value is None or len(keys) == 1:
             return value
         return value.get(*keys[1:])
@@ -115,6 +115,16 @@ class Yaml(Struct, frozen=True):
             yield from item.walk(path)
         for key, value in self.pairs():
             yield from value.walk((*path, key.text))
+
+    def _value_of(self, name: str) -> Yaml | None:
+        """As `fields().get(name)`, without wrapping every other key and value."""
+        found = None
+        for key, value in self.node.value if self.is_mapping else ():
+            if key.tag in (_MERGE, _NULL):
+                return self.fields().get(name)
+            if key.value == name:
+                found = Yaml(self.file, value)
+        return found
 
     def _written_pairs(self) -> list[tuple[Yaml, Yaml]]:
         if not self.is_mapping:
