@@ -9,9 +9,11 @@ import yaml
 from pytest_selectors.dbt.environment.configuration import Configuration
 from pytest_selectors.dbt.environment.inputs import ProjectFiles
 from pytest_selectors.dbt.manifest import DbtNode, Metadata
+from pytest_selectors.dbt.parse.dependence import relation_values
 from pytest_selectors.dbt.parse.history import MAX_REVISIONS, History
 from pytest_selectors.dbt.parse.influence.files import FileAnalysis
-from pytest_selectors.dbt.parse.pieces import KeptGraph, Pieces, Tie, TiedNode
+from pytest_selectors.dbt.parse.influence.values import EVERY_NODE
+from pytest_selectors.dbt.parse.pieces import AliasSharing, KeptGraph, Pieces, Tie, TiedNode
 from pytest_selectors.dbt.releases import Release
 from pytest_selectors.model.context import Context
 from pytest_selectors.support import cache
@@ -228,6 +230,29 @@ def test_giving_a_var_counts_only_if_a_parse_can_fail_without_it(folder, setting
     found = FileAnalysis(files, {}).of_files(files.kinds).values()
 
     assert any("is set: var.v" in influence.guards for influence in found) == counts
+
+
+@pytest.mark.parametrize(
+    ("place", "body", "counts"),
+    [
+        ("", "node.name", False),
+        ("", "target.schema", True),
+        ("", "schema", True),
+        ("", "generate_schema_name_for_env(custom, node)", True),
+        ("", "default__generate_schema_name(custom, node)", True),
+        ("", "adapter.dispatch('generate_schema_name', 'dbt')(custom, node)", True),
+        ("dbt_packages/other/", "node.name", True),
+    ],
+)
+def test_the_targets_schema_counts_unless_no_node_is_named_by_it(folder, place, body, counts):
+    macro = "{% macro generate_schema_name(custom, node) %}{{ " + body + " }}{% endmacro %}"
+    package = {"dbt_packages/other/dbt_project.yml": "name: other"}
+    lay(folder, BASE | package | {f"{place}macros/naming.sql": macro})
+    files = ProjectFiles(Configuration(folder, Context(), Release("1.11.0")))
+
+    [influence] = FileAnalysis(files, {}).of_files([EVERY_NODE]).values()
+
+    assert ("target.schema" in relation_values(influence, AliasSharing.ELSEWHERE)) == counts
 
 
 @pytest.mark.slow

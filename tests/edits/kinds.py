@@ -247,6 +247,8 @@ def new_macro(project):
             f"{{% macro unused() %}}{tags}{{% endmacro %}}",
             f"{{% macro default__test_unique(model, column_name) %}}{tags}{{% endmacro %}}",
             "{% macro generate_alias_name(a, node) %}x_{{ a or node.name }}{% endmacro %}",
+            "{% macro generate_schema_name(s, node) %}{{ s or 'all' }}{% endmacro %}",
+            f"{{% macro postgres__routed() %}}{tags}{{% endmacro %}}",
         ]
     )
 

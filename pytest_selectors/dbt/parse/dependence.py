@@ -78,7 +78,7 @@ def relation_values(influence: Influence, sharing: AliasSharing) -> set[str]:
         return set()
     if sharing is AliasSharing.IN_CUSTOM_SCHEMAS and "schema" not in influence.configs:
         return set(influence.traced(influence.merges_names))
-    parts = ["target.database", "target.schema", f"{CONFIG}database", f"{CONFIG}schema"]
+    parts = [f"{CONFIG}database", f"{CONFIG}schema"]
     return set(influence.traced(dict.fromkeys(parts, Location(""))))
 
 

@@ -89,6 +89,7 @@ _PROPERTIES_THAT_CONFIGURE = FREE_TEXT | set(
     """.split()
 )
 _NAMES_OF_ENTRIES = ("name", "model", "v", "defined_in")
+_TO_DBTS_MACRO = re.compile(r"dispatch|__generate_|\b(dbt|context)\b")
 # What dbt calls for every node without being asked to.
 _CALLED_FOR_EVERY_NODE = "{{ ref('a') }}{{ source('a', 'b') }}{{ get_where_subquery(this) }}"
 
@@ -152,8 +153,11 @@ class FileAnalysis:
         effects.merge(self._jinja.of_template(_CALLED_FOR_EVERY_NODE, nowhere))
         feeds = {}
         for part in ("database", "schema", "alias"):
-            naming = self._jinja.of_template(f"{{{{ generate_{part}_name() }}}}", nowhere)
+            name = f"generate_{part}_name"
+            naming = self._jinja.of_template(f"{{{{ {name}() }}}}", nowhere)
             effects.merge(naming)
+            if self._replaces_dbts(name):  # so the target only counts as far as it reads it
+                naming = self._jinja.of_macro(name)
             feeds[CONFIG + part] = (
                 Effects({sinks.GRAPH: naming.get(sinks.RESULT)}).influence().graph
             )
@@ -165,6 +169,16 @@ class FileAnalysis:
                 if macro in self.macros:
                     found.merges_names |= only_values(jinja.of_macro(macro).get(sinks.MERGES_NAMES))
         return found
+
+    def _replaces_dbts(self, macro: str) -> bool:
+        """Whether the project itself has this macro, and no way from there to dbt's own."""
+        if macro not in self.macros:
+            return False
+        files, project = self._files, next(iter(self._files.packages), "")
+        if all(files.package_of(file) != project for file, _ in self.macros.definitions(macro)):
+            return False
+        reached = self.macros.files_for([macro])
+        return not any(_TO_DBTS_MACRO.search(files.text(file)) for file in reached)
 
     @cached_property
     def _jinja(self) -> ProjectJinja:

@@ -28,7 +28,7 @@ FREE_TEXT = frozenset(
     """
     database schema project dataset catalog target_database target_schema pre-hook post-hook meta
     grants labels query_tag snowflake_warehouse sql_header location location_root external_location
-    kms_key_name where
+    kms_key_name where incremental_predicates
     """.split()
 )
 _ALSO_SETS = {
