@@ -48,31 +48,29 @@ class Build:
     def listed_under(self, special: str) -> list[str]:
         return [name for rule in self.make.rules.get(special, []) for name in rule.needs]
 
-    def refuse_old_rules(self) -> None:
-        """Suffix rules and `.DEFAULT` make targets that seem to have no recipe."""
+    def refuse_rare_rules(self) -> None:
+        """These make targets that seem to have no recipe, or change which recipes run."""
         suffixes = [*self.listed_under(".SUFFIXES"), ".sh", ".c", ".o"]
         for name, rules in self.make.rules.items():
-            if name == ".DEFAULT" and any(rule.recipe for rule in rules):
-                raise SelectorsError("a recipe for .DEFAULT cannot be followed", rules[0].at)
+            if name in (".DEFAULT", ".IGNORE"):
+                raise SelectorsError(f"{name} cannot be followed", rules[0].at)
             for first in suffixes:
                 if name.startswith(first) and name.removeprefix(first) in ["", *suffixes]:
                     raise SelectorsError("a suffix rule cannot be followed", rules[0].at)
 
-    def rules_for(self, target: str) -> list[MakeRule]:
-        """What make does for a target, in order."""
+    def rule_for(self, target: str) -> MakeRule | None:
+        """The rule whose recipe makes a target, with the prerequisites of all its rules."""
         own = self.make.rules.get(target, [])
-        if own and own[0].is_double_colon:
-            return own
         with_recipe = [rule for rule in own if rule.recipe][-1:]
         if not with_recipe and target not in self.listed_under(".PHONY"):
             with_recipe = self._implicit(target, depth=0)
         # The prerequisites of the rule that has the recipe come first.
         rules = with_recipe + [rule for rule in own if not any(rule is r for r in with_recipe)]
         if not rules:
-            return []
+            return None
         needs = [name for rule in rules for name in rule.needs]
         order_only = [name for rule in rules for name in rule.order_only]
-        return [replace(rules[0], needs=needs, order_only=order_only)]
+        return replace(rules[0], needs=needs, order_only=order_only)
 
     def _implicit(self, target: str, depth: int) -> list[MakeRule]:
         """The pattern rule that makes a target, filled in for it."""
@@ -84,7 +82,6 @@ class Build:
                 needs = [_filled(name, folder, stem) for name in rule.needs]
                 order_only = [_filled(name, folder, stem) for name in rule.order_only]
                 filled = replace(rule, needs=needs, order_only=order_only, stem=folder + stem)
-                filled.made_together = [_filled(name, folder, stem) for name in rule.made_together]
                 fitting.append((pattern, filled))
         if depth or any(pattern != "%" for pattern, _ in fitting):
             fitting = [(pattern, rule) for pattern, rule in fitting if pattern != "%"]
@@ -96,8 +93,6 @@ class Build:
             return []
         for rule in rules:
             needs = rule.needs + rule.order_only
-            if rule.is_double_colon:  # its prerequisites must be there already
-                continue
             if all(self._ought_to_exist(n) or self._implicit(n, depth + 1) for n in needs):
                 return [rule]
         return []
@@ -114,24 +109,14 @@ class Build:
             return None
         if files.is_in_repository(self.reading, path):
             return True
-        if self._is_intermediate(name):
-            return None
+        if self.make.rules.keys() & {".INTERMEDIATE", ".SECONDARY"}:
+            made_from_it = [self.make.state.path(target) for target in self.under_way]
+            if any(files.is_in_repository(self.reading, path) for path in made_from_it):
+                return None  # make may do without it
         makes_it = rf"(\b(touch|mkdir|cp|mv|tee)\b[^;&|]*|>|-o) *\"?(\$@|{re.escape(name)}(?!\S))"
         if any(re.search(makes_it, line.text) for line in recipe):
             return None
         return None if name.partition("/")[0] in _GENERATED else False
-
-    def _is_intermediate(self, name: str) -> bool:
-        """Whether make does without this file as long as what is made from it is up to date."""
-        listed = self.listed_under(".INTERMEDIATE") + self.listed_under(".SECONDARY")
-        is_any = ".SECONDARY" in self.make.rules and not self.listed_under(".SECONDARY")
-        if name not in self.make.rules or not (is_any or name in listed):
-            return False
-        dependents = [target for target in self.under_way if target != name]
-        for target in dependents:
-            if files.is_in_repository(self.reading, self.make.state.path(target)):
-                return True
-        return False
 
     def _runs_nothing(self, target: str) -> bool:
         """Whether a prerequisite that is not known can only be files which need no making."""
@@ -154,31 +139,33 @@ class Build:
                 return
             names = " and ".join(placeholders(target))
             raise SelectorsError(f"a target depends on {names}; give it under `with`", self.make.at)
-        rules = self.rules_for(target)
-        looks_like_file = bool(re.search(r"[./*]", target)) and not is_goal
-        if not rules and not self._ought_to_exist(target):
-            if not looks_like_file:
+        rule = self.rule_for(target)
+        if rule:
+            self._build_by(rule, target, self._scope_for(target, inherited))
+        elif not self._ought_to_exist(target):
+            if is_goal or not re.search(r"[./*]", target):  # so it is not a file's name
                 raise NoSuchTarget(f"the Makefile has no rule for {target}", self.make.at)
             self.failures.append(onward(self.make.state, is_error=True))
             self.make.state = onward(self.make.state, f"the file {target} is there")
-        scope = self._scope_for(target, inherited)
+
+    def _build_by(self, rule: MakeRule, target: str, scope: MakeScope) -> None:
+        if rule.refusal:
+            raise SelectorsError(f"{rule.refusal} cannot be followed", rule.at)
         outer = self.make.state.steps
         self.make.state = self.make.state.named(target)
         self.under_way.append(target)
         ended = self.ended_before
-        for rule in rules:
-            for need in rule.needs + rule.order_only:
-                self.make.at = rule.at
-                with self.reading.deeper(rule.at):
-                    self.build(need, scope)
-                ended |= self.ended.get(need, frozenset())
-            if rule.recipe:
-                if "j" in self.switches and ".NOTPARALLEL" not in self.make.rules:
-                    self.sequence.ended = ended  # it waits for its prerequisites alone
-                self._remake(target, rule, scope)
-                self.begun.update(rule.made_together)
-                ended = self.sequence.ended
-            self.ended |= dict.fromkeys([target, *rule.made_together], ended)
+        for need in rule.needs + rule.order_only:
+            self.make.at = rule.at
+            with self.reading.deeper(rule.at):
+                self.build(need, scope)
+            ended |= self.ended.get(need, frozenset())
+        if rule.recipe:
+            if "j" in self.switches and ".NOTPARALLEL" not in self.make.rules:
+                self.sequence.ended = ended  # it waits for its prerequisites alone
+            self._remake(target, rule, scope)
+            ended = self.sequence.ended
+        self.ended[target] = ended
         self.under_way.pop()
         self.make.state = replace(self.make.state, steps=outer)
 
@@ -207,12 +194,10 @@ class Build:
         if target in phony or exists is False or "B" in self.switches:
             return True
         for need in rule.needs:
-            recipe = [line for own in self.rules_for(need) for line in own.recipe]
-            is_forced = need in self.make.rules and self._exists(need, recipe) is False
+            own = self.rule_for(need) if need in self.make.rules else None
+            is_forced = own and self._exists(need, own.recipe) is False
             if need in phony or is_forced:
                 return True
-        if not rule.needs and rule.is_double_colon:
-            return True
         return None if rule.needs or exists is None or not is_known(*phony) else False
 
     def _remake(self, target: str, rule: MakeRule, scope: MakeScope) -> None:
@@ -287,9 +272,7 @@ class Build:
         if "n" in self.switches and "+" not in prefix:
             self.runner.child(text, command.at, start.switched_off())
             return
-        ignored = self.listed_under(".IGNORE")
-        ignores = "-" in prefix or "i" in self.switches or target in ignored
-        ignores = ignores or (".IGNORE" in make.rules and not ignored)
+        ignores = "-" in prefix or "i" in self.switches
         was_tested = self.runner.is_tested
         self.runner.is_tested = was_tested or ignores
         try:

@@ -8,12 +8,7 @@ from collections import deque
 from msgspec import Struct
 
 from pytest_selectors.errors import SelectorsError
-from pytest_selectors.jobs.make.text import (
-    MakeLine,
-    arguments_of,
-    joined,
-    without_comment,
-)
+from pytest_selectors.jobs.make.text import MakeLine, arguments_of, joined, without_comment
 from pytest_selectors.jobs.make.variables import MakeExpander, MakeScope, MakeVariable
 from pytest_selectors.jobs.shell.values import is_known, is_lone_placeholder
 
@@ -41,7 +36,7 @@ class Conditionals:
     def are_taken(self) -> bool:
         return all(conditional.is_taken for conditional in self.stack)
 
-    def blur(self, text: str, lines: deque[MakeLine]) -> bool:
+    def assign_unknowns(self, text: str, lines: deque[MakeLine]) -> bool:
         """After a few open conditionals, one that only assigns gives placeholders, and no new way.
 
         Returns whether `text` starts such a one, whose lines are then taken from `lines`.
@@ -51,30 +46,36 @@ class Conditionals:
             return False
         if len(self.make.answers.given) < MAX_EXACT_CONDITIONALS:
             return False
-        block = _only_assignments(lines)
-        tested = f"$({start[3].strip()})" if start[2].endswith("def") else start[3]
-        if block is None or is_known(self.make.expand(tested, self.scope)):
+        block = _block(lines)
+        inner = [_code(line) for line in block if not _CONDITIONAL.fullmatch(_code(line))]
+        assignments = list(filter(None, map(_PLAIN_ASSIGNMENT.fullmatch, inner)))
+        is_plain = block and len(assignments) == len(inner)
+        if not is_plain or any(
+            line.text[:1] == "\t" or _HAS_EFFECT.search(_code(line)) for line in block
+        ):
             return False
-        assignments, count = block
+        tested = f"$({start[3].strip()})" if start[2].endswith("def") else start[3]
+        if is_known(self.make.expand(tested, self.scope)):
+            return False
         for is_exported, name in (assignment.groups() for assignment in assignments):
             old = self.make.variables.get(name)
             if not old or old.origin not in ("command line", "override"):
                 self.make.variables[name] = MakeVariable(self.make.unknown(name), is_simple=True)
             if is_exported:
                 self.make.exports[name] = True
-        for _ in range(count):
+        for _ in block:
             lines.popleft()
         return True
 
     def skip_recipe_lines(self, text: str, lines: deque[MakeLine]) -> bool:
         """Takes a whole conditional from `lines`, if `text` starts one with only recipe lines."""
-        start = _CONDITIONAL.fullmatch(text)
-        if not start or start[1] or not start[2] or _HAS_EFFECT.search(text):
-            return False
-        count = _only_recipe_lines(lines)
-        for _ in range(count):
+        block = _block(lines)
+        for code in text, *(_code(line) for line in block if line.text[:1] != "\t"):
+            if not _CONDITIONAL.fullmatch(code) or _HAS_EFFECT.search(code):
+                return False
+        for _ in block:
             lines.popleft()
-        return bool(count)
+        return bool(block)
 
     def follow(self, text: str) -> bool:
         """Follows a conditional's line. False if this is none."""
@@ -119,43 +120,18 @@ class Conditionals:
         return self.make.decide(f"{left} is {right}")
 
 
-def _only_recipe_lines(lines: deque[MakeLine]) -> int:
-    """How many lines there are up to an open conditional's `endif`. 0 if any is of another kind."""
-    depth = 1
-    for count, line in enumerate(lines, 1):
-        text = without_comment(joined(line.text)).strip()
-        if line.text.startswith("\t") or not text:
-            continue
-        if not _CONDITIONAL.fullmatch(text) or _HAS_EFFECT.search(text):
-            return 0
-        if text == "endif":
-            depth -= 1
-        elif text.startswith("if"):
-            depth += 1
+def _block(lines: deque[MakeLine]) -> list[MakeLine]:
+    """The lines up to an open conditional's `endif`, with that. None are, if it has no end."""
+    block, depth = [], 1
+    for line in lines:
+        block.append(line)
+        found = _CONDITIONAL.fullmatch(_code(line))
+        if found and not found[1] and not line.text.startswith("\t"):
+            depth += bool(found[2]) - bool(found[4])
         if not depth:
-            return count
-    return 0
+            return block
+    return []
 
 
-def _only_assignments(lines: deque[MakeLine]) -> tuple[list[re.Match[str]], int] | None:
-    """The assignments up to an open conditional's `endif`, and how many lines that is.
-
-    None if there is anything else in it.
-    """
-    assignments, depth = [], 1
-    for count, line in enumerate(lines, 1):
-        text = without_comment(joined(line.text)).strip()
-        assignment = _PLAIN_ASSIGNMENT.fullmatch(text)
-        if line.text.startswith("\t") or _HAS_EFFECT.search(text):
-            return None
-        if assignment:
-            assignments.append(assignment)
-        elif text == "endif":
-            depth -= 1
-        elif not _CONDITIONAL.fullmatch(text):
-            return None
-        elif text.startswith("if"):
-            depth += 1
-        if not depth:
-            return assignments, count
-    return None
+def _code(line: MakeLine) -> str:
+    return without_comment(joined(line.text)).strip()

@@ -37,15 +37,14 @@ NOT_FOLLOWED = {".RECIPEPREFIX", ".EXTRA_PREREQS", "VPATH", "MAKEFILES", "MAKEOV
 
 
 class MakeRule(Struct):
-    """Prerequisites and a recipe. A target has one, or one for each `::`."""
+    """Prerequisites and a recipe."""
 
     at: Location
     needs: list[str] = []
     order_only: list[str] = []
     recipe: list[MakeLine] = []
     stem: str = ""
-    is_double_colon: bool = False
-    made_together: list[str] = []  # the patterns of a rule that has several, which runs once
+    refusal: str = ""  # what kind it is, if a run that comes to it cannot be followed
 
 
 class ParsedMakefile(MakeExpander):
@@ -94,7 +93,7 @@ class ParsedMakefile(MakeExpander):
                         rule.recipe = recipe  # which replaces an earlier one
                 continue
             text = without_comment(joined(line.text)).lstrip()
-            if not text or (is_taken and conditionals.blur(text, lines)):
+            if not text or (is_taken and conditionals.assign_unknowns(text, lines)):
                 continue
             if is_taken and opened and self._passes_over(opened, conditionals, text, lines):
                 continue
@@ -137,11 +136,7 @@ class ParsedMakefile(MakeExpander):
             self._include(rest, keyword == "include", scope)
         elif keyword in ("export", "unexport"):
             self._export(rest, keyword == "export", scope)
-        elif keyword == "undefine":
-            name = self.expand(rest, scope).strip()
-            if name in self.variables and self.variables[name].origin == "file":
-                self.variables[name] = MakeVariable("", origin="undefined")
-        elif keyword in ("vpath", "load", "-load", "override"):
+        elif keyword in ("vpath", "load", "-load", "override", "undefine"):
             raise SelectorsError(f"this use of `{keyword}` cannot be followed", self.at)
         else:
             return self._rule(text, line, scope)
@@ -222,14 +217,10 @@ class ParsedMakefile(MakeExpander):
             if re.search(r"[*?[]", name):
                 matches = files.matches(name, self.state)
             for match in [name] if matches is None else matches:
-                if is_required and "env" not in match.lower() and self._is_missing(match):
+                is_needed = is_required and "env" not in match.lower()
+                if is_needed and is_lone_placeholder(files.content(match, self.state)):
                     raise SelectorsError(f"the included file {match} was not found", at)
                 self.load(match)
-
-    def _is_missing(self, name: str) -> bool:
-        if files.original(name, self.state):
-            return False
-        return is_lone_placeholder(files.content(name, self.state))
 
     def _export(self, text: str, is_on: bool, scope: MakeScope) -> None:
         if not text.strip():
@@ -252,7 +243,8 @@ class ParsedMakefile(MakeExpander):
             return None
         if head.endswith("&") or {".SECONDEXPANSION", ".POSIX"} & set(targets):
             raise SelectorsError("this kind of rule cannot be followed", self.at)
-        is_double_colon, rest = rest.startswith(":"), rest.lstrip(":")
+        refusal = "a rule with `::`" if rest.startswith(":") else ""
+        rest = rest.lstrip(":")
         assignment = _ASSIGNMENT.fullmatch(rest.lstrip())
         if assignment and ";" not in assignment[2]:
             for target in targets:
@@ -262,11 +254,12 @@ class ParsedMakefile(MakeExpander):
         static, _, needs = needs.rpartition(":") if is_known(needs) else ("", "", needs)
         opened = []
         for target in targets:
-            rule = self._declared(target, static.strip(), needs, is_double_colon)
+            rule = self._declared(target, static.strip(), needs)
+            rule.refusal = refusal
             if inline := _inline_recipe(line):
                 rule.recipe = [inline]
-            if "%" in target:
-                rule.made_together = targets
+            if "%" in target and len(targets) > 1:
+                rule.refusal = "a rule with several patterns"
             if is_lone_placeholder(target):  # it may be any of the others
                 self.state = self.state.needing(*placeholders(target))
             opened.append(rule)
@@ -284,8 +277,8 @@ class ParsedMakefile(MakeExpander):
             names += matches or [word]
         return [name.removeprefix("./") for name in names]
 
-    def _declared(self, target: str, static: str, needs: str, is_double_colon: bool) -> MakeRule:
-        rule = MakeRule(self.at, is_double_colon=is_double_colon)
+    def _declared(self, target: str, static: str, needs: str) -> MakeRule:
+        rule = MakeRule(self.at)
         if static:
             rule.stem = stem_of(static, target) or ""
             needs = " ".join(need.replace("%", rule.stem, 1) for need in needs.split() if rule.stem)

@@ -15,7 +15,6 @@ from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.make.answers import Answers
 from pytest_selectors.jobs.make.build import Build, NoSuchTarget, RecipeFails
 from pytest_selectors.jobs.make.makefile import NOT_FOLLOWED, ParsedMakefile
-from pytest_selectors.jobs.make.text import MakeLine
 from pytest_selectors.jobs.make.variables import MakeStops, MakeVariable
 from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.runner import Ending, ShellRunner, either
@@ -46,6 +45,7 @@ class MakeRequest(Struct):
     switches: set[str] = set()
     folders: list[str] = []
     makefiles: list[str] = []
+    refusal: str = ""  # what cannot be followed of it
 
     def add(self, words: list[str]) -> None:
         rest = list(words)
@@ -56,7 +56,7 @@ class MakeRequest(Struct):
                 paths.append(option[2] or (rest.pop(0) if rest else ""))
             elif _SETTING.fullmatch(word) and not word.startswith("-"):
                 if word.partition("=")[0].endswith(("+", "?")):
-                    raise SelectorsError("`+=` and `?=` on make's command line cannot be followed")
+                    self.refusal = "`+=` and `?=` on make's command line"
                 self.settings.append(word)
             elif word in _SWITCHES or re.fullmatch("-[srRw]*[nBkiv][nBkivsrRw]*", word):
                 self.switches.update(_SWITCHES.get(word, word[1:]))
@@ -66,8 +66,7 @@ class MakeRequest(Struct):
                 if re.fullmatch(r"(-[srRw]*j|--jobs=?)(?!1$).*", word):
                     self.switches.add("j")
             elif word.startswith("-"):
-                option_name = readable(word.partition("=")[0])
-                raise SelectorsError(f"make's option {option_name} cannot be followed")
+                self.refusal = f"make's option {readable(word.partition('=')[0])}"
             else:
                 self.goals.append(word.removeprefix("./"))
 
@@ -79,7 +78,7 @@ def launch(runner: ShellRunner, words: list[str], state: ShellState) -> Ending:
         for name in "GNUMAKEFLAGS", "MAKEFLAGS":
             request.add(_flags_in(state.env.get(name, "")))
         request.add(words)
-        if "v" in request.switches:
+        if "v" in request.switches and not request.refusal:
             return Ending(state)
         caller = state
         for folder in request.folders:
@@ -94,6 +93,8 @@ def launch(runner: ShellRunner, words: list[str], state: ShellState) -> Ending:
             )
             return runner.may_fail(state)
         has_sign = has_sign or any(names_tool(read_text(file)) for file in found if file)
+        if request.refusal:
+            raise SelectorsError(f"{request.refusal} cannot be followed")
         if state.folder is None and not request.makefiles and found[0]:
             state = replace(state, folder=found[0].parent)
         request.makefiles = names
@@ -131,7 +132,7 @@ def targets(
                 if is_known(name) and not re.fullmatch(r"\.[A-Z_]+", name):
                     at = rules[0].at
                     found.setdefault(name, at.line if at.file == str(file) else 1)
-            if wanted and Build(make, set()).rules_for(wanted):
+            if wanted and Build(make, set()).rule_for(wanted):
                 found.setdefault(wanted, 1)
     return found
 
@@ -221,7 +222,7 @@ def _reached(build: Build, request: MakeRequest) -> set[str]:
         if name not in reached:
             reached.add(name)
             pending.append(name.removeprefix("./"))
-            for rule in build.rules_for(name):
+            if rule := build.rule_for(name):
                 pending += [*rule.needs, *rule.order_only]
     return reached
 
@@ -230,25 +231,22 @@ def _make_goals(build: Build, request: MakeRequest) -> None:
     make = build.make
     more = MakeRequest()
     more.add(_flags_in(make.value("MAKEFLAGS", make.variables)))
-    if more.settings or more.goals or more.folders or more.makefiles:
+    if more.settings or more.goals or more.folders or more.makefiles or more.refusal:
         raise SelectorsError("this use of MAKEFLAGS cannot be followed", make.at)
     build.switches |= more.switches
     handed_down = [f"-{letter}" for letter in sorted(build.switches)] + request.settings
     if handed_down:
         make.state = make.state.set({"MAKEFLAGS": shlex.join(handed_down)}, export=True)
-    build.refuse_old_rules()
+    build.refuse_rare_rules()
     for name in make.included:
-        for rule in build.rules_for(name.removeprefix("./")):
+        if rule := build.rule_for(name.removeprefix("./")):
             is_there = files.original(name, make.state)
             is_remade = is_there and (rule.needs or name in build.listed_under(".PHONY"))
-            if rule.recipe and (is_remade or (not is_there and _names_a_tool(rule.recipe))):
+            may_call = any(names_tool(line.text) for line in rule.recipe)
+            if (rule.recipe and is_remade) or rule.refusal or (may_call and not is_there):
                 raise SelectorsError(f"make may remake {name} before it starts", rule.at)
     for goal in _goals(make, request):
         build.build(goal, make.variables, is_goal=True)
-
-
-def _names_a_tool(recipe: list[MakeLine]) -> bool:
-    return any(names_tool(line.text) for line in recipe)
 
 
 def _flags_in(makeflags: str) -> list[str]:

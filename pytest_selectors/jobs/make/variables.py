@@ -51,7 +51,7 @@ class MakeVariable(Struct, frozen=True):
 
     text: str
     is_simple: bool = False  # its text is expanded already
-    origin: str = "file"  # as `$(origin)` names it
+    origin: str = "file"
     is_exported: bool = False  # by the target that it belongs to
     appends: bool = False  # a target's `+=`, to whatever the variable is when it is built
 
@@ -212,8 +212,6 @@ class MakeExpander(ABC):
             return self._condition(name, text, scope)
         if name == "foreach":
             return self._foreach(arguments_of(text, 3), scope)
-        if name in ("value", "origin"):
-            return self._about(name, self.expand(text, scope), scope)
         count = TEXT_FUNCTIONS[name][0] if name in TEXT_FUNCTIONS else 1
         written = arguments_of(text, _MANY if name == "call" else count)
         arguments = [self.expand(argument, scope) for argument in written]
@@ -280,15 +278,6 @@ class MakeExpander(ABC):
         values |= {str(number): value for number, value in enumerate([name, *arguments[1:]])}
         bound = {key: MakeVariable(value, True, "automatic") for key, value in values.items()}
         return self.value(name, scope.new_child(bound))
-
-    def _about(self, function: str, name: str, scope: MakeScope) -> str:
-        variable = scope.get(name)
-        if function == "origin" and self.reading.given(name) is not None:
-            return "command line"
-        if variable is None:
-            is_inherited = function == "origin" and name in self.reading.env
-            return "environment" if is_inherited else self.value(name, scope)
-        return variable.text if function == "value" else variable.origin
 
     def _paths(self, function: str, names: list[str]) -> str | None:
         found = []

@@ -15,6 +15,7 @@ from pytest_selectors.jobs.shell.script_files import is_script
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import FOLDER, PERHAPS_CHANGED, UNSEEN, is_known
 from pytest_selectors.jobs.shell.wrappers import program
+from pytest_selectors.model.placeholder import placeholder
 from pytest_selectors.support.paths import PROJECT_FILES
 
 _OUTPUT_OPTION = re.compile(r"-[a-zA-Z]*[oO]|--out(put)?(-document|-file)?")
@@ -22,6 +23,7 @@ _EDITORS = {"perl", "ruby", "yq", "awk", "gawk"}
 _IN_PLACE = re.compile(r"-[a-z0-9]*i(\.\w+)?|--in-?place")
 _PYTHON_WRITES = re.compile(r"""["'][wa][bt+]?["']|\.write_(text|bytes)\(|shutil\.""")
 _QUOTED_NAME = re.compile(r"""["']([\w./-]{1,200})["']""")
+_SOME_FILE = placeholder("some file")
 _PROJECT_SETTINGS = {*PROJECT_FILES, "selectors.yml", ".dbtignore"}
 _NODE_FOLDERS = {"models", "snapshots", "macros", "definitions", "includes"}
 
@@ -37,8 +39,8 @@ def by_program(words: list[str], only_looks: bool, state: ShellState) -> ShellSt
         for name in _given_files(words, state):
             state = files.write(name, PERHAPS_CHANGED, state)
     for name in written:
-        if not files.is_folder(name, state):
-            state = files.write(name, UNSEEN, state)
+        is_folder = files.is_folder(name, state)
+        state = files.write(f"{name}/{_SOME_FILE}" if is_folder else name, UNSEEN, state)
     return state
 
 
@@ -64,8 +66,19 @@ def _surely_written(words: list[str], state: ShellState) -> list[str]:
     name = program(words[0])
     written = [target for option, target in pairwise(words) if _OUTPUT_OPTION.fullmatch(option)]
     is_edit = name in _EDITORS and any(_IN_PLACE.fullmatch(word) for word in words)
-    if is_edit or name in ("scp", "rsync", "sponge") or "cp" in words:
+    if is_edit or name in ("scp", "rsync", "sponge") or {"cp", "sync", "rsync"} & set(words):
         written.append(words[-1])
+    if name in ("tar", "unzip") and (
+        name == "unzip" or re.match("-?[a-z]*x|--extract", "".join(words[1:2]))
+    ):
+        written += [target for option, target in pairwise(words) if option in ("-C", "-d")]
+    if name in ("truncate", "unlink", "shred", "gzip") or words[:2] in (
+        ["git", "rm"],
+        ["git", "mv"],
+    ):
+        written += [
+            word for word in words[1:] if files.is_in_repository(state.reading, state.path(word))
+        ]
     if name == "find" and {"-delete", "rm", "sed", "mv"} & set(words):
         written = _found(words, state)
     return written

@@ -105,7 +105,6 @@ class ControlFlow(ShellRunner):
         at = self.at
         endings = []
         rest: ShellState | None = expander.state
-        falling = None
         for arm in statement.children:
             chosen = None
             if rest:
@@ -115,16 +114,7 @@ class ControlFlow(ShellRunner):
                 if state.option("shopt") is not False and "*" not in patterns:
                     answer = None
                 chosen, rest = self.tested(answer, expander.state, subject)
-            ending = self.branch(arm.children[0], join(chosen, falling), state)
-            is_last = arm is statement.children[-1]
-            falling = None
-            if arm.kind == ";;" or is_last:
-                endings.append(ending)
-            elif arm.kind == ";&":
-                falling = join(*ending)
-            else:
-                rest = join(rest, *ending)
-                endings.append(Ending(None, ending.failed))
+            endings.append(self.branch(arm.children[0], chosen, state))
         return either([*endings, Ending(rest)])
 
     def read_test(self, statement: Statement, state: ShellState) -> Ending:

@@ -63,12 +63,7 @@ def declare(expander: Expander, keyword: str, words: list[Word]) -> Ending:
                 operands.append(Declaration(name, settled(expander.reading, name, value)))
             else:
                 operands.append(Declaration(name))
-    return carry_out(expander.runner, keyword, options, operands, expander.state)
-
-
-def carry_out(
-    runner: ShellRunner, keyword: str, options: str, operands: list[Declaration], state: ShellState
-) -> Ending:
+    runner, state = expander.runner, expander.state
     if keyword == "local" and not runner.functions_entered:
         return runner.error(state)
     names = {operand.name for operand in operands}
@@ -79,10 +74,9 @@ def carry_out(
     if set(options) & set("pfF"):
         return runner.may_fail(state.print(UNSEEN))
     is_hidden = "g" in options and not names.isdisjoint(state.shadowed)
-    if options == "-" or is_hidden or names & {"SHELLOPTS", "BASHOPTS"}:
+    is_reference = "n" in options and keyword != "export"
+    if options == "-" or is_hidden or is_reference or names & {"SHELLOPTS", "BASHOPTS"}:
         return Ending(runner.give_up(f"this use of `{keyword}` cannot be followed", state))
-    if "n" in options and keyword != "export":
-        return Ending(runner.give_up("a reference to a variable cannot be followed", state))
     for operand in operands:
         if not is_known(operand.name):
             state = state.needing(*placeholders(operand.name))

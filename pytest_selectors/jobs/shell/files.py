@@ -58,7 +58,7 @@ def on_path(word: str, state: ShellState) -> str | None:
         path = state.get("PATH")
         folders = path.split(":") if isinstance(path, str) else []
         candidates = [f"{folder}/{word}" for folder in folders if folder and is_known(folder)]
-        if word.endswith(".sh"):
+        if word.endswith((".sh", ".py")):
             candidates.append(word)
     for name in candidates:
         is_written = state.files.get(state.path(name)) is not None

@@ -55,9 +55,10 @@ def read(runner: ShellRunner, words: list[str], state: ShellState, stdin: str) -
         state = runner.give_up("the script sends a signal to itself", state)
     is_setup = name in _SETUP and "run" not in words[1:2]
     only_looks = is_inert or is_setup or name in ("docker", "docker-compose", "podman", "yamllint")
-    state = changes.by_program(words, only_looks, state)
-    if name == "git":
-        state = clones.after_git(words, state)
+    fed = re.findall(r"\| *xargs (?:-\S+ +)*(\w+)", runner.pipeline) if name == "find" else []
+    state = changes.by_program(words + fed, only_looks, state)
+    if name in ("git", "patch"):
+        state = clones.after_git(words if name == "git" else ["git", "apply"], state)
     if name not in _SILENT:
         state = state.print(UNSEEN)
     if is_setup:
@@ -162,4 +163,6 @@ def _starts_image_with_sign(runner: ShellRunner, words: list[str], state: ShellS
     if dockerfile is None or _STOCK_IMAGE.search(line):
         return False
     own = " ".join(re.findall(r"(?m)^(?:CMD|ENTRYPOINT)\b((?:.*\\\n)*.*)", read_text(dockerfile)))
-    return names_tool(own) or named_files.find_sign(runner.reading, own.split(), None) is not None
+    return names_tool(own) or bool(
+        named_files.signs_behind(runner.reading, " ".join(own.split()), [])
+    )

@@ -34,14 +34,10 @@ _PARAMETER = r"[A-Za-z_][A-Za-z0-9_]*|[@*#?$!-]"
 _ESCAPES = {"n": "\n", "t": "\t", "\\": "\\", "'": "'", '"': '"'}
 
 
+@lru_cache(maxsize=4096)  # many jobs, and many turns of a loop, run the same script
 def parse(text: str, at: Location) -> Statement:
     if len(text) > MAX_CHARACTERS:
         raise SelectorsError(f"the script is over the limit of {MAX_CHARACTERS:,} characters", at)
-    return _parsed(text, at)
-
-
-@lru_cache(maxsize=4096)  # many jobs, and many turns of a loop, run the same script
-def _parsed(text: str, at: Location) -> Statement:
     return _ShellParser(text.replace("\r\n", "\n"), at).whole()
 
 
@@ -276,7 +272,6 @@ class _ShellParser:
         return statement
 
     def cases(self) -> Statement:
-        """Each arm's kind is the operator that ends it."""
         statement = Statement("case", words=[self.next_word()])
         self.expect("in")
         self.newlines()
@@ -286,8 +281,9 @@ class _ShellParser:
             while self.token(r"\|"):
                 patterns.append(self.next_word())
             self.expect(")")
-            body = self.block()
-            statement.children.append(Statement(self.token(";;&|;&|;;") or ";;", [body], patterns))
+            statement.children.append(Statement("arm", [self.block()], patterns))
+            if self.token(";;&|;&|;;").endswith("&"):
+                self.fail("an arm of `case` goes on into the next")
             self.newlines()
         return statement
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pytest_selectors.jobs.shell import (
+    changes,
     containers,
     files,
     other_programs,
@@ -79,7 +80,7 @@ def python_file(runner: ShellRunner, file: Path, words: list[str], state: ShellS
     for call in calls:
         conditions = frozenset(replace(one, key=f"{run} {one.key}") for one in call.conditions)
         own.append(replace(call, text=runner.text, conditions=conditions, alternatives=()))
-    state = runner.note(own, state)
+    state = changes.by_program(words, False, runner.note(own, state))
     return runner.may_fail(state.print(UNSEEN), is_unlikely=not runner.is_tested)
 
 
@@ -136,8 +137,9 @@ def _unknown_program(
     runner: ShellRunner, name: str, arguments: list[str], state: ShellState
 ) -> Ending:
     """A command whose first word is a placeholder. It may be a function or a builtin too."""
+    functions = [one.body.text for each in state.functions.values() for one in each if one]
     has_sign = (
-        mentions_call(" ".join(arguments))
+        any(map(mentions_call, [" ".join(arguments), *functions]))
         or (names_tool(name) and selects("dbt", arguments or ["run"]))
         or bool({"--select", "--selector"} & set(arguments))
     )

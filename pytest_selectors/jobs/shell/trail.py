@@ -7,7 +7,7 @@ A call is sure if no way leads from the start to a good end without passing it.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -33,22 +33,14 @@ class Trail:
         ends = good_ends + self.endless
         if self.calls and self.start not in leading_to(ends):
             ends += other_ends
-        settled = self._with_all_needs([call for call, _ in self.calls])
-        same: dict[object, list[int]] = defaultdict(list)
-        for index, call in enumerate(settled):
-            if call.command:
-                same[_identity(call)].append(index)
+        settled = [call for call, _ in self.calls]
+        points = [point for _, point in self.calls]
         missable: dict[int, Condition] = {}
-        alike: dict[object, list[int]] = defaultdict(list)
-        for indexes in same.values():
-            if why := self.condition(self._points(indexes), ends):
-                for index in indexes:
-                    missable[index] = why
-                    alike[settled[index].at, _identity(settled[index], with_env=False)].append(
-                        index
-                    )
-        for indexes in alike.values():
-            if len(indexes) > 1 and not self.condition(self._points(indexes), ends):
+        for indexes in self._alike(range(len(settled)), with_env=True):
+            if why := self.condition([points[index] for index in indexes], ends):
+                missable |= dict.fromkeys(indexes, why)
+        for indexes in self._alike(sorted(missable), with_env=False):
+            if len(indexes) > 1 and not self.condition([points[index] for index in indexes], ends):
                 united = _united([settled[index] for index in indexes])
                 for index in indexes:
                     settled[index] = united
@@ -60,7 +52,7 @@ class Trail:
                 calls.append(call)
                 continue
             only_on_failure = [frozenset([replace(missable[index], key=f"{key} call {index}")])]
-            for conditions in ways.get(self.calls[index][1], only_on_failure):
+            for conditions in ways.get(points[index], only_on_failure):
                 calls.append(replace(call, conditions=call.conditions | conditions))
         return calls
 
@@ -78,25 +70,18 @@ class Trail:
             seen.update(earlier)
         return SOME_CONDITION
 
-    def _points(self, indexes: list[int]) -> list[Point]:
-        return [self.calls[index][1] for index in indexes]
-
-    @staticmethod
-    def _with_all_needs(calls: list[Call]) -> list[Call]:
-        """A command that is reached in several ways needs what any of them needs."""
-        needs: dict[object, dict[str, None]] = defaultdict(dict)
-        for call in calls:
-            needs[_identity(call)].update(dict.fromkeys(call.needs))
-        return [replace(call, needs=tuple(needs[_identity(call)])) for call in calls]
-
-
-def _identity(call: Call, with_env: bool = True) -> object:
-    command = call.command
-    if command is None:
-        return call.at, call.cause
-    env = (frozenset(command.env.items()), command.unset) if with_env else None
-    place = command.folder, command.profiles, command.hosted_target
-    return command.tool, command.arguments, place, env, call.off, call.conditions, call.steps
+    def _alike(self, indexes: Iterable[int], with_env: bool) -> Iterable[list[int]]:
+        """The commands in groups. Those whose variables may differ must stand on one line."""
+        groups: dict[object, list[int]] = defaultdict(list)
+        for index in indexes:
+            call, _ = self.calls[index]
+            if call.command is None:
+                continue
+            if not with_env:
+                call = replace(call, command=replace(call.command, env={}, unset=frozenset()))
+            place = None if with_env else call.at
+            groups[call.identity, place, call.off, call.conditions, call.steps].append(index)
+        return groups.values()
 
 
 def _united(calls: list[Call]) -> Call:

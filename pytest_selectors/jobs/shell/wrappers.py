@@ -122,6 +122,8 @@ def unwrap(words: list[str], state: ShellState) -> tuple[list[str], ShellState] 
         state = _with_variables(first, wrapper, wrapped, state)
         if wrapped.values("-m --module"):
             wrapped.command[:0] = ["python", "-m"]
+        elif name.endswith(" run") and "".join(wrapped.command[:1]).endswith(".py"):
+            wrapped.command[:0] = ["python"]
         return (wrapped.command, state) if wrapped.command else None
     return None
 

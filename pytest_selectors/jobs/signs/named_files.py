@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -69,16 +69,13 @@ class Leads(Struct, frozen=True):
     entered: list[str] = []  # the folders given to `cd`
 
 
-def find_sign(reading: Reading, words: Sequence[str], folder: Path | None) -> Location | None:
-    """The first sign in a file that these words may run, or that such a file runs or imports."""
-    found = signs_behind(reading, " ".join(words), [folder])
-    return found[0] if found else None
-
-
 def signs_behind(
     reading: Reading, line: str, folders: Iterable[Path | None], seen: Collection[str] = ()
 ) -> list[Location]:
-    """The first sign of each such file, but for the job's own and those that are `seen`."""
+    """The first sign in each file that a line may run, or that such a file runs or imports.
+
+    The job's own file is left out, and so are those that are `seen`.
+    """
     starts: list[str] = []
     for folder in [*filter(None, folders), Path()]:
         if folder.is_absolute():
@@ -173,7 +170,7 @@ def _leads_of_line(line: str) -> Leads:
         if words[:1] == ["cd"] and words[1:]:
             leads.entered.append(words[1])
         for index, word in enumerate(words):
-            is_module = words[index - 1] == "-m"
+            is_module = words[index - 1] in ("-m", "import", "from", "runpy")
             named |= dict.fromkeys(map(NamedFile, _names(word, is_module)))
             for name in RUNNER_FILES.get(word.removeprefix("docker-"), ()):
                 named[NamedFile(name, tuple(words[index + 1 :]))] = None

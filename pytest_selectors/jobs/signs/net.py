@@ -92,16 +92,11 @@ def _used_variables(leftovers: list[Leftover], reading: Reading) -> set[str]:
         holders = [index for index, key in enumerate(passage.keys) if key in _VARIABLE_KEYS]
         if not holders or not passage.calls():
             continue
-        files = _files(passage, reading)
+        files = list(filter(is_file, {passage.at.file, *reading.accounted}))
         for name in passage.keys[holders[0] + 1 :]:
             if any(_is_used_in(file, name) for file in files):
                 used.add(name)
     return used
-
-
-def _files(passage: Passage, reading: Reading) -> list[str]:
-    names = {passage.at.file, *reading.accounted}
-    return [name for name in names if is_file(Path(name))]
 
 
 def _use_of(variable: str) -> re.Pattern[str]:

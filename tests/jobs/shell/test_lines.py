@@ -146,7 +146,7 @@ def test_a_guard_names_its_place_and_keys_but_no_value():
         ("./ci/export.sh", "was not found", False),
         ("python export.py", "was not found", False),
         ("make all", "Makefile was not found", False),
-        ("declare -n A=B", "a reference", False),
+        ("declare -n A=B", "this use of `declare`", False),
         ("alias d='dbt run'", "an alias", True),
         ("set -k", "`set`", False),
         ("echo " + "$(" * 99, "past the limit of 30 levels", False),

@@ -86,6 +86,15 @@ def read(root, text, values=None, env=None):
         ("cd /app; dbt run -s models/*", "run -s <models/*>"),
         ("dbt run -s $(cat picks.txt) $(< picks.txt)", "run -s a b a b"),
         ("python3 -m pipeline.export", "build?"),
+        ("cd pipeline; uv run helpers.py", "build"),
+        ("cd pipeline; python -c 'from helpers import go'", "unread"),
+        ("rsync -a /srv/more/ models/; dbt run", "unread; run?"),
+        ("aws s3 sync s3://b/models models; dbt run", "unread; run?"),
+        ("tar xzf more.tgz -C models; dbt run", "unread; run?"),
+        ("git rm models/a.sql; dbt run", "unread; run?"),
+        ("find models -name 'a*' | xargs -r rm; dbt run", "unread; run?"),
+        ("patch -p1 < fix.diff; dbt run", "unread"),
+        ("aws s3 sync s3://b/state .; tar czf all.tgz -C models .; uv sync; dbt run", "run"),
         ("gunicorn pipeline.export:app", "unread"),
         ("npm run lint; npm run go -- -s a", "seed; run -s a"),
         ("just go; task go", "run -s just; run -s task"),
@@ -281,3 +290,9 @@ def test_a_call_on_another_revision_is_unread(root, before, expected):
 def test_a_script_in_an_unknown_folder_may_be_one_of_that_name(root, name, has_sign):
     (call,) = read(root, f"python $DIR/{name}")
     assert call.has_sign is has_sign
+
+
+@pytest.mark.parametrize("text", ["make -l 4 -f pick.mk go", "go() { dbt run; }; $TASK"])
+def test_what_is_not_followed_counts_if_a_call_is_within_its_reach(root, text):
+    write(root, {"pick.mk": "go:\n\tdbt run\n"})
+    assert [call.has_sign for call in read(root, text)] == [True]

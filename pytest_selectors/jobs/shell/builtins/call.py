@@ -25,7 +25,9 @@ class Builtin(Struct):
     def operands(self) -> list[str]:
         return [word for word in self.arguments if not re.match("-.", word)]
 
-    def give_up(self, cause: str) -> Ending:
-        has_sign = mentions_call(" ".join(self.arguments))
-        needs = placeholders(" ".join(self.arguments))
-        return Ending(self.runner.give_up(cause, self.state, has_sign, needs))
+    def give_up(self, cause: str = "") -> Ending:
+        cause = cause or f"this use of `{self.name}` cannot be followed"
+        line = " ".join(self.arguments)
+        return Ending(
+            self.runner.give_up(cause, self.state, mentions_call(line), placeholders(line))
+        )

@@ -143,7 +143,7 @@ def exec_(call: Builtin) -> Ending:
     if not call.arguments:  # it redirects the shell's own output
         return Ending(call.state.print(UNSEEN))
     if call.arguments[0].startswith("-"):
-        return call.give_up("this use of `exec` cannot be followed")
+        return call.give_up()
     ending = call.runner.launch(call.arguments, call.state, call.stdin)
     call.runner.jumps.append(Jump("exit", ending.map(lambda end: replace(end, traps={}))))
     return Ending()
@@ -151,7 +151,7 @@ def exec_(call: Builtin) -> Ending:
 
 def wait(call: Builtin) -> Ending:
     if any(re.match("-.*p", word) for word in call.arguments):
-        return call.give_up("this use of `wait` cannot be followed")
+        return call.give_up()
     runner, state = call.runner, onward(call.state)
     runner.trail.sequence.wait(runner.background, None if call.arguments else state.point)
     return runner.may_fail(state) if call.arguments else Ending(state)

@@ -27,7 +27,7 @@ def cd(call: Builtin) -> Ending:
         folder = Path(previous) if isinstance(previous, str) else unknown_folder(reading)
         moved = replace(state, folder=folder).print(UNSEEN)
     elif call.name == "pushd" and (call.arguments != [name] or name.startswith("+")):
-        return call.give_up("this use of `pushd` cannot be followed")
+        return call.give_up()
     elif len(call.operands) > 1 or ("-P" in call.arguments and _may_be_link(call, name)):
         moved = replace(state, folder=unknown_folder(reading))
     else:
@@ -43,7 +43,7 @@ def cd(call: Builtin) -> Ending:
 def popd(call: Builtin) -> Ending:
     state = call.state
     if call.arguments:
-        return call.give_up("this use of `popd` cannot be followed")
+        return call.give_up()
     if not state.pushed:
         return call.runner.error(state)
     state = _having_left(state.folder, state)

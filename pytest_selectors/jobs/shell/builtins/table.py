@@ -39,18 +39,18 @@ def _command(call: Builtin) -> Ending:
     if not words:
         return Ending(call.state)
     if call.name == "builtin" and words[0] not in (*_BUILTINS, "echo", "pwd"):
-        return call.give_up("this use of `builtin` cannot be followed")
+        return call.give_up()
     return run_command(call.runner, words, call.state, call.stdin)
 
 
 def _hash(call: Builtin) -> Ending:
     if "-p" in call.arguments:
-        return call.give_up("this use of `hash` cannot be followed")
+        return call.give_up()
     return call.runner.tested(None, call.state) if call.operands else Ending(call.state)
 
 
 def _not_followed(call: Builtin) -> Ending:
-    return call.give_up(f"`{call.name}` cannot be followed")
+    return call.give_up()
 
 
 def _alias(call: Builtin) -> Ending:
@@ -71,7 +71,7 @@ _BUILTINS: dict[str, Callable[[Builtin], Ending]] = {
     **dict.fromkeys(["source", "."], flow.source),
     **dict.fromkeys(["command", "builtin"], _command),
     **dict.fromkeys(["coproc", "enable", "fc", "logout", "suspend"], _not_followed),
-    **dict.fromkeys(declarations.KEYWORDS, variables.declare),
+    **dict.fromkeys(declarations.KEYWORDS, _not_followed),  # where an expansion gives the word
     "false": _false,
     "popd": folders.popd,
     "unset": variables.unset,

@@ -6,7 +6,6 @@ import re
 
 from msgspec.structs import replace
 
-from pytest_selectors.jobs.shell import declarations
 from pytest_selectors.jobs.shell.builtins.call import Builtin
 from pytest_selectors.jobs.shell.expand import assigned_in_sum
 from pytest_selectors.jobs.shell.options import with_options
@@ -20,16 +19,6 @@ from pytest_selectors.jobs.shell.values import (
 from pytest_selectors.model.placeholder import placeholders
 
 _HARMLESS_SHOPTS = {"expand_aliases", "checkwinsize", "histappend", "inherit_errexit"}
-
-
-def declare(call: Builtin) -> Ending:
-    """`export` and its like, where an expansion has given the keyword."""
-    options = "".join(word for word in call.arguments if word.startswith("-"))
-    operands = []
-    for word in call.operands:
-        name, equals, value = word.partition("=")
-        operands.append(declarations.Declaration(name, value if equals else INHERITED))
-    return declarations.carry_out(call.runner, call.name, options, operands, call.state)
 
 
 def unset(call: Builtin) -> Ending:
@@ -97,7 +86,7 @@ def shift(call: Builtin) -> Ending:
 def set_(call: Builtin) -> Ending:
     changed = with_options(call.arguments, call.state)
     if changed is None:
-        return call.give_up("this use of `set` cannot be followed")
+        return call.give_up()
     state, rest = changed
     if not call.arguments:
         return Ending(state.print(UNSEEN))
@@ -110,7 +99,7 @@ def shopt(call: Builtin) -> Ending:
     """Most of its options change how patterns match, so that then none is followed."""
     options = dict(call.state.options)
     if "-o" in call.arguments or "lastpipe" in call.arguments or not is_known(*call.arguments):
-        return call.give_up("this use of `shopt` cannot be followed")
+        return call.give_up()
     if "-s" in call.arguments and not _HARMLESS_SHOPTS.issuperset(call.operands):
         options["shopt"] = None
     if "inherit_errexit" in call.arguments:
