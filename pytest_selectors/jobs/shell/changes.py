@@ -21,6 +21,8 @@ from pytest_selectors.support.paths import PROJECT_FILES
 _OUTPUT_OPTION = re.compile(r"-[a-zA-Z]*[oO]|--out(put)?(-document|-file)?")
 _EDITORS = {"perl", "ruby", "yq", "awk", "gawk"}
 _IN_PLACE = re.compile(r"-[a-z0-9]*i(\.\w+)?|--in-?place")
+_UNPACKS = re.compile(r"unzip |tar (-?[a-z]*x|--extract)")
+_DESTROYS = re.compile(r"(truncate|unlink|shred|gzip|git rm|git mv) ")
 _PYTHON_WRITES = re.compile(r"""["'][wa][bt+]?["']|\.write_(text|bytes)\(|shutil\.""")
 _QUOTED_NAME = re.compile(r"""["']([\w./-]{1,200})["']""")
 _SOME_FILE = placeholder("some file")
@@ -63,22 +65,19 @@ def _is_project(reading: Reading, folder: Path) -> bool:
 
 
 def _surely_written(words: list[str], state: ShellState) -> list[str]:
-    name = program(words[0])
+    name, line = program(words[0]), " ".join(words)
     written = [target for option, target in pairwise(words) if _OUTPUT_OPTION.fullmatch(option)]
     is_edit = name in _EDITORS and any(_IN_PLACE.fullmatch(word) for word in words)
-    if is_edit or name in ("scp", "rsync", "sponge") or {"cp", "sync", "rsync"} & set(words):
+    if is_edit or name in ("scp", "rsync", "sponge"):
         written.append(words[-1])
-    if name in ("tar", "unzip") and (
-        name == "unzip" or re.match("-?[a-z]*x|--extract", "".join(words[1:2]))
-    ):
+    elif verbs := [word for word in words if word in ("cp", "sync", "rsync")]:
+        rest = words[words.index(verbs[0]) + 1 :]
+        operands = [word for word in rest if not word.startswith("-")]
+        written += operands[1:2] + operands[2:][-1:]  # the last may be an option's value
+    if _UNPACKS.match(line):
         written += [target for option, target in pairwise(words) if option in ("-C", "-d")]
-    if name in ("truncate", "unlink", "shred", "gzip") or words[:2] in (
-        ["git", "rm"],
-        ["git", "mv"],
-    ):
-        written += [
-            word for word in words[1:] if files.is_in_repository(state.reading, state.path(word))
-        ]
+    if _DESTROYS.match(line):
+        written += [one for one in words if files.is_in_repository(state.reading, state.path(one))]
     if name == "find" and {"-delete", "rm", "sed", "mv"} & set(words):
         written = _found(words, state)
     return written

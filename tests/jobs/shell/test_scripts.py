@@ -89,7 +89,7 @@ def read(root, text, values=None, env=None):
         ("cd pipeline; uv run helpers.py", "build"),
         ("cd pipeline; python -c 'from helpers import go'", "unread"),
         ("rsync -a /srv/more/ models/; dbt run", "unread; run?"),
-        ("aws s3 sync s3://b/models models; dbt run", "unread; run?"),
+        ("aws s3 sync s3://b/models models --exclude x; dbt run", "unread; run?"),
         ("tar xzf more.tgz -C models; dbt run", "unread; run?"),
         ("git rm models/a.sql; dbt run", "unread; run?"),
         ("find models -name 'a*' | xargs -r rm; dbt run", "unread; run?"),
