@@ -18,6 +18,7 @@ import msgspec
 from pytest_selectors.jobs import disk
 from pytest_selectors.model.project import Planner
 from pytest_selectors.support import cache
+from pytest_selectors.support.stack import with_room
 
 T = TypeVar("T")
 
@@ -29,7 +30,7 @@ def remembered(about: object, kind: type[T], read: Callable[[], T]) -> T:
     if result is not None:
         return result
     with disk.recording() as asked:
-        result = read()
+        result = with_room(read)
     stored = _packed(result, kind)
     if stored:
         questions = sorted(asked)

@@ -274,6 +274,47 @@ def test_a_flow_has_the_calls_of_a_deployment_that_it_runs(files, arguments, cal
     assert files.read("parent") == calls
 
 
+def test_a_flow_that_starts_a_flow_of_dbt_by_an_unknown_deployment_is_listed(files):
+    start = 'prefect.deployments.run_deployment("Nightly/" + os.environ["WHICH"])'
+    files.write("flows.py", f"{NIGHTLY}@flow\ndef parent():\n    {start}")
+
+    assert files.inventory()["flows.py parent"] == ["unread: 13"]
+
+
+def test_each_schedule_has_its_own_parameters_though_some_are_read_once(files):
+    crons = "{cron: 0 1 * * *}, {cron: 0 2 * * *}, {cron: 0 3 * * *, parameters: {select: c}}"
+    deployed(files, f"name: prod, schedules: [{crons}]")
+
+    calls = files.jobs()["nightly"].calls
+
+    assert {call.label: [one.text for one in call.schedules] for call in calls} == {
+        "dbt build -s a": ["0 1 * * *", "0 2 * * *"],
+        "dbt build -s c": ["0 3 * * *"],
+    }
+
+
+def test_a_deployment_that_only_runs_by_hand_explains_its_own_line(files):
+    code = """
+        @flow
+        def nightly(is_full=False):
+            if is_full:
+                os.system("dbt run --full-refresh")
+            build("a")
+        nightly.serve("prod", cron="@daily")
+        nightly.serve("full", parameters={"is_full": True})
+    """
+    files.write("flows.py", HEAD + dedent(code))
+
+    assert files.inventory() == {"flows.py nightly @ @daily": ["build -s a"]}
+
+
+def test_a_check_on_a_flow_sees_a_deployment_that_only_runs_by_hand(files):
+    code = 'nightly.serve("prod", cron="@daily")\nnightly.serve("b", parameters={"select": "b"})'
+    files.write("flows.py", NIGHTLY + code)
+
+    assert files.read("nightly") == ["build -s a", "possible: build -s b"]
+
+
 def test_a_flow_knows_its_deployment_and_calls_its_hooks(files):
     code = """
         @flow

@@ -10,6 +10,7 @@ from pytest_selectors.jobs.python.evaluator import functions
 from pytest_selectors.jobs.python.evaluator.late_changes import containers_in
 from pytest_selectors.jobs.python.evaluator.traits import effects_of
 from pytest_selectors.jobs.python.evaluator.values import (
+    UNSET,
     CallArguments,
     Cell,
     Function,
@@ -59,38 +60,48 @@ class BriefCalls:
 
     def call(self, function: Function, arguments: CallArguments) -> Value:
         evaluator, state = self._evaluator, self._evaluator.state
-        if not evaluator.running or evaluator.is_building:
+        if not evaluator.running or evaluator.is_building or evaluator.traits.may_call(function):
             return functions.call(evaluator, function, arguments)
         traits = evaluator.traits.of(function, *arguments.values())
-        is_wanted = state.node is not self.dropped and effects_of(function.node).returns
-        may_act = traits.may_call or traits & _ACTING
-        if not is_wanted and not may_act:
+        returns = effects_of(function.node).returns
+        is_wanted = returns and state.node is not self.dropped
+        if traits.may_call or traits & (Trait.SKIP | Trait.PUSHES):
+            return functions.call(evaluator, function, arguments)
+        if not is_wanted and not traits & _ACTING:
             result = state.computed()
-            return result if effects_of(function.node).returns else None
-        if traits.may_call or traits & (Trait.SKIP | Trait.PUSHES) or not self._is_wanted:
+            return result if returns else None
+        if not self._is_wanted:  # so it spends the steps of its caller
             return functions.call(evaluator, function, arguments)
         given = [one for value in arguments.values() for one in alternatives(value)]
-        has_effects = Trait.CHANGES in traits or bool(containers_in(given))
-        if evaluator.too_long[function.node] >= _MAX_TRIES:
-            return self._stand_in(function, given)
+        if evaluator.too_long[function.node] < _MAX_TRIES:
+            has_effects = Trait.CHANGES in traits or bool(containers_in(given))
+            result = self._try(function, arguments, is_wanted, has_effects)
+            if result is not UNSET:
+                evaluator.too_long[function.node] -= _MAX_TRIES
+                return result
+            evaluator.too_long[function.node] += 1
+        return self._stand_in(function, given)
+
+    def _try(
+        self, function: Function, arguments: CallArguments, is_wanted: bool, has_effects: bool
+    ) -> Value:
+        """Its result. UNSET if it uses up its steps, and what it has changed is then unknown."""
+        evaluator = self._evaluator
         outer = self._left, self._cost_of_work, self._is_wanted
         steps = evaluator.steps
         self._left, self._is_wanted = _STEPS_FOR_A_VALUE, is_wanted or function.name == "__init__"
         self._cost_of_work = _STEPS_FOR_A_VALUE // (20 if has_effects else 3)
-        with state.ways.watching() as changes:
+        with evaluator.state.ways.watching() as changes:
             try:
-                result = functions.call(evaluator, function, arguments)
-                evaluator.too_long[function.node] -= _MAX_TRIES
-                return result
+                return functions.call(evaluator, function, arguments)
             except (_NotWorthIt, SelectorsError):  # which is past another limit
                 pass
             finally:
                 self._left, self._cost_of_work, self._is_wanted = outer
                 if self._left is not None:  # its caller may do without this one value
                     self._left -= (evaluator.steps - steps) // _SHARE_OF_CALLER
-        evaluator.too_long[function.node] += 1
         self._make_unknown(function, list(changes.earlier))
-        return self._stand_in(function, given)
+        return UNSET
 
     def _stand_in(self, function: Function, given: list[Value]) -> Value:
         """Makes unknown its result, and all that it may change."""

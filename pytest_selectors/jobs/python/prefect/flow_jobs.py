@@ -89,7 +89,8 @@ class FlowJobs:
         found = self._deployed_as(title, name)
         if not found:
             cause = "this runs a deployment that was not found in the repository"
-            self._recorder.unread(cause, has_sign=False)
+            named = [flow.body for flow in self.flows.values() if flow.title == title]
+            self._recorder.unread(cause, has_sign=self._evaluator.traits.may_call(*named))
         waits = options.get("timeout") is None
         for flow, deployment in found:
             doubt = ""
