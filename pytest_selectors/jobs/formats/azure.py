@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -187,19 +188,32 @@ class AzureRun:
         if checkouts and {"self", "none"}.isdisjoint(checkout.text for checkout in checkouts):
             self.record.checkouts[Path()] = OtherCode(checkouts[0].at)
         for index, entry in enumerate(found):
-            earlier = gates.ancestors(str(index), waits_for)
-            inner = self._gate(entry, context)
-            is_skipped_with_them = "succeeded" in (entry.value["condition"].text or "succeeded")
-            for other in [found[int(number)] for number in earlier]:
-                if kind != "steps" and is_skipped_with_them:
-                    inner = gates.behind_gate(self._gate(other, context), inner)
-                if re.search("Manual(Validation|Intervention)@", other.value.all_text):
-                    inner = inner.when(gates.condition_at(other.value, context, "it is approved"))
+            gate_of = partial(self._gate_for, entry, kind, found, context)
+            inner = gates.in_graph(f"{kind} {found[0].value.id}", str(index), waits_for, gate_of)
             with self.reading.deeper(entry.value.at):
-                self._read(entry, inner.placed(f"{kind} {found[0].value.id}", str(index), earlier))
+                self._read(entry, inner)
             if kind == "steps":
                 names = _SET_BY_SCRIPT.findall(entry.value.all_text)
                 context = _set_by(entry.value, names, context)
+
+    def _gate_for(
+        self,
+        entry: AzureEntry,
+        kind: str,
+        found: list[AzureEntry],
+        context: JobContext,
+        number: str,
+    ) -> JobContext:
+        """How one of `found` stands in the way of `entry`."""
+        other = found[int(number)]
+        if other is not entry and re.search(
+            "Manual(Validation|Intervention)@", other.value.all_text
+        ):
+            context = gates.doubt(other.value, context, "it is approved")
+        needs_success = "succeeded" in (entry.value["condition"].text or "succeeded")
+        if other is entry or (kind != "steps" and needs_success):
+            return self._gate(other, context)
+        return context
 
     def _gate(self, entry: AzureEntry, outside: JobContext) -> JobContext:
         value, context = entry.value, gates.behind_gate(entry.gate, outside)
@@ -308,7 +322,7 @@ def _waits_for(kind: str, values: list[JobYaml]) -> dict[str, list[str]]:
     numbers = {value.first_of(*_NAME_KEYS).text: str(index) for index, value in enumerate(values)}
     found = {}
     for index, value in enumerate(values):
-        found[str(index)] = [numbers[name] for name in value["dependsOn"].texts if name in numbers]
+        found[str(index)] = [numbers.get(name, "absent") for name in value["dependsOn"].texts]
         if not value["dependsOn"] and index and kind != "jobs":
             found[str(index)] = [str(index - 1)]
     return found

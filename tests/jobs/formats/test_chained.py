@@ -4,6 +4,7 @@ import pytest
 
 from pytest_selectors.jobs.discover import find_jobs
 from pytest_selectors.jobs.schedule import Times
+from tests.jobs.formats.test_schedules import cron_job, databricks
 
 DISPATCH = "uses: benc-uk/workflow-dispatch@v1"
 SEND = "uses: peter-evans/repository-dispatch@v3"
@@ -50,11 +51,13 @@ def test_a_workflow_that_runs_after_another(files):
         ("run: gh workflow run 'The build' --ref main -f tag=a", ["run -s a"]),
         ("run: gh workflow run build.yml -f tag=$TAG", ["run -s <inputs.tag>"]),
         ("run: test -f x && gh workflow run build.yml", ["possible: run -s usual"]),
+        ("run: gh workflow run build.yml -f renamed=a", ["possible: run -s usual"]),
         ("run: gh workflow run site.yml", []),
         ("run: bash start.sh", ["run -s b"]),
         ("run: test -f x && bash start.sh", ["possible: run -s b"]),
         ("run: make start", ["possible: run -s b"]),
         ("uses: ./.github/actions/start", ["run -s b"]),
+        ("uses: ./.github/actions/inside", ["run -s c"]),
         ("run: echo auto-dispatch", []),
         ("run: gh workflow run build.yml -R acme/other", ["unread: 5"]),
         (
@@ -84,6 +87,9 @@ def test_a_workflow_that_a_step_starts_gets_its_values(files, step, expected):
     files.write("Makefile", "start:\n\tsh start.sh\n")
     action = "runs: {using: composite, steps: [{run: ./start.sh, shell: bash}]}"
     files.write(".github/actions/start/action.yml", action)
+    files.write("ci/other.sh", 'gh workflow run build.yml --ref="$GITHUB_REF" --field=tag=c\n')
+    action = "runs: {using: composite, steps: [{run: sh other.sh, working-directory: ci}]}"
+    files.write(".github/actions/inside/action.yml", action)
     files.write(".github/workflows/site.yml", "on: workflow_dispatch\njobs: {a: {steps: [run: b]}}")
     load = f"on: {{schedule: [cron: 0 2 * * *]}}\njobs:\n  go:\n    steps:\n      - {step}\n"
     files.write(".github/workflows/load.yml", load)
@@ -110,6 +116,50 @@ def test_a_workflow_that_runs_after_a_dispatched_one(files):
     }.items():
         files.write(f".github/workflows/{name}.yml", text)
     assert files.jobs()["go"].schedule.times == (Times("0 2 * * *", "UTC"),)
+
+
+@pytest.mark.parametrize(
+    ("job", "expected"),
+    [
+        ("steps: [run: load]", "run"),
+        ("if: vars.ON, steps: [run: load]", "possible: run"),
+        ("environment: approval, steps: [run: load]", "possible: run"),
+    ],
+)
+@pytest.mark.parametrize(
+    "later",
+    [
+        "on: {workflow_run: {workflows: [A]}}\njobs: {go: {steps: [run: dbt run], if: "
+        "github.event.workflow_run.event == 'schedule'}}",
+        "on: {schedule: [cron: 0 2 * * *]}\n"
+        "jobs: {a: {uses: ./.github/workflows/a.yml}, go: {needs: a, steps: [run: dbt run]}}",
+    ],
+    ids=["workflow_run", "needs"],
+)
+def test_a_job_after_a_workflow_that_may_not_succeed(files, job, later, expected):
+    on = "on: {schedule: [cron: 0 2 * * *], workflow_call: }"
+    files.write(".github/workflows/a.yml", f"name: A\n{on}\njobs: {{a: {{{job}}}}}")
+    files.write(".github/workflows/b.yml", later)
+    assert list(files.inventory().values()) == [[expected]]
+
+
+@pytest.mark.parametrize(
+    ("file", "line"),
+    [
+        (
+            cron_job("suspend: true, schedule: 0 0 1 1 *"),
+            "kubectl create job a --from=cronjob/CronJob",
+        ),
+        (databricks("name: a"), "databricks bundle run -t prod go"),
+    ],
+)
+def test_a_job_that_a_scheduled_command_starts_by_name(files, file, line):
+    files.write(*file)
+    starter = f"on: {{schedule: [cron: 0 2 * * *]}}\njobs: {{a: {{steps: [run: {line}]}}}}"
+    files.write(".github/workflows/a.yml", starter)
+    ((label, calls),) = files.inventory().items()
+    assert label.endswith("@ started by .github/workflows/a.yml (0 2 * * *)")
+    assert calls == ["possible: run"]
 
 
 def test_a_flow_that_another_triggers(files):

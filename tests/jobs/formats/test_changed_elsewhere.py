@@ -68,6 +68,7 @@ def patch(target, path=f"{CONTAINER}/args/2", value="b"):
         ("'k8s/{{ name }}'", patch("name: nightly"), True),
         ("k8s/prod", "components: [../extra]", True),
         ("k8s/prod", patch("kind: Deployment"), False),
+        ("k8s/prod", "postBuild: {substituteFrom: [kind: ConfigMap]}", False),
         ("clusters", patch("kind: CronJob"), False),
     ],
 )

@@ -413,3 +413,32 @@ def test_one_value_does_not_answer_for_the_inputs_of_two_workflows(files, key):
     jobs = find_jobs(files.root, {key: "x"})
     labels = [job.calls[0].label for job in jobs]
     assert labels == ["dbt run -s <a:inputs.tag>", "dbt run -s <b:inputs.tag>"]
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [("{tag: a}", "run"), ("{tag: a, old: b}", "possible: run"), ("{}", "possible: run")],
+)
+def test_a_called_workflow_refuses_wrong_inputs(files, given, expected):
+    on = "on: {workflow_call: {inputs: {tag: {required: true}}}}"
+    files.write(".github/workflows/c.yml", on + "\njobs: {c: {steps: [run: dbt run]}}")
+    workflow(files, f"go: {{uses: ./.github/workflows/c.yml, with: {given}}}")
+    assert files.read() == [expected]
+
+
+def test_an_own_workflow_at_a_tag_is_listed_as_unread(files):
+    files.write(".github/workflows/c.yml", "on: workflow_call\njobs: {c: {steps: [run: dbt run]}}")
+    workflow(files, "go: {uses: a/b/.github/workflows/c.yml@v1}")
+    assert files.inventory()[f"{FILE} go"] == ["unread: 3"]
+
+
+def test_a_containers_options_may_set_the_target(files):
+    workflow(files, "go: {container: {options: -e DBT_TARGET=ci}, steps: [run: dbt run]}")
+    assert readable(files.command().env["DBT_TARGET"]) == "<DBT_TARGET>"
+
+
+def test_a_local_action_that_runs_an_image(files):
+    files.write("go/action.yml", "runs: {using: docker, image: Dockerfile, args: [run]}")
+    files.write("go/Dockerfile", "FROM acme/dbt\n")
+    steps(files, "- uses: ./go")
+    assert files.read() == ["unread: 1"]

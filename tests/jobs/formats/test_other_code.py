@@ -22,6 +22,7 @@ CLONE = "{id: c, type: io.kestra.plugin.git.Clone, %s}, "
         ("repository: '${{ github.event.pull_request.head.repo.full_name }}'", "dbt run", "run"),
         ("ref: v1.2", "dbt run", "unread: 6"),
         ("ref: '${{ vars.RELEASE }}'", "dbt run", "unread: 6"),
+        ("ref: '${{ inputs.branch || vars.BRANCH }}'", "dbt run", "unread: 6"),
         ("ref: release, path: old", "cd old && dbt run", "unread: 6"),
         ("ref: release", "dbt compile", "compile"),
         ("ref: refs/heads/main", "dbt run", "run"),
@@ -95,9 +96,15 @@ def azure(checkout):
     [
         (azure("self"), "run"),
         (azure("'git://team/shop@v1'"), "unread: 1"),
-        (databricks(f"{QUARTZ}, git_source: {{git_url: u/shop, git_branch: main}}"), "run"),
-        (databricks(f"{QUARTZ}, git_source: {{git_url: u/shop, git_tag: v1}}"), "unread: 1"),
-        (databricks(f"{QUARTZ}, git_source: {{git_url: u/other}}"), "unread: 1"),
+        (
+            databricks(f'{QUARTZ}, git_source: {{git_url: "https://h/shop", git_branch: main}}'),
+            "run",
+        ),
+        (
+            databricks(f'{QUARTZ}, git_source: {{git_url: "https://h/shop", git_tag: v1}}'),
+            "unread: 1",
+        ),
+        (databricks(f'{QUARTZ}, git_source: {{git_url: "https://h/other"}}'), "unread: 1"),
         (kestra(before=CLONE % "url: 'https://h/a/shop.git', branch: main"), "run"),
         (kestra(before=CLONE % "url: 'https://h/a/shop', branch: release"), "unread: 3"),
         (kestra(before=CLONE % "url: 'https://h/a/other'"), "unread: 3"),

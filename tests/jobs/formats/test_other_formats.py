@@ -374,3 +374,8 @@ def test_an_argo_step_with_no_items_is_skipped(files):
     spec = f"{{entrypoint: main, templates: [{{name: main, steps: [[{step}]]}}]}}"
     files.write("w.yml", f"apiVersion: argoproj.io/v1alpha1\nkind: Workflow\nspec: {spec}")
     assert "run" not in files.read()
+
+
+def test_a_group_of_variables_is_asked_for(files):
+    files.write("render.yaml", "go: {startCommand: dbt run, envVars: [fromGroup: shared]}")
+    assert files.calls()[0].needs == ("shared",)

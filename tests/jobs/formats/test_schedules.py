@@ -160,6 +160,16 @@ def test_a_schedule_that_does_not_run_the_job(files, file):
         cloud("new_key: x"),
         other("schedule: '@daily', hold: until Monday"),
         other("schedule: sometimes"),
+        ("x.yml", "when: [event: cron]\nsteps: {go: {commands: [dbt run]}}"),
+        github("schedule: [cron: 0 2 L * *]"),
+        (WORKFLOW, github()[1].replace("[run:", "[run: echo off for now; exit 1, run:")),
+        kestra("cron: 0 2 * * *, conditions: [type: a.TimeBetween]"),
+        ("f.yml", kestra()[1] + "\ninputs: [id: reason]"),
+        (
+            "azure-pipelines.yml",
+            "schedules: [{cron: 0 2 * * *, always: true}]\n"
+            "jobs: [{job: a, dependsOn: absent, steps: [script: dbt run]}]",
+        ),
         other("dbt-schedule: 0 2 * * *"),
         other("triggers: [{type: timer, cron: 0 2 * * *}]"),
         github(more="environment: prod-approval"),
@@ -190,6 +200,8 @@ def test_a_schedule_that_may_not_run_the_job(files, file):
     "file",
     [
         github(more="environment: prod"),
+        (WORKFLOW, github()[1].replace("[run:", "[{if: vars.X, run: exit 1}, run:")),
+        ("f.yml", kestra()[1] + "\ninputs: [{id: reason, required: false}]"),
         other("cron_expression: 0 2 * * *"),
         gitlab("optional: {script: x, when: manual}"),
         gitlab("maybe: {script: x, rules: [if: $X]}", "needs: [{job: maybe, optional: true}]"),
@@ -312,7 +324,8 @@ def test_a_file_that_its_tool_does_not_load(files, root, name, text):
 def test_a_schedule_names_the_environments_that_could_hold_its_job(files, file):
     job = "{environment: '${{ inputs.place }}', steps: [run: dbt run]}"
     if "b.yml" in file[1]:
-        files.write(".github/workflows/b.yml", f"on: workflow_call\njobs: {{b: {job}}}")
+        on = "on: {workflow_call: {inputs: {place: {}}}}"
+        files.write(".github/workflows/b.yml", f"{on}\njobs: {{b: {job}}}")
     files.write(*file)
     ((label, calls),) = files.inventory().items()
     assert label.endswith(" in the environment prod")

@@ -12,13 +12,10 @@ from msgspec.structs import replace
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import Reading
-from pytest_selectors.jobs.shell.clones import remotes_of
+from pytest_selectors.jobs.shell.clones import is_another_repository, is_other_revision
 from pytest_selectors.model.placeholder import placeholders, readable
 
-_OF_THIS_RUN = re.compile(
-    r"(refs/\w+/)?(main|master|HEAD|<(github|inputs|bundle\.git)\.[^>]*>\S*|)"
-)
-_KEY = "checkout.ref"  # under `with`, the branch or tag that the files on disk stand for
+_OF_THIS_RUN = re.compile(r"|refs/pull/.*|<(github\.event\.(?!client_payload)|bundle\.git\.).*>")
 _ONLY_LOOKS = {"compile", "ls", "list"}
 
 
@@ -33,7 +30,7 @@ class OtherCode(Struct, frozen=True):
         if self.ref:
             cause = (
                 f"this runs on the code at {self.ref}, and not on these files. If they stand for "
-                f"that code, give `{_KEY}: {self.ref}` under `with`"
+                f"that code, give `checkout.ref: {self.ref}` under `with`"
             )
         return replace(call, command=None, cause=cause, behind=(*call.behind, self.at))
 
@@ -55,16 +52,9 @@ class OtherCode(Struct, frozen=True):
 
 def other_code(reading: Reading, at: Location, address: str, ref: str) -> OtherCode | None:
     """None for the default branch of this repository, or the commit that the run is for."""
-    remotes = [one for one in remotes_of(reading.root or Path()) if ":" in one]
-    is_known = remotes and address and not placeholders(_name_in(address))
-    if is_known and _name_in(address) not in map(_name_in, remotes):
+    if is_another_repository(reading, address):
         return OtherCode(at)
     ref = readable(ref).removeprefix("refs/heads/")
-    if _OF_THIS_RUN.fullmatch(ref) or reading.given(_KEY) == ref:
+    if _OF_THIS_RUN.fullmatch(ref) or not is_other_revision(reading, ref):
         return None
     return OtherCode(at, ref)
-
-
-def _name_in(address: str) -> str:
-    """Only names are compared, as a mirror has another host and often another owner."""
-    return re.split("[/:]", address.rstrip("/"))[-1].removesuffix(".git").lower()

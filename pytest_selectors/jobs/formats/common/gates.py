@@ -126,8 +126,8 @@ def in_graph(
     """For a step that comes after all those that it waits for, and is skipped with any of them."""
     earlier, context = ancestors(name, waits_for), gate_of(name)
     if not waits_for.keys() >= set(earlier):
-        words = f"all that {name} waits for runs"
-        return context.when(Condition(words, f"{within} {words}")).placed(within, name, None)
+        words = "all that it waits for runs"
+        return context.when(Condition(words, f"{within} {name} {words}")).placed(within, name, None)
     for other in earlier:
         context = behind_gate(gate_of(other), context)
     return context.placed(within, name, earlier)

@@ -83,10 +83,12 @@ class JobRecord:
         self.understand(value)
         self.calls.append(context.unread(cause, value.at, value.all_text, has_sign))
 
-    def not_in_repository(self, value: JobYaml, what: str, context: JobContext) -> None:
+    def not_in_repository(
+        self, value: JobYaml, what: str, context: JobContext, has_sign: bool = False
+    ) -> None:
         """Notes something that runs, but that the repository does not hold."""
         cause = f"{what} is not in this repository, and may call dbt or Dataform"
-        self.calls.append(context.unread(cause, value.at, what, names_tool(what)))
+        self.calls.append(context.unread(cause, value.at, what, has_sign or names_tool(what)))
 
     def include(self, value: JobYaml, context: JobContext, *keys: str) -> None:
         """Makes a value part of the job. `keys` lead to it."""

@@ -9,9 +9,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pytest_selectors.errors import shown
-from pytest_selectors.jobs import cron, disk
+from pytest_selectors.jobs import cron
 from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.formats.common.values import JobYaml
+from pytest_selectors.jobs.formats.common.yaml_format import documents_in_repository, root_of
 from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.model.placeholder import placeholders, readable
 
@@ -29,8 +30,7 @@ def of_cron(
     has_two_meanings = re.fullmatch(r"\S+ \S+ \*/\d+ \S+ \S+", schedule.text)
     if not (schedule.times or has_two_meanings or placeholders(line)):
         return doubted([schedule], "its schedule, which is not understood, fires")
-    root = disk.repository_of(Path(file).parent) or Path(file).parent
-    if parked := _PARKED.search(Path(shown(file, root)).as_posix()):
+    if parked := _PARKED.search(Path(shown(file, root_of(file))).as_posix()):
         return doubted([schedule], f"its file is in use, though its path says {parked[1]}")
     return [schedule]
 
@@ -41,7 +41,22 @@ def hinted(value: JobYaml) -> list[Schedule]:
     for keys, inner in value.descendants():
         if re.search("(?i)cron|schedule", "".join(keys[-2:])):
             found += [one for one in of_cron(inner.file, inner.text, "") if one.times]
-    return doubted(found, "the cron that is written in it starts it")
+        elif keys[-1:] == ("event",) and inner.text == "cron":
+            found.append(Schedule("a cron in the project's settings"))
+    return doubted(found, "the cron that it names starts it")
+
+
+def of_starters(file: str, program: str, name: str) -> list[Schedule]:
+    """The crons of other YAML that may start a job by its name, with a command-line program."""
+    found = []
+    line = re.compile(rf"{program}\b(?:.|\\\n)*(?<![\w-]){re.escape(name)}(?![\w-])")
+    for document in documents_in_repository(root_of(file), program):
+        if any(line.search(value.text) for _, value in document.descendants()):
+            starter = Path(shown(document.file, root_of(file))).as_posix()
+            for one in hinted(document):
+                text, doubt = f"started by {starter} ({one.text})", f"{starter} starts it"
+                found.append(Schedule(text, True, doubt, one.times, starter))
+    return found
 
 
 def doubted(schedules: Iterable[Schedule], words: str) -> list[Schedule]:

@@ -120,6 +120,9 @@ class StepWalker:
             if entry["variables"]:
                 context = self.variables(entry["variables"], context)
                 continue
+            if entry["fromGroup"]:
+                context = scripts.load_env(context, entry["fromGroup"].text)
+                continue
             if entry.is_scalar and written.is_list:
                 name, is_assigned, value = self.template.render(entry).partition("=")
                 values = {name: value if is_assigned else reading.value_or_placeholder(name)}

@@ -14,7 +14,7 @@ from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.record import JobRecord
-from pytest_selectors.jobs.formats.common.schedules import is_started_by
+from pytest_selectors.jobs.formats.common.schedules import is_started_by, of_starters
 from pytest_selectors.jobs.formats.common.values import ABSENT, JobYaml, merged
 from pytest_selectors.jobs.formats.common.yaml_format import YamlFormat, load_documents
 from pytest_selectors.jobs.formats.databricks.deployment import LISTS, DeployedBundle
@@ -44,6 +44,7 @@ class Bundle(YamlFormat):
                     schedules += deployment.schedules(name)
             if self.file not in self._files:
                 schedules = [replace(schedule, is_on=False) for schedule in schedules]
+            schedules += of_starters(job.file, "bundle run", name)
             found.append(Declared(name, job.key_line, tuple(schedules)))
         return found
 
@@ -62,7 +63,7 @@ class Bundle(YamlFormat):
 
     def _chosen(self, reading: Reading, job: str) -> list[DeployedBundle]:
         every = self._deployments(reading, job)
-        if reading.schedule:
+        if reading.schedule and not reading.schedule.started_by:
             return [one for one in every if is_started_by(reading, one.schedules(job))] or every
         given = reading.given("bundle.target")
         targets = [one.target for one in every if one.target]

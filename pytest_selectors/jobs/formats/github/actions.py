@@ -162,7 +162,10 @@ def read_remote(
     if not commands:
         if names_tool(what):  # so that one finding stands for it
             record.understand(caller["with"])
-        record.not_in_repository(caller["uses"], what, context)
+        # As for one of this repository's workflows at a tag.
+        namesake = context.reading.find(Path(re.sub(r"^[^/]*/[^/]*/|@.*", "", caller["uses"].text)))
+        has_sign = bool(namesake and names_tool(disk.read_text(namesake)))
+        record.not_in_repository(caller["uses"], what, context, has_sign)
     for index, command in enumerate(commands):
         if is_whole:
             inner = context.placed(what, str(index), None)

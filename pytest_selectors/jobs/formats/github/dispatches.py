@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import os
 import re
+from functools import lru_cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +32,7 @@ _PLAIN_LINE = re.compile(r"#.*|(set|echo|gh workflow run) [^;&|]*|((ba)?sh )?[\w
 _API_DISPATCH = re.compile(r"/dispatches\b|create\w*Dispatch")
 _DISPATCHING_ACTION = re.compile(r"[\w-]+/.*(dispatch|trigger-workflow).*")
 _SCRIPT = re.compile(r"(?<![\w./-])(?:[\w./-]+\.(?:sh|bash|py|js)|\./[\w./-]+|make)(?![\w.])")
-_FOLDER = re.compile(r"(?:\bworking-directory|\bcd|-C) +([\w./-]+)")
+_FOLDER = re.compile(r"(?:\bworking-directory:?|\bcd|-C) +[\"']?([\w./-]+)")
 # The event that an action sends, and its input for the target.
 _ACTIONS = {
     "benc-uk/workflow-dispatch": (WORKFLOW_DISPATCH, "workflow"),
@@ -60,8 +62,12 @@ class Dispatch(Struct, frozen=True):
 def may_dispatch(job: JobYaml, workflow: JobYaml, root: Path) -> bool:
     """By the text of a job, and of the scripts, actions and workflows that it names."""
     written = f"{job.flattened}\n{workflow['defaults'].flattened}"
-    everything = f"{written}\n{_named_files(written, root)}".encode()
-    return any(mark in everything for mark in MARKS)
+    return _has_mark(written) or _has_mark(_named_files(written, root))
+
+
+@lru_cache(maxsize=256)
+def _has_mark(text: str) -> bool:
+    return any(mark.decode() in text for mark in MARKS)
 
 
 def note(record: JobRecord, step: JobYaml, template: WorkflowTemplate, context: JobContext) -> None:
@@ -92,9 +98,10 @@ def note(record: JobRecord, step: JobYaml, template: WorkflowTemplate, context: 
             declared, values = workflow["on"][request.event]["inputs"], request.values
             if values is None:
                 values = {name: placeholder(f"inputs.{name}") for name in declared.by_key}
+            if request.event == WORKFLOW_DISPATCH:
+                inner = starts.if_accepted(workflow, declared, values, inner)
             inputs = starts.inputs(record.reading, declared, values, is_all=True)
-            payload = request.values if request.event == REPOSITORY_DISPATCH else None
-            start = starts.Start(request.event, inputs=inputs, payload=payload)
+            start = starts.Start(request.event, inputs=inputs, payload=request.values)
             record.dispatches.append(Dispatch(workflow, start, inner))
 
 
@@ -111,7 +118,9 @@ def _requests(
         ]
     scripts = _named_files(step["run"].text, template.root, context.folder)
     written = f"{step['run'].text}\n{scripts}\n{given.all_text}"
-    found = []
+    found: list[DispatchRequest] = []
+    if not _has_mark(written) and not _DISPATCHING_ACTION.fullmatch(action):
+        return found
     if step["run"].is_scalar and _GH_LINE.search(written):
         source = f"{template.render(step['run'])}\n{scripts}".replace("\\\n", " ")
         is_sure = all(_PLAIN_LINE.fullmatch(line.strip()) for line in source.split("\n"))
@@ -128,21 +137,29 @@ def _requests(
 @disk.remembered
 def _named_files(written: str, root: Path, folder: Path | None = None) -> str:
     """The text of the scripts, Makefiles and local actions that this names, and that those do."""
-    folders, texts = [root, folder or root], {root: written}
-    pending = [written]
-    for text in pending:  # which grows
-        folders += [root / name for name in _FOLDER.findall(text) if root / name not in folders]
-        for name in dict.fromkeys(_SCRIPT.findall(text)):
-            names = ["Makefile"] if name == "make" else [name.lstrip("/")]
-            if not Path(name).suffix:
-                names += [f"{name}/action.yml", f"{name}/action.yaml"]
-            for path in [start / one for start in folders for one in names]:
-                file = Path(os.path.normpath(path))
-                if file not in texts and disk.is_file(file) and not disk.is_ignored(file, root):
-                    texts[file] = disk.read_text(file) if disk.size(file) < 2**20 else ""
-                    pending.append(texts[file])
-                    folders += [] if file.parent in folders else [file.parent]
-    return "\n".join(pending[1:])
+    folders, texts = dict.fromkeys([root, folder or root]), [written]
+    seen = set()
+    for text in texts:  # which grows
+        names, entered = _leads_in(text)
+        folders |= dict.fromkeys(filter(disk.is_dir, [root / name for name in entered]))
+        for start, name in list(product(folders, names)):
+            file = os.path.normpath(os.path.join(start, name))
+            if file not in seen and disk.is_file(file) and not disk.is_ignored(file, root):
+                seen.add(file)
+                folders.setdefault(Path(file).parent)
+                texts.append(disk.read_text(file) if disk.size(file) < 2**20 else "")
+    return "\n".join(texts[1:])
+
+
+@lru_cache(maxsize=1024)
+def _leads_in(text: str) -> tuple[list[str], list[str]]:
+    """The files that a text may run, and the folders that it enters."""
+    names = []
+    for name in dict.fromkeys(_SCRIPT.findall(text)):
+        names += ["Makefile"] if name == "make" else [name.lstrip("/")]
+        if name.startswith("./"):
+            names += [f"{name}/action.yml", f"{name}/action.yaml"]
+    return names, _FOLDER.findall(text)
 
 
 def _from_gh(words: list[str], is_sure: bool) -> DispatchRequest:

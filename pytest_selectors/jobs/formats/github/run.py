@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,10 +15,11 @@ from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.expressions import as_text, is_open
 from pytest_selectors.jobs.formats.common.record import JobRecord
+from pytest_selectors.jobs.formats.common.template import set_by
 from pytest_selectors.jobs.formats.common.values import JobYaml, combinations, merged
 from pytest_selectors.jobs.formats.common.yaml_format import load_documents
 from pytest_selectors.jobs.formats.github.actions import local_path, read_remote
-from pytest_selectors.jobs.formats.github.starts import Start, event_names
+from pytest_selectors.jobs.formats.github.starts import Start, event_names, if_accepted
 from pytest_selectors.jobs.formats.github.steps import JobSteps
 from pytest_selectors.jobs.formats.github.template import STATUS_CHECK, WorkflowTemplate
 from pytest_selectors.model.placeholder import placeholder
@@ -76,11 +78,19 @@ class WorkflowRun:
         for key in [name, *gates.ancestors(name, self.needs)]:
             job = self.workflow["jobs"][key]
             found.append(template.fill(_environment(job), job.at))
-            called = self._called(self.record, job, template, self.context)
-            if called:
-                with self.reading.deeper(job.at):
+            with suppress(SelectorsError), self.reading.deeper(job.at):  # the job reports it
+                if called := self._called(self.record, job, template, self.context):
                     found += [one for other in called.jobs for one in called.environments(other)]
         return found
+
+    def surely_succeeds(self) -> bool:
+        """Not if it may skip all its jobs, or wait for an approval."""
+        if any(_waits_for_approval(key, job) for key, job in self.jobs.items()):
+            return False
+        with suppress(SelectorsError):  # which its own jobs report
+            verdicts = [gates.passes(self.gate(key), self.context) for key in self.jobs]
+            return not verdicts or any(verdicts)
+        return False
 
     def gate(self, key: str) -> JobContext:
         """A skip passes down the whole chain of `needs`, to each job that tests no status."""
@@ -103,6 +113,10 @@ class WorkflowRun:
         context = self.context
         for earlier in gates.ancestors(key, self.needs):
             context = gates.behind_gate(self.gate(earlier), context)
+            job = self.workflow["jobs"][earlier]
+            called = self._called(self.record, job, self.template, self.context)
+            if called and not called.surely_succeeds():
+                context = gates.doubt(job, context, f"the job {earlier} runs")
         return context
 
     def _template_of(self, key: str) -> WorkflowTemplate:
@@ -156,6 +170,8 @@ class WorkflowRun:
     ) -> dict[str, str]:
         for env in filter(None, [self.workflow["env"], job["container"]["env"], job["env"]]):
             template, context = template.with_env(env, context.decided_by(env.at))
+        options = job["container"]["options"]
+        context = set_by(options, re.findall(r"(?:-e|--env)[ =]\W?(\w+)", options.text), context)
         set_by_steps = tuple(_WRITES_VARIABLE.findall(job.all_text))
         template = replace(template, set_by_steps=set_by_steps, step_outputs={})
         defaults = merged(self.workflow["defaults"], job["defaults"])["run"]
@@ -190,7 +206,9 @@ class WorkflowRun:
         if file is None:
             return None
         called = load_documents(file)[0]
-        passed = template.passed_to(called["on"]["workflow_call"]["inputs"], job["with"])
+        declared = called["on"]["workflow_call"]["inputs"]
+        passed = template.passed_to(declared, job["with"])
+        context = if_accepted(called, declared, job["with"].by_key, context)
         inner = context.elsewhere().switched_off_if("workflow_call" not in event_names(called))
         its_template = WorkflowTemplate(self.reading, template.start, passed)
         return WorkflowRun(

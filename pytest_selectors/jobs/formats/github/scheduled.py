@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs import disk
-from pytest_selectors.jobs.conditions import in_words, one_always_holds
+from pytest_selectors.jobs.conditions import one_always_holds
 from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.formats.common.gates import takes_main_branch
 from pytest_selectors.jobs.formats.common.record import JobRecord
@@ -33,7 +34,7 @@ def scheduled_starts(workflow: JobYaml, reading: Reading) -> list[Scheduled]:
     values, env = tuple(reading.values.items()), tuple(reading.env.items())
     by_file, asked = _of_repository(Path(workflow.file).parents[2], values, env)
     found = by_file.get(workflow.file, [])
-    if any(start.event in dispatches.EVENTS for _, start in found):
+    if any(schedule.started_by for schedule, _ in found):
         reading.take_in(asked)
     return found
 
@@ -45,6 +46,8 @@ def _on_crons(workflow: JobYaml) -> list[Scheduled]:
         line = entry["cron"].text
         if workflow["on"]["schedule"].is_list and len(line.split()) == 5:
             for schedule in of_cron(workflow.file, line, entry["timezone"].text or "UTC"):
+                if re.search(r"[?#]|(?<![A-Z])[LW]\b", line):
+                    schedule = replace(schedule, condition="GitHub accepts its cron")
                 schedule = replace(schedule, is_on=starts.is_loaded(workflow))
                 found.append((schedule, Start("schedule", line)))
     return found
@@ -67,9 +70,10 @@ def _of_repository(
         found[workflow.file].append((schedule, start))
         reading = Reading(dict(values), Path(workflow.file), dict(env), schedule)
         reading.root = root
-        started = list(_dispatched_by(workflow, start, reading))
+        run = WorkflowRun.on(start, workflow, JobRecord(reading))
+        started = list(_dispatched_by(run, schedule))
         if len(chain) <= starts.MAX_CHAIN:
-            started += _following(workflow, schedule, root)
+            started += _following(run, schedule)
         asked.take_in(reading)
         for later, own, its_start, doubt in started:
             text = schedule.text if schedule.started_by else own.text
@@ -79,9 +83,9 @@ def _of_repository(
     return found, asked
 
 
-def _following(earlier: JobYaml, schedule: Schedule, root: Path) -> Iterator[_Started]:
-    name, jobs = starts.name_of(earlier), earlier["jobs"].by_key.values()
-    for workflow in starts.loaded_workflows(root):
+def _following(run: WorkflowRun, schedule: Schedule) -> Iterator[_Started]:
+    earlier, name = run.workflow, starts.name_of(run.workflow)
+    for workflow in starts.loaded_workflows(run.template.root):
         if not starts.follows(workflow, earlier):
             continue
         trigger, doubt = workflow["on"]["workflow_run"], ""
@@ -89,24 +93,22 @@ def _following(earlier: JobYaml, schedule: Schedule, root: Path) -> Iterator[_St
             doubt = "the default branch is among the branches of workflow_run"
         elif trigger["types"].texts and "completed" not in trigger["types"].texts:
             doubt = f"it runs before {name} has ended"
-        elif jobs and all(job["if"].is_false for job in jobs):
-            doubt = f"it runs after {name} has skipped all its jobs"
+        elif not run.surely_succeeds():
+            doubt = f"{name} runs a job to its end"
         own = replace(schedule, text=f"after {name} ({schedule.text})")
-        yield workflow, own, Start("workflow_run"), doubt
+        yield workflow, own, Start("workflow_run", after=run.template.start.event), doubt
 
 
-def _dispatched_by(starter: JobYaml, start: Start, reading: Reading) -> Iterator[_Started]:
-    assert reading.schedule
-    record = JobRecord(reading)
-    run = WorkflowRun.on(start, starter, record)
+def _dispatched_by(run: WorkflowRun, schedule: Schedule) -> Iterator[_Started]:
+    starter = run.workflow
     for name, job in run.jobs.items():
         if dispatches.may_dispatch(job, starter, run.template.root):
             with suppress(SelectorsError):  # the starter's own entry reports it
                 run.read(name)
-    text = f"started by {starts.name_of(starter)} ({reading.schedule.text})"
-    sent = [one for one in record.dispatches if not one.context.off]
+    text = f"started by {starts.name_of(starter)} ({schedule.text})"
+    sent = [one for one in run.record.dispatches if not one.context.off]
     for one in sent:
         ways = [other.context.conditions for other in sent if other.workflow is one.workflow]
-        doubt = "" if one_always_holds(ways) else in_words(ways[0])
+        doubt = "" if one_always_holds(ways) else f"{starts.name_of(starter)} dispatches it"
         its_start = replace(one.start, conditions=one.context.conditions)
-        yield one.workflow, replace(reading.schedule, text=text), its_start, doubt
+        yield one.workflow, replace(schedule, text=text), its_start, doubt

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,9 @@ from msgspec import Struct
 
 from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.conditions import Conditions
-from pytest_selectors.jobs.context import Reading
+from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.formats.common.expressions import as_text
-from pytest_selectors.jobs.formats.common.gates import takes_main_branch
+from pytest_selectors.jobs.formats.common.gates import doubt, takes_main_branch
 from pytest_selectors.jobs.formats.common.template import Template
 from pytest_selectors.jobs.formats.common.values import JobYaml
 from pytest_selectors.jobs.formats.common.yaml_format import documents_in
@@ -35,6 +36,7 @@ class Start(Struct, frozen=True):
     branch: str | None = None  # that is pushed to
     inputs: dict[str, Any] = {}
     payload: Any = None  # of a repository_dispatch that is followed
+    after: str | None = None  # the event of the scheduled run that a workflow_run follows
     events: frozenset[Event] = frozenset()
     conditions: Conditions = frozenset()  # under which a scheduled workflow dispatches it
 
@@ -105,6 +107,19 @@ def inputs(
         else:
             found[name] = value
     return found
+
+
+def if_accepted(
+    workflow: JobYaml, declared: JobYaml, passed: Collection[str], context: JobContext
+) -> JobContext:
+    """GitHub refuses an input that a workflow does not have, and the lack of a required one."""
+    wrong = [name for name in passed if name.lower() not in map(str.lower, declared.by_key)]
+    for name, entry in declared.by_key.items():
+        if entry["required"].is_true and not entry["default"] and name not in passed:
+            wrong.append(name)
+    if not wrong:
+        return context
+    return doubt(workflow, context, f"{Path(workflow.file).name} accepts its input {wrong[0]}")
 
 
 def _events(workflow: JobYaml, name: str, depth: int = 0) -> frozenset[Event]:

@@ -27,6 +27,7 @@ _STEP_KEYS = """
     id name if uses with run shell working-directory env continue-on-error timeout-minutes parallel
 """.split()
 _HOLDS_RUN = re.compile(r"gh run cancel|/cancel-action@|cancelWorkflowRun|approval[\w-]*@")
+_ONLY_FAILS = re.compile(r"(echo [^\n;&|]*(\n|;|&&) *)*exit [1-9]\d*")
 _SHELL_LINES = {"bash": "bash -eo pipefail", "sh": "sh -e"}
 # Without these, a script means the same to PowerShell and cmd as to bash.
 _WINDOWS_SYNTAX = re.compile(
@@ -62,8 +63,8 @@ class JobSteps:
             if inner.off == before.off:
                 is_sure = inner.conditions == before.conditions and not is_parallel
                 context = self._after(step, template, context, end, is_sure)
-                if _HOLDS_RUN.search(step.all_text) and FAILED not in inner.conditions:
-                    context = gates.doubt(step, context, "no earlier step holds or cancels the run")
+                if FAILED not in inner.conditions and _may_stop_run(step, is_sure):
+                    context = gates.doubt(step, context, "no earlier step holds or ends the run")
         return context
 
     def action(self, action: JobYaml, context: JobContext) -> JobContext:
@@ -170,3 +171,11 @@ class JobSteps:
         passed = {name: as_text(value) for name, value in inputs.items()}
         inner = replace(template, passed=passed, step_outputs={})
         return JobSteps(self.record, inner).action(action, context)
+
+
+def _may_stop_run(step: JobYaml, is_sure: bool) -> bool:
+    """A step that fails only under a condition checks something, and is taken to pass."""
+    always_fails = is_sure and _ONLY_FAILS.fullmatch(step["run"].text.strip())
+    return bool(
+        (always_fails and not step["continue-on-error"]) or _HOLDS_RUN.search(step.all_text)
+    )

@@ -196,8 +196,10 @@ class WorkflowTemplate(Template):
             self.reading.made_by(name, *self.reading.behind.get(f"steps.{path[0]}", ()))
             value = self.step_outputs.get(path[0], {}).get(path[2])
             return ... if value is None or is_open(value) else value
-        if name == _CONCLUSION and self.start.event == "workflow_run" and self.reading.schedule:
+        if name == _CONCLUSION and self.start.after:
             return ... if is_after_trouble else "success"
+        if name == "github.event.workflow_run.event" and self.start.after:
+            return self.start.after
         if name.startswith("github.event.client_payload.") and self.start.payload is not None:
             return dig(self.start.payload, path[2:])
         if self.start.event == "schedule" and name.startswith("github.event.pull_request"):

@@ -49,6 +49,10 @@ class FlowRun:
         flow, template = self.flow, FlowTemplate(context.reading, self.flow, passed)
         context = gates.switch(flow["disabled"], context)
         context = gates.doubting_keys(flow, _FLOW_KEYS + NESTS, context)
+        for one in flow["inputs"].listed if context.reading.schedule else []:
+            name = one.first_of("id", "name").text
+            if not (name in passed or one["defaults"] or one["required"].is_false):
+                context = gates.doubt(one, context, f"it starts without its required input {name}")
         if self.only is None:
             left_out = ("triggers", "pluginDefaults", "taskDefaults", *NESTS)
             self.record.include_others(flow, context, *left_out)

@@ -21,9 +21,7 @@ _KEYS = """
     failOnTriggerError stopAfter preconditions dependsOn states
 """.split()
 _TESTS = ("conditions", "when", "preconditions", "dependsOn")
-_CALENDAR = re.compile(
-    r".*\.(DayWeek(InMonth)?|Weekend|PublicHoliday|TimeBetween|Not|Or)(Condition)?"
-)
+_CALENDAR = re.compile(r".*\.(DayWeek(InMonth)?|Weekend|PublicHoliday|Not|Or)(Condition)?")
 _PICKS_FLOW = re.compile(r".*\.Execution(Flow|Namespace|Status)(Condition)?")
 
 

@@ -8,7 +8,12 @@ from pytest_selectors.jobs.calls import Declared
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import gates
 from pytest_selectors.jobs.formats.common.record import JobRecord
-from pytest_selectors.jobs.formats.common.schedules import hinted, is_started_by, of_cron
+from pytest_selectors.jobs.formats.common.schedules import (
+    hinted,
+    is_started_by,
+    of_cron,
+    of_starters,
+)
 from pytest_selectors.jobs.formats.common.steps import StepWalker
 from pytest_selectors.jobs.formats.common.template import Template
 from pytest_selectors.jobs.formats.common.values import JobYaml
@@ -23,6 +28,10 @@ _CRON_KEYS = """
     schedule schedules timeZone timezone suspend when jobTemplate workflowSpec workflowMetadata
     concurrencyPolicy startingDeadlineSeconds successfulJobsHistoryLimit failedJobsHistoryLimit
 """.split()
+_STARTED_WITH = {
+    "CronJob": "create job",
+    **dict.fromkeys(["CronWorkflow", "WorkflowTemplate", "ClusterWorkflowTemplate"], "argo submit"),
+}
 
 
 class Manifests(YamlFormat):
@@ -50,6 +59,8 @@ class Manifests(YamlFormat):
                 for deployed in kustomize.deployments(resource, self.documents):
                     schedules += _schedules(deployed)
             name = name_of(resource)
+            if program := _STARTED_WITH.get(resource["kind"].text):
+                schedules += of_starters(resource.file, program, name)
             if name not in found or schedules:
                 found[name] = Declared(name, resource.at.line, tuple(schedules))
         return list(found.values())
@@ -66,7 +77,10 @@ class Manifests(YamlFormat):
             if name is None and has_cron and not _crons(resource):
                 inner = gates.doubt(resource, inner, f"{name_of(resource)} is started")
             every = kustomize.deployments(resource, self.documents)
-            every = [one for one in every if is_started_by(record.reading, _schedules(one))]
+            if record.reading.schedule and record.reading.schedule.started_by:
+                every = [one.unsuspended() for one in every]
+            else:
+                every = [one for one in every if is_started_by(record.reading, _schedules(one))]
             every = [one for one in every if one.is_running] or every
             cases = gates.one_named([f"it is deployed by {one.overlay}" for one in every], inner)
             for deployed, case in zip(every, cases, strict=True):

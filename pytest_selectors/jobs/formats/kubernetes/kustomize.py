@@ -43,6 +43,14 @@ class DeployedResource(Struct, frozen=True):
     def with_unread(self, change: JobYaml) -> DeployedResource:
         return replace(self, unread=(*self.unread, change))
 
+    def unsuspended(self) -> DeployedResource:
+        """`suspend` only stops its own schedule."""
+        spec = self.resource["spec"]
+        spec = spec.with_parts({key: one for key, one in spec.by_key.items() if key != "suspend"})
+        return replace(
+            self, resource=self.resource.with_parts(self.resource.by_key | {"spec": spec})
+        )
+
     @property
     def overlay(self) -> str:
         return shown(self.taken_by[-1], root_of(self.resource.file)) if self.taken_by else ""
@@ -165,6 +173,8 @@ def _may_reach(change: JobYaml, resource: JobYaml) -> bool:
     written = change.flattened
     if "postBuild" in written and re.search(r"(?<!\$)\$\{\w+:?[=-]", resource.all_text):
         return True  # Flux fills in such a variable before any shell could take its default
+    if change["postBuild"]:
+        return False
     if re.search(rf"\b({re.escape(resource['kind'].text)}|ConfigMap|components)\b", written):
         return True
     has_other_kind = re.search(r"\bkind\W+(?!Kustomization|Application)\w", written)
