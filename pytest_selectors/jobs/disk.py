@@ -113,7 +113,7 @@ def has_passed(moment: datetime) -> bool:
 
 def ignored_paths(root: PathName) -> frozenset[str]:
     """Not recorded, so it only suits what is worked out again on every run."""
-    return _kept(("ignored paths", str(root)), lambda: git.ignored_paths(Path(root)))
+    return _kept(("ignored paths", str(root)), git.ignored_paths, Path(root))
 
 
 @contextmanager
@@ -179,13 +179,13 @@ def fingerprint(question: Question) -> bytes:
 def _answer(*question: str) -> Any:
     if _recordings:
         _recordings[-1].add(question)
-    return _kept(question, lambda: _ASK[question[0]](*question[1:]))
+    return _kept(question, _ASK[question[0]], *question[1:])
 
 
-def _kept(key: Hashable, compute: Callable[[], T]) -> T:
+def _kept(key: Hashable, compute: Callable[..., T], *arguments: object) -> T:
     memory = _memories[-1] if _memories else {}
     if key not in memory:
-        memory[key] = compute()
+        memory[key] = compute(*arguments)
     found: T = memory[key]
     return found
 
@@ -224,15 +224,15 @@ def _yaml_files_with(root: str, word: str) -> list[str]:
 
 
 def _folders_with(root: str, name: str) -> list[str]:
-    folders = _kept(("walk", root), lambda: _ASK["walk"](root))
+    folders = _kept(("walk", root), _ASK["walk"], root)
     return [folder for folder, names in folders if name in names]
 
 
 def _is_ignored(path: str, root: str) -> bool:
-    file = Path(os.path.normpath(path))
-    if not file.is_relative_to(root):
-        return True
-    return not ignored_paths(root).isdisjoint(map(str, (file, *file.parents)))
+    path, ignored = os.path.normpath(path), ignored_paths(root)
+    while path != root and path not in ignored and path != os.path.dirname(path):
+        path = os.path.dirname(path)
+    return path != root
 
 
 _ASK: dict[str, Callable[..., Any]] = {

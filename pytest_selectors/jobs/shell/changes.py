@@ -13,7 +13,7 @@ from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.shell import files
 from pytest_selectors.jobs.shell.script_files import is_script
 from pytest_selectors.jobs.shell.state import ShellState
-from pytest_selectors.jobs.shell.values import FOLDER, PERHAPS_CHANGED, UNSEEN, is_known
+from pytest_selectors.jobs.shell.values import FOLDER, PERHAPS_CHANGED, UNSEEN
 from pytest_selectors.jobs.shell.wrappers import program
 from pytest_selectors.model.placeholder import placeholder
 from pytest_selectors.support.paths import PROJECT_FILES
@@ -24,6 +24,7 @@ _IN_PLACE = re.compile(r"-[a-z0-9]*i(\.\w+)?|--in-?place")
 _UNPACKS = re.compile(r"unzip |tar (-?[a-z]*x|--extract)")
 _DESTROYS = re.compile(r"(truncate|unlink|shred|gzip|git rm|git mv) ")
 _PYTHON_WRITES = re.compile(r"""["'][wa][bt+]?["']|\.write_(text|bytes)\(|shutil\.""")
+_FILE_NAME = re.compile(r"[^-\n].{0,300}")
 _QUOTED_NAME = re.compile(r"""["']([\w./-]{1,200})["']""")
 _SOME_FILE = placeholder("some file")
 _PROJECT_SETTINGS = {*PROJECT_FILES, "selectors.yml", ".dbtignore"}
@@ -103,7 +104,7 @@ def _given_files(words: list[str], state: ShellState) -> list[str]:
         if _PYTHON_WRITES.search(text):
             names += _QUOTED_NAME.findall(text)
     given = []
-    for name in filter(is_known, names):
+    for name in filter(_FILE_NAME.fullmatch, names):
         file = files.original(name, state)
         if file is None or file.name == "profiles.yml":
             continue

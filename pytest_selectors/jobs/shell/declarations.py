@@ -24,6 +24,7 @@ from pytest_selectors.model.placeholder import placeholders
 
 KEYWORDS = {"export", "declare", "typeset", "local", "readonly"}
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\[[^]]*\])?(\+?)=", re.ASCII)
+_ITEM_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\[.*\]\+?=")
 
 
 class Declaration(NamedTuple):
@@ -145,5 +146,5 @@ def _items(value: Value) -> tuple[str, ...]:
 
 def _item_assigned(word: Word) -> str | None:
     """The array's name, if `word` is as in `name[index]=value`."""
-    match = re.match(r"([A-Za-z_]\w*)\[.*\]\+?=", literal(word))
+    match = _ITEM_ASSIGNMENT.match(literal(word)) if "[" in word[0].text else None
     return match[1] if match else None

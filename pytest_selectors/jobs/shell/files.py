@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs import disk
-from pytest_selectors.jobs.context import MAX_VALUE, Reading
+from pytest_selectors.jobs.context import MAX_VALUE, Reading, is_within
 from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.shell.state import ShellState
 from pytest_selectors.jobs.shell.values import (
@@ -33,10 +33,9 @@ _GITHUB_ENTRY = re.compile(r"([\w.-]+)(=|<<)(.*)")
 
 def is_touched(path: Path, state: ShellState) -> bool:
     """Whether the job has written or removed `path`, or may have removed a folder around it."""
-    if path in state.files:
-        return True
+    name = str(path)
     for other, text in state.files.items():
-        if text != FOLDER and str(path).startswith(str(other) + os.sep):
+        if name == str(other) or (text != FOLDER and name.startswith(f"{other}{os.sep}")):
             return True
     return False
 
@@ -44,9 +43,9 @@ def is_touched(path: Path, state: ShellState) -> bool:
 def is_lacking(name: str, state: ShellState) -> bool:
     """Whether this is a place in the repository that neither a clone nor the job has filled."""
     path = state.path(name)
-    if not (state.reading.root and is_known(str(path)) and path.is_relative_to(state.reading.root)):
+    if not (state.reading.root and is_known(str(path)) and is_within(path, state.reading.root)):
         return False
-    if any(text is not None and made.is_relative_to(path) for made, text in state.files.items()):
+    if any(text is not None and is_within(made, path) for made, text in state.files.items()):
         return False
     return is_touched(path, state) or not is_in_repository(state.reading, path)
 
@@ -88,7 +87,7 @@ def is_folder(name: str, state: ShellState) -> bool:
 
 def key_of(reading: Reading, name: str) -> str:
     """The key under `with` that gives a file's text."""
-    if reading.root and Path(name).is_relative_to(reading.root):
+    if reading.root and is_within(Path(name), reading.root):
         name = Path(os.path.relpath(name, reading.root)).as_posix()
     return readable(name).removeprefix("./")
 

@@ -75,7 +75,9 @@ def _look_into(
     named = [part for word in [*words[1:], stdin] for part in words_of(word)]
     found = named_files.signs_behind(runner.reading, " ".join([words[0], *named]), [state.folder])
     behind = [sign.file for sign in found]
-    behind += filter(None, (_script_with_sign(runner, word, state) for word in named))
+    behind += filter(
+        None, (_script_with_sign(runner, word, state) for word in dict.fromkeys(named))
+    )
     if behind or _shows_sign(runner, name, words, named, state, stdin):
         cause = f"dbt or Dataform is called through `{name}`, which cannot be read"
         runner.unread(cause, state, behind=tuple(map(Location, dict.fromkeys(behind))))
@@ -138,6 +140,8 @@ def _shows_sign(
 
 def _script_with_sign(runner: ShellRunner, word: str, state: ShellState) -> str | None:
     """The script or Makefile that a word stands for, if it may lead to dbt or Dataform."""
+    if word.startswith("-") or not is_known(word):
+        return None
     name = "Makefile" if word == "make" else files.on_path(word, state) or word
     file = files.original(name, state)
     if file is None or not script_files.is_script(file):

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -128,7 +128,7 @@ class ShellRunner(ABC):
         if answer is not None:
             return Ending(state) if answer else Ending(None, onward(state))
         names = [name for name in dict.fromkeys(placeholders(about)) if " " not in name]
-        test = f"a test in {Path(self.at.file).name}"
+        test = f"a test in {os.path.basename(self.at.file)}"
         if names:
             test = f"the test of {' and '.join(names)}"
         is_true = Condition(test, "", is_quoted=False)

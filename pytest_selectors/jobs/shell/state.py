@@ -118,10 +118,9 @@ class ShellState(JobContext, frozen=True):
     def restore(self, names: Iterable[str], before: ShellState) -> ShellState:
         """This state with some variables back as they were."""
         values = {name: before.get(name) for name in names}
-        state = self.set(values).export(values, is_on=False)
-        state = state.export(before.exported.intersection(values))
-        unsure = state.maybe_exported | before.maybe_exported.intersection(values)
-        return replace(state, maybe_exported=unsure)
+        exported = self.exported.difference(values) | before.exported.intersection(values)
+        unsure = self.maybe_exported.difference(values) | before.maybe_exported.intersection(values)
+        return replace(self.set(values), exported=exported, maybe_exported=unsure)
 
     def print(self, text: str) -> ShellState:
         return self if self.printed is None else replace(self, printed=self.printed + text)

@@ -35,6 +35,7 @@ FOLDER = UNSEEN + "/"  # in the place of the text of a folder that the job has m
 PERHAPS_CHANGED = UNSEEN + "?"  # in the place of that of a file which some program was given
 PULL_REQUEST_BRANCH = placeholder("github.head_ref")  # which is never empty
 NOT_ZERO = placeholder("the status of a failed command")
+_WORD = re.compile(f"(?:{PLACEHOLDER_PATTERN}|[^ \t\n])+")
 _LONE_PLACEHOLDER = re.compile(rf"\s*{PLACEHOLDER_PATTERN}\s*")
 
 
@@ -71,7 +72,7 @@ def is_known(*texts: str) -> bool:
     return not has_placeholder("".join(texts))
 
 
-def split_at(text: str, blanks: str = " \t\n") -> list[str]:
+def split_at(text: str, blanks: str) -> list[str]:
     """The words of `text`, with "" for each run of blanks. A placeholder is never cut."""
     if not blanks:
         return [text]
@@ -79,7 +80,7 @@ def split_at(text: str, blanks: str = " \t\n") -> list[str]:
 
 
 def words_of(text: str) -> list[str]:
-    return [word for word in split_at(text) if word]
+    return _WORD.findall(text)
 
 
 @lru_cache(maxsize=4096)

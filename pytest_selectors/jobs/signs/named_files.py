@@ -76,19 +76,30 @@ def signs_behind(
 
     The job's own file is left out, and so are those that are `seen`.
     """
+    bases = _starts(tuple(folders), reading.root, reading.beside)
+    known = {str(reading.file), *seen}
+    found: list[Location] = []
+    for file in _files_named(line, bases, reading.root):
+        if file.name not in known:
+            found += _signs_from(file, bases, reading.root)
+    return [sign for sign in dict.fromkeys(found) if sign.file not in known]
+
+
+@lru_cache(maxsize=256)
+def _starts(folders: tuple[Path | None, ...], *bases: Path | None) -> tuple[str, ...]:
+    """The folders from which a name may be meant. A relative one is in one of the `bases`."""
     starts: list[str] = []
     for folder in [*filter(None, folders), Path()]:
         if folder.is_absolute():
             starts.append(str(folder))
         elif not placeholders(str(folder)):
-            starts += [str(base / folder) for base in (reading.root, reading.beside) if base]
-    bases = tuple(dict.fromkeys(starts))
-    known = {str(reading.file), *seen}
-    found: list[Location] = []
-    for file in _resolved(_leads_of_line(line), bases, reading.root):
-        if file.name not in known:
-            found += _signs_from(file, bases, reading.root)
-    return [sign for sign in dict.fromkeys(found) if sign.file not in known]
+            starts += [str(base / folder) for base in bases if base]
+    return tuple(dict.fromkeys(starts))
+
+
+@disk.remembered
+def _files_named(line: str, starts: tuple[str, ...], root: Path | None) -> list[NamedFile]:
+    return _resolved(_leads_of_line(line), starts, root)
 
 
 @disk.remembered
@@ -161,7 +172,6 @@ def _imported(file: Path, code: str, root: Path | None) -> list[str]:
     return [name for name in dict.fromkeys(found) if not disk.is_ignored(name, root)]
 
 
-@lru_cache(maxsize=4096)
 def _leads_of_line(line: str) -> Leads:
     leads = Leads()
     named: dict[NamedFile, None] = {}

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from pytest_selectors.jobs.formats.base import Format
 
 _VARIABLE_KEYS = {"env", "environment", "variables", "inputs", "parameters", "matrix", "vars"}
+_USE = re.compile(r"(?:\$[({]?|(?<=\w)\.)([\w-]+)")
 
 
 class Leftover(Struct, frozen=True):
@@ -94,13 +95,9 @@ def _used_variables(leftovers: list[Leftover], reading: Reading) -> set[str]:
             continue
         files = list(filter(is_file, {passage.at.file, *reading.accounted}))
         for name in passage.keys[holders[0] + 1 :]:
-            if any(_is_used_in(file, name) for file in files):
+            if any(name in _variables_used_in(file) for file in files):
                 used.add(name)
     return used
-
-
-def _use_of(variable: str) -> re.Pattern[str]:
-    return re.compile(rf"(?:\$[({{]?|\w\.){re.escape(variable)}(?![\w-])")
 
 
 def _signs(
@@ -109,10 +106,9 @@ def _signs(
     passage, reading = leftover.passage, leftover.context.reading
     for at in passage.calls():
         yield _unread(leftover, at, _cause(passage, source))
-    if not leftover.is_script and _VARIABLE_KEYS.isdisjoint(passage.keys):
-        for variable in sorted(carriers):
-            if _use_of(variable).search(passage.text):
-                yield _unread(leftover, passage.at, _cause(passage, source))
+    may_use = not leftover.is_script and _VARIABLE_KEYS.isdisjoint(passage.keys)
+    if may_use and carriers and carriers.intersection(_USE.findall(passage.text)):
+        yield _unread(leftover, passage.at, _cause(passage, source))
     if not source.names_files or _is_used_by_name(passage):
         return
     folders = [leftover.context.folder, Path(passage.at.file).parent]
@@ -129,12 +125,12 @@ def _signs(
 def _is_used_by_name(passage: Passage) -> bool:
     if _VARIABLE_KEYS.isdisjoint(passage.keys):
         return False
-    return _is_used_in(passage.at.file, passage.keys[-1])
+    return passage.keys[-1] in _variables_used_in(passage.at.file)
 
 
 @disk.remembered
-def _is_used_in(file: str, variable: str) -> bool:
-    return bool(_use_of(variable).search(read_text(file)))
+def _variables_used_in(file: str) -> set[str]:
+    return set(_USE.findall(read_text(file)))
 
 
 def _cause(passage: Passage, source: Format) -> str:
