@@ -362,3 +362,48 @@ def test_a_started_script_whose_dbt_selects_nothing_is_no_call(files):
     files.write("job.sh", "python run.py\ndbt run")
 
     assert files.read() == ["run"]
+
+
+MODELS = 'models = Path(os.environ["HOME_OF_JOB"]) / "shop" / "models"\n'
+
+
+@pytest.fixture
+def shop(files):
+    files.write("shop/dbt_project.yml", "name: shop")
+    for name in "staging/b/x.sql", "staging/a/y.sql", "marts/b/z.sql":
+        files.write(f"shop/models/{name}", "select 1")
+    return files
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        '[one.name for one in sorted((models / "staging").glob("*"))]',
+        'sorted(one.name for one in (models / "staging").iterdir() if one.is_dir())',
+        'sorted(os.listdir(models / "staging"))',
+        '[os.path.basename(one) for one in sorted(glob.glob(f"{models}/staging/*"))]',
+    ],
+)
+def test_a_loop_over_a_folder_of_models_has_a_call_for_each(shop, names):
+    loop = f'for name in {names}:\n    dbt("run", "-s", name)\n'
+    loop += '    if (models / "marts" / name).exists():\n        dbt("test", "-s", name)'
+    shop.write("job.py", f"import glob\n{HEAD}{MODELS}{loop}")
+
+    assert shop.read("__main__") == ["run -s a", "run -s b", "test -s b"]
+
+
+@pytest.mark.parametrize("other", ["today.csv", ".gitkeep"])
+def test_a_folder_that_may_fill_while_the_job_runs_is_not_listed(shop, other):
+    shop.write(f"shop/models/staging/{other}", "")
+    loop = 'for name in os.listdir(models / "staging"):\n    dbt("run", "-s", name)'
+    shop.write("job.py", HEAD + MODELS + loop)
+
+    [call] = shop.read("__main__")
+    assert call.startswith("possible: run -s <")
+
+
+@pytest.mark.parametrize("path", ['models / "marts" / "done.txt"', 'models.parent / "target"'])
+def test_whether_a_file_of_a_run_exists_is_not_known(shop, path):
+    shop.write("job.py", f'{HEAD}{MODELS}if not ({path}).exists():\n    dbt("run")')
+
+    assert shop.read("__main__") == ["possible: run"]

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.context import MAX_VALUE, Reading
+from pytest_selectors.jobs.python.evaluator import folders
 from pytest_selectors.jobs.python.evaluator.state import PythonState
 from pytest_selectors.jobs.python.evaluator.values import CallArguments, Instance, PathText, Value
 from pytest_selectors.model.placeholder import placeholders
@@ -39,6 +40,11 @@ def method(state: PythonState, path: PathText, name: str, arguments: CallArgumen
         return opened(state, path)
     if name == "read_text":
         return content(state, path)
+    if name in ("glob", "rglob", "iterdir") and not arguments.keywords:
+        pattern = ("**/" if name == "rglob" else "") + state.text(arguments.get(0, default="*"))
+        return folders.listed(state, path, pattern, PathText)
+    if name in ("exists", "is_dir", "is_file"):
+        return folders.has(state, path, name)
     if name == "joinpath":
         return joined(state, [path, *arguments.positional])
     if name == "with_name":
@@ -82,21 +88,7 @@ def content(state: PythonState, path: Value) -> Value:
 
 def in_repository(reading: Reading, path: str) -> Path | None:
     """The file that a path names, which may be where the repository is deployed."""
-    parts = PurePosixPath(path).parts
-    known = [part for part in parts if not placeholders(part)]
-    if not reading.file or not known or parts[len(parts) - len(known) :] != tuple(known):
-        return None
-    found = reading.find(Path(path))
-    if found or Path(path).is_relative_to(reading.root or reading.file.parent):
-        return found
-    for start in range(len(known)):
-        for folder in reading.file.parents:
-            found = reading.find(folder.joinpath(*known[start:]))
-            if found:
-                return found
-            if folder == (reading.root or folder):
-                break
-    return None
+    return next(filter(None, map(reading.find, folders.places_for(reading, path))), None)
 
 
 def _normal(path: str) -> str:

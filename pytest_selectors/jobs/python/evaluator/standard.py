@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import shlex
 import textwrap
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs.python.evaluator import (
+    folders,
     functions,
     handlers,
     loops,
@@ -153,6 +155,9 @@ def _sorted(state: PythonState, given: CallArguments) -> Value:
     """Of plain data, or of pairs that begin with distinct texts."""
     items = state.items(given.get(0))
     keys = [item[0] if isinstance(item, tuple) and item else item for item in items]
+    texts = [item for item in items if isinstance(item, str)]
+    if len(texts) == len(items) and len({posixpath.dirname(text) for text in texts}) == 1:
+        keys = [posixpath.basename(text) for text in texts]  # so the folder need not be known
     if len(set(map(state.text, keys))) < len(items):
         keys = list(items)
 
@@ -266,6 +271,11 @@ def _text(state: PythonState, given: CallArguments) -> str:
     return state.text(given.get(0, default=""))
 
 
+def _globbed(state: PythonState, given: CallArguments) -> Value:
+    folder, _, pattern = _text(state, given).rpartition("/")
+    return state.computed() if given.keywords else folders.listed(state, folder, pattern, str)
+
+
 def _which(state: PythonState, given: CallArguments) -> Value:
     name = _text(state, given)
     if "dbt" in name:
@@ -304,6 +314,8 @@ _PURE: dict[str, Callable[[PythonState, CallArguments], Value]] = {
     "copy.deepcopy": lambda state, given: copied(state, given.get(0), is_deep=True),
     "typing.cast": lambda state, given: given.get(1),
     "os.getenv": _variable,
+    "os.listdir": lambda state, given: folders.listed(state, _text(state, given), "*", None),
+    "glob.glob": _globbed,
     "shutil.which": _which,
     "shlex.split": lambda state, given: methods.edited(state, _text(state, given), shlex.split),
     "shlex.quote": lambda state, given: shlex.quote(_text(state, given)),
