@@ -1,6 +1,7 @@
-"""Seeded DAGs, held to real Airflow: `python -m tests.jobs.python.dag_cases COUNT`.
+"""Seeded DAGs, held to real Airflow: `python -m tests.jobs.python.dag_cases COUNT [FIRST]`.
 
 What runs must lie between the sure and the possible calls, and each order must be Airflow's.
+That command has Airflow run each DAG. The tests use the quicker `dag_runner.py`.
 """
 
 import itertools
@@ -43,7 +44,7 @@ def choose(ti=None):
 @task.bash
 def build(name, given, pick="none"):
     return f"dbt run -s {name} {given} {pick}"
-with DAG("d", schedule="@daily", params={"pick": "param"}, default_args=DEFAULTS) as dag:
+with DAG("dSEED", schedule="@daily", params={"pick": "param"}, default_args=DEFAULTS) as dag:
     source = choose()
 """
 TEMPLATES = [
@@ -106,11 +107,14 @@ def random_dag(seed):
                 [*links, f"{b}.set_upstream({a})", f"cross_downstream([{a}], [{b}, {c}])"]
             )
         )
-    return HEAD.replace("DEFAULTS", str(source.choice(DEFAULTS))) + indent("\n".join(lines), "    ")
+    head = HEAD.replace("DEFAULTS", str(source.choice(DEFAULTS))).replace("SEED", str(seed))
+    return head + indent("\n".join(lines), "    ")
 
 
 def verdict(file, real):
     """`same`, `refused`, or how the reader is wrong."""
+    if real.get("failed"):
+        return f"Airflow failed in {real['failed']}"
     with disk.unchanging():
         job = next(job for job in PythonSurvey(Reading({}, file), file).jobs if job.is_dag)
     calls = [call for call in job.calls() if not call.off]
@@ -134,12 +138,12 @@ def verdict(file, real):
     return "same"
 
 
-def compare(seeds, home):
+def compare(seeds, home, runner_name="dag_runner.py"):
     folder = home / "dags"
     folder.mkdir()
     for seed in seeds:
         (folder / f"d{seed}.py").write_text(random_dag(seed))
-    runner = Path(__file__).with_name("dag_runner.py")
+    runner = Path(__file__).with_name(runner_name)
     env = os.environ | {"AIRFLOW_HOME": str(home), "DO_NOT_TRACK": "1"}
     subprocess.run(
         [tools.orchestrator("airflow"), runner, folder, home / "out"], env=env, check=True
@@ -150,7 +154,8 @@ def compare(seeds, home):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        found = compare(range(int(sys.argv[1])), Path(name))
+        first = int(sys.argv[2]) if sys.argv[2:] else 0
+        found = compare(range(first, first + int(sys.argv[1])), Path(name), "dag_scheduler.py")
     wrong = {seed: text for seed, text in found.items() if text not in ("same", "refused")}
     for seed in sorted(wrong, key=lambda seed: len(random_dag(seed)))[:4]:
         print(f"# {seed}: {wrong[seed]}\n{random_dag(seed).partition('with DAG')[2]}")
