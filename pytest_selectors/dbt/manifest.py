@@ -57,7 +57,6 @@ class Metadata(Struct):
     dbt_version: str
     dbt_schema_version: str
     project_name: str | None = None
-    adapter_type: str | None = None
 
 
 class Manifest(Struct):

@@ -101,7 +101,6 @@ class Release:
     unrendered_sources = Since("1.9", rule="state: can compare a source's schema as written")
 
     builds_exposures = Since("1.10", rule="`build` takes exposures")
-    merges_source_tags = Since("1.10")  # those under `config` count too
 
     functions = Since("1.11")
     engine_variables = Since("1.11.8", rule="dbt reads variables named DBT_ENGINE_*")
@@ -119,8 +118,6 @@ class Release:
     env_and_vars_files = Since("1.12")
     unrendered_by_default = Since("1.12", rule="state: compares a source's schema as written")
     compares_test_sql_header = Since("1.12", rule="state: compares a test's sql_header")
-
-    rewritten = Since("2.0")
 
     # How dbt 2 is started, and what its parse reads and writes.
     renders_with_project_vars = Since("2.0", rule="var() in selectors.yml sees the project's vars")

@@ -1,4 +1,4 @@
-"""The jobs of a project: those in the repository, and those that a spec adds or passes over."""
+"""The jobs of a project: those in the repository, and those that a spec adds or ignores."""
 
 from __future__ import annotations
 
@@ -103,12 +103,12 @@ class Inventory:
         return any(call in self.ignored_by(entry, job, calls) for entry in self.keys.ignore)
 
     def jobs(self) -> list[ListedJob]:
-        """Every job, without what `ignore` passes over."""
+        """Every job, without what `ignore` hides."""
         found = []
         for job in self.every_job:
             calls = [call for call in job.calls if not self.is_ignored(job.place, call, job.calls)]
-            is_passed_over = any(ignores_whole(entry, job.place) for entry in self.keys.ignore)
-            if not is_passed_over and (any(call.has_sign for call in calls) or job.listing):
+            is_hidden = any(ignores_whole(entry, job.place) for entry in self.keys.ignore)
+            if not is_hidden and (any(call.has_sign for call in calls) or job.listing):
                 found.append(replace(job, calls=calls))
         return found
 
@@ -294,7 +294,7 @@ class Inventory:
             job, values, self._context.env, self.keys.assume_schedules_on
         )
         unused = sorted(job.values.keys() - reading.asked)
-        if unused and reading.calls:  # a slip in a key would check the default instead
+        if unused and reading.calls:  # a misspelt key would check the default instead
             hint = did_you_mean(unused[0], reading.asked)
             raise SelectorsError(
                 f"`with` gives {unused[0]}, which this job never uses.{hint}", place

@@ -162,7 +162,7 @@ class Resolver:
                 replace(one, scheduled=one.scheduled or bool(schedule)), selection.at
             )
             resolution = self.from_calls(selection.label + suffix, selection.at, calls, context)
-            # A call that only lacks a value is unread too, so `ignore` settles it.
+            # A call that only lacks a value is unread too, so `ignore` hides it.
             kept = [
                 call
                 for call, written in zip(resolution.calls, calls, strict=True)

@@ -177,11 +177,6 @@ def load(path: Path) -> Yaml:
     return parse(read_bytes(path), str(path))
 
 
-def load_all(path: Path) -> list[Yaml]:
-    """Every document of a file, which `---` lines separate. An empty file has none."""
-    return parse_all(read_bytes(path), str(path))
-
-
 def parse(data: bytes, file: str) -> Yaml:
     """The single document in `data`. An empty one is null."""
     with _plain_errors(data, file):

@@ -9,7 +9,7 @@ from pytest_selectors.support import yamlfile
 def test_every_document_keeps_its_lines(tmp_path):
     path = tmp_path / "a.yml"
     path.write_text("spec: {}\n---\njob: [a]\n")
-    assert [(d.at.line, d.plain()) for d in yamlfile.load_all(path)] == [
+    assert [(d.at.line, d.plain()) for d in yamlfile.parse_all(path.read_bytes(), str(path))] == [
         (1, {"spec": {}}),
         (3, {"job": ["a"]}),
     ]

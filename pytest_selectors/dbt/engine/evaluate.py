@@ -59,7 +59,7 @@ class SelectionEvaluator:
         return self._executed(planned, query) | self._of_planned_models(taken - planned, planned)
 
     def takes(self, expression: Expression, query: Query) -> Ids:
-        """What a part of the query selects, before the command passes over any node."""
+        """What a part of the query selects, before the command skips any node."""
         return self._pick(expression, query).selected
 
     def matches(self, term: Term, query: Query) -> Ids:

@@ -79,7 +79,7 @@ def _other_method(term: Term, methods: SelectionMethods) -> str:
 
 
 def _nested_folder(term: Term, listed: set[str], methods: SelectionMethods) -> str:
-    """A folder's bare name, unless there are signs that it was the name of a model."""
+    """A folder's bare name, unless it seems to have been the name of a model."""
     if term.method != "fqn":
         return ""
     models = [methods.graph.nodes[id] for id in methods.graph.of_kinds(["model"])]

@@ -251,7 +251,7 @@ class Configuration:
         return Path(os.path.normpath(self.folder / chosen))
 
     def _profile_folders(self) -> list[Path]:
-        """Those that are searched when neither the spec nor the command has settled it."""
+        """Those that are searched when neither the spec nor the command names one."""
         if variable := self.variable("PROFILES_DIR"):
             if self.context.job:
                 return [(self.context.job.folder or self.folder) / variable]

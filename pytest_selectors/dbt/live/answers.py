@@ -51,7 +51,7 @@ class LiveAnswers:
         for query in queries:
             with suppress(SelectorsError):  # its own check reports it
                 selections[self._writer.about_query(query)] = query
-        doubts = self._unsettled_terms(with_terms)
+        doubts = self._doubted_terms(with_terms)
         batches = plan_batches(doubts, self._writer)
         proofs = [self._writer.about_criteria(batch.criteria) for batch in batches]
 
@@ -66,11 +66,11 @@ class LiveAnswers:
         self._fetch([*selections, *proofs])
 
         for batch, proof in zip(batches, proofs, strict=True):
-            for doubt, witness in batch.settled_by(self._answers[proof].ids).items():
+            for doubt, witness in batch.answered_by(self._answers[proof].ids).items():
                 self._keep(doubt, Answer(frozenset([witness])))
-        self._fetch(doubts)  # those that no witness has settled
+        self._fetch(doubts)  # those that no witness has answered
 
-    def _unsettled_terms(self, queries: Sequence[Query]) -> dict[Question, tuple[Term, Query]]:
+    def _doubted_terms(self, queries: Sequence[Query]) -> dict[Question, tuple[Term, Query]]:
         """The terms that could be dead, by the question that would tell."""
         doubts = {}
         for query in queries:

@@ -20,7 +20,7 @@ class WitnessBatch:
 
     def __init__(self) -> None:
         self.criteria: list[str] = []
-        self._doubts: dict[str, Question] = {}  # the question that each witness would settle
+        self._doubts: dict[str, Question] = {}  # the question that each witness would answer
 
     @property
     def witnesses(self) -> Ids:
@@ -36,7 +36,7 @@ class WitnessBatch:
                 return True
         return False
 
-    def settled_by(self, listed: Ids) -> dict[Question, str]:
+    def answered_by(self, listed: Ids) -> dict[Question, str]:
         """The witness of each term that dbt's answer shows to be alive."""
         if not listed <= self._doubts.keys():
             return {}  # some criterion names more than its witness, so none proves anything

@@ -68,8 +68,8 @@ def _next_step(dbt: ProjectDbt, cause: str) -> str:
     config = dbt.config
     if variable := _UNSET_VARIABLE.search(cause):
         return config.advice_for(variable[1] or variable[2])
-    for sign, step in _NEXT_STEPS.items():
-        if sign in cause:
+    for words, step in _NEXT_STEPS.items():
+        if words in cause:
             return step
     advice = dbt.profile.target.placeholders | config.var_placeholders
     for name in config.env_placeholders.keys() & dbt.variables.every:

@@ -116,7 +116,7 @@ def _refuse_what_the_release_lacks(invocation: Invocation, release: Release) -> 
 
 
 def _verb(invocation: Invocation) -> str:
-    """With --check-all, a freshness command no longer passes over nodes with no threshold."""
+    """With --check-all, a freshness command no longer skips nodes with no threshold."""
     if invocation.has("--check-all"):
         return f"{invocation.verb} --check-all"
     return invocation.verb

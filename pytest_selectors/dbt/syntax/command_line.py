@@ -170,7 +170,7 @@ class _DbtLineReader:
             self._needed.setdefault(role, []).extend(names)
 
     def _all_that_is_needed(self) -> NeedsValues:
-        """With those that would be asked for next, so that one edit settles the command."""
+        """With those that would be asked for next, so that one edit is enough."""
         for text in self._flags.get("--vars", [])[-1:]:
             if starts_with_placeholder(text.text):
                 self._note_placeholders("--vars", text.text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pytest_selectors.dbt.manifest import REFABLE_KINDS
 from pytest_selectors.dbt.releases import Release
 
-#: These pass over a node that has no freshness threshold.
+#: These skip a node that has no freshness threshold.
 FRESHNESS_VERBS = ("source freshness", "freshness")
 VERBS = ("ls", "run", "build", "test", "seed", "snapshot", "compile", "clone", *FRESHNESS_VERBS)
 _FIXED_KINDS = {

@@ -23,7 +23,7 @@ _Token = tuple[str, str]
 
 def differ_only_in_sql(old: str, new: str, has_blocks: bool) -> bool:
     """`has_blocks` is for snapshots, where each block may be empty by itself."""
-    if bool(old.strip()) != bool(new.strip()):  # dbt passes over an empty model
+    if bool(old.strip()) != bool(new.strip()):  # dbt skips an empty model
         return False
     try:
         return _skeleton(old, has_blocks) == _skeleton(new, has_blocks)

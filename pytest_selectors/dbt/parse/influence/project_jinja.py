@@ -33,7 +33,7 @@ class ProjectJinja:
         self.macros = macros
         self.packages = packages
         self._vars = vars
-        self._settled: dict[str, Effects] = {}
+        self._finished: dict[str, Effects] = {}
         self._estimates: dict[str, Effects] = {}  # they only grow, from one round to the next
         self._visited: set[str] = set()  # in this round
         self._open: set[str] = set()
@@ -101,8 +101,8 @@ class ProjectJinja:
         return effects
 
     def _once(self, key: str, follow: Callable[[], Effects]) -> Effects:
-        if key in self._settled:
-            return self._settled[key]
+        if key in self._finished:
+            return self._finished[key]
         if self._open:
             return self._estimate(key, follow)
         size = None
@@ -112,9 +112,9 @@ class ProjectJinja:
             size, before = sum(effects.size for effects in self._estimates.values()), size
             if size == before or not self._met_cycle:
                 break
-        self._settled |= self._estimates
+        self._finished |= self._estimates
         self._estimates = {}
-        return self._settled[key]
+        return self._finished[key]
 
     def _estimate(self, key: str, follow: Callable[[], Effects]) -> Effects:
         estimate = self._estimates.setdefault(key, Effects())
