@@ -342,7 +342,7 @@ class DbtProject(Project):
 
         source = self._source()
         of_inputs = source.inputs_key
-        # For a tested release, dbt is asked to check on us, so our own graph must not answer for it.
+        # For a tested release, dbt is asked to check on us, so the key must not rest on our graph.
         of_graph = of_inputs if self._is_tested else graph_key(source)
         writer = QuestionWriter(
             source.dbt.config.release,
