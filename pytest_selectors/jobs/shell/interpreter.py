@@ -51,17 +51,22 @@ class Shell(ControlFlow):
 
     def child(self, text: str, start: Location | None, state: ShellState) -> Ending:
         def read(state: ShellState) -> Ending:
-            shell = self._copy()
-            shell.reading, shell.ignores_errexit, shell.functions_entered = state.reading, False, 0
+            shell = self._copy(state)
+            shell.ignores_errexit, shell.functions_entered = False, 0
             return shell.finish(shell.here(text, start, state))
 
-        return repeats.read_once(self, text, start or self.at, state, read)
+        return repeats.read_once(self, (text, start or self.at), state, read)
 
     def subshell(self, body: Statement, state: ShellState, stdin: str = UNSEEN) -> Ending:
-        shell = self._copy()
-        traps = {name: trap for name, trap in state.traps.items() if name == "ERR"}
-        ending = shell.finish(shell.run(body, replace(state, traps=traps), stdin))
-        return ending.map(state.resume)
+        def read(state: ShellState) -> Ending:
+            shell = self._copy(state)
+            traps = {name: trap for name, trap in state.traps.items() if name == "ERR"}
+            return shell.finish(shell.run(body, replace(state, traps=traps), stdin))
+
+        if body.names.isdisjoint(state.functions):  # too little work to be worth keeping
+            return read(state).map(state.resume)
+        script = body, self.start, stdin, self.ignores_errexit, self.functions_entered
+        return repeats.read_once(self, script, state, read)
 
     def capture(self, body: Statement, state: ShellState) -> tuple[str, Ending]:
         # bash turns `set -e` off in here, unless it is told not to. Other shells do not.
@@ -101,8 +106,8 @@ class Shell(ControlFlow):
                 del self.jumps[since:]
         return self.handle("EXIT", state)
 
-    def _copy(self) -> Shell:
-        shell = Shell(self.reading, self.trail, self.start, self.launch_make)
+    def _copy(self, state: ShellState) -> Shell:
+        shell = Shell(state.reading, self.trail, self.start, self.launch_make)
         shell.at, shell.text, shell.pipeline = self.at, self.text, self.pipeline
         shell.is_tested, shell.ignores_errexit = self.is_tested, self.ignores_errexit
         shell.is_in_dead_branch = self.is_in_dead_branch

@@ -6,12 +6,11 @@ starts in the same state, apart from the variables that it never touched.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from pytest_selectors.errors import Location
 from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import Budget, Reading
@@ -19,7 +18,7 @@ from pytest_selectors.jobs.shell.branches import onward, quiet_failures
 from pytest_selectors.jobs.shell.runner import Ending, ShellRunner
 from pytest_selectors.jobs.shell.state import EVERY_VARIABLE, ShellState
 
-MAX_COMPARED = 64
+MAX_COMPARED = 32
 
 
 @dataclass
@@ -36,10 +35,15 @@ class ReadShell:
     def fits(self, start: ShellState) -> bool:
         earlier, touched = self.start, self.start.reading.touched
         if EVERY_VARIABLE not in touched:
-            if any(earlier.peek(name) != start.peek(name) for name in ("HOME", *touched)):
+            if _variables(start, touched) != _variables(earlier, touched):
                 return False
-            start = replace(start, variables=earlier.variables, exported=earlier.exported)
-            start = replace(start, make_answers=earlier.make_answers)
+            start = replace(
+                start,
+                variables=earlier.variables,
+                exported=earlier.exported,
+                variants=earlier.variants,
+                make_answers=earlier.make_answers,
+            )
         elif start.reading.follow_python != earlier.reading.follow_python:
             return False
         moved = replace(
@@ -54,16 +58,15 @@ class ReadShell:
 
 def read_once(
     runner: ShellRunner,
-    text: str,
-    at: Location,
+    script: Hashable,
     start: ShellState,
     read: Callable[[ShellState], Ending],
 ) -> Ending:
-    """What `read` gives for the script `text`, or gave before."""
+    """What `read` gives for this script, or gave before."""
     reading, trail = runner.reading, runner.trail
     bare = replace(start, conditions=frozenset(), off=0, steps=(), behind=())
-    known = _known(text, at, runner.is_tested, runner.is_in_dead_branch, runner.pipeline)
-    for shell in known[-MAX_COMPARED:]:
+    known = _known(script, runner.is_tested, runner.is_in_dead_branch, runner.pipeline)
+    for shell in reversed(known[-MAX_COMPARED:]):
         if shell.fits(bare) and not shell.has_met_job_file(reading):
             reading.take_in_part(shell.start.reading)
             disk.record(shell.questions)
@@ -105,6 +108,13 @@ def _left_by(shell: ReadShell, runner: ShellRunner, start: ShellState) -> Ending
 @disk.remembered
 def _known(*alike: object) -> list[ReadShell]:
     return []
+
+
+def _variables(state: ShellState, touched: set[str]) -> object:
+    """All that a state says of some variables. Any path may begin with HOME."""
+    names = ["HOME", *touched]
+    rows = [{name: row[name] for name in row.keys() & touched} for row in state.variants]
+    return list(map(state.peek, names)), state.exported & touched, [row for row in rows if row]
 
 
 def _inputs(reading: Reading) -> tuple[object, ...]:

@@ -30,7 +30,7 @@ class Redirect(Struct):
     target: Word
 
 
-class Statement(Struct, dict=True):
+class Statement(Struct, dict=True, eq=False):
     """A command, simple or compound. The interpreter has a method for each kind."""
 
     kind: str
@@ -39,6 +39,11 @@ class Statement(Struct, dict=True):
     text: str = ""  # as written
     line: int = 0  # counted from the script's first
     redirects: list[Redirect] = []
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Every word in it that could be a function's name."""
+        return set(re.findall(r"[\w:.-]+", self.text))
 
     @cached_property
     def reads(self) -> set[str]:

@@ -95,7 +95,10 @@ def is_prose(key: str, value: Yaml) -> bool:
     if not prose.YAML_KEY.fullmatch(key) or re.fullmatch("(?i)dbt.*job.?id", key):
         return False
     # A job, too, may be called `docs` or `cache`, and `stages` may hold more than names.
-    return all(_WORK_KEYS.isdisjoint(inner.fields()) for inner in (value, *value.items()))
+    # Some schedulers take a container's jobs from its labels, as `scheduler.nightly.command`.
+    keys = [name for inner in (value, *value.items()) for name in inner.fields()]
+    keys += [item.text.partition("=")[0] for item in value.items() if ".command=" in item.text]
+    return not any(name in _WORK_KEYS or name.endswith(".command") for name in keys)
 
 
 def of_value(value: Yaml, keys: tuple[str, ...]) -> Iterator[Passage]:

@@ -33,6 +33,8 @@ MADE_UP = [
     "{teleport: dbt build -s tag:pii}",
     "{swarm: [{bee: {buzz: cd x && dbt --no-use-colors run}}]}",
     "{argv: [dbt, test, --select, a]}",
+    "{labels: {clock.nightly.command: dbt build -s a}}",
+    "{labels: [clock.nightly.command=dbt build -s a]}",
     "{warp: dataform run --tags pii}",
     "{summon: scripts/export.sh}",
     "{summon: python -m tools.export}",

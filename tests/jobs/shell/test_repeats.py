@@ -29,6 +29,8 @@ FILES = {
         ("./go.sh", "(cd quiet; ../h.sh)", "cd loud; ../h.sh"),
         ("go.sh", "PATH=quiet ./h.sh", "PATH=loud ./h.sh"),
         ("bash made", "echo date > made; ./h.sh", "echo dbt run > made; ./h.sh"),
+        ("", "f() { $P run; }; g() { (f); }; P=echo; g", "P=dbt; g"),
+        ("${P:-echo} run", "f() { ./h.sh; }; g() { (f); }; P=dbt; g", "export P; g"),
         ("f", "f() { date; }; export -f f; ./h.sh", "f() { dbt run; }; ./h.sh"),
     ],
 )
