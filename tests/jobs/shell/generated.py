@@ -67,6 +67,7 @@ RARE = [
     *["dbt seed > absent/log", "dbt seed < absent", "((dbt seed); :)", ": ${{A:B++:1}}", "local -"],
     *["perl -pi -e s/p1/z/ $ROOT/picks.txt", "truncate -s 0 $ROOT/prod.env", "rm -rf $ROOT/sub"],
     *["find $ROOT -name present -delete", "awk 'BEGIN {{ system(\"dbt seed\") }}'"],
+    *["case $A in a) A=b;& b) B=c;; esac", "case $A in a) A=b;;& *) B=c;; esac"],
     *["flock -n $ROOT/lock dbt seed", "sh -c 'A+=x; dbt seed -s $A'", "cp -r $ROOT/sub/. $ROOT"],
 ]
 STARTERS = [
@@ -90,7 +91,7 @@ COMPOUND = [
         "for i in $ROOT/models/*; do {loop}; done",
     ],
     *["case $A in a|b) {block};; t*) {block};; *) {block};; esac"],
-    *["case $MODE in x) {block};& y) {block};; esac", "case $B in '') {block};;& *) {one};; esac"],
+    *["case $MODE in x) {block};; y) {block};; esac", "case $B in '') {block};; *) {one};; esac"],
     *["f{n}() {{ {function}; }}; f{n} {word}", "f{n}() {{ {function}; }}; f{n} || {one}"],
     *["f{n}() {{ {function}; }}; A=pre f{n}; f{n} z", "if {test}; then g() {{ {call}; }}; fi; g"],
     *["trap '{plain}' EXIT", "trap '{plain}' ERR", "trap - EXIT", "bash -c '{plain}' _ c1"],
@@ -101,6 +102,8 @@ ELSEWHERE = [
     *["$ROOT/other.sh {word}", "bash $ROOT/other.sh", ". $ROOT/other.sh", "$ROOT/other.sh || true"],
     *["for s in $ROOT/oth*.sh; do $s; done", "timeout 9 bash -e $ROOT/other.sh o1"],
     *["cat $ROOT/other.sh | bash", "bash < $ROOT/other.sh", "if $ROOT/other.sh; then A=ok; fi"],
+    *["$ROOT/other.sh; A={value}; $ROOT/other.sh", "for B in '' b ''; do $ROOT/other.sh; done"],
+    *["r() {{ . $ROOT/other.sh; }}; for A in a b a; do B=$(r) || {one}; done"],
     *["trap $ROOT/other.sh EXIT", ". $ROOT/other.sh o1", "PATH=$ROOT:$PATH other.sh"],
     *["env DBT_X=wrapped nice $ROOT/other.sh", 'run() {{ "$@"; }}; run $ROOT/other.sh'],
 ]
@@ -120,7 +123,7 @@ MAKE_SETTINGS = [
     *["A = {value}", "A := {value}", "A ?= {value}", "A += {value}", "B = b $(C)", "B := {value}"],
     *["B += x", "C = late", "override A = forced", "export DBT_TARGET = {value}", "B ="],
     *["DBT_X := {value}", "export DBT_X", "unexport DBT_TARGET", "export", "include prod.env"],
-    *["-include prod.env", "export $(shell sed 's/=.*//' prod.env | grep -v '^#')", "undefine C"],
+    *["-include prod.env", "export $(shell sed 's/=.*//' prod.env | grep -v '^#')"],
     *["B != echo bang", "$(eval A := evaluated)", "A = a # comment", "B = one \\\n  two"],
     *["{target}: A = own", "{target}: export DBT_TARGET = own", "{target}: B += more"],
     *["{target}: B := $(A)", "{target}: C ?= weak", "t%: C = pattern", ".PHONY: {target}"],
@@ -132,7 +135,7 @@ RARE_MAKE_SETTINGS = [
     *["$(error stop)", "Z := $(shell dbt seed -s early)", "{target}: private A = p", "$(info i)"],
     *["MAKEFLAGS += -i", ".DEFAULT:\n\tdbt seed -s default", "%:\n\t@dbt seed -s any $@"],
     *["{target}: models/*.sql", "{target}: absent.txt", ".SECONDARY:", ".PHONY: *", "p-% q-%:"],
-    *[".INTERMEDIATE: {target}", ".PHONY: $(shell mystery)", "-include *.env"],
+    *[".INTERMEDIATE: {target}", ".PHONY: $(shell mystery)", "-include *.env", "undefine C"],
 ]
 MAKE_CONDITIONS = [
     *["ifdef MODE", "ifndef MODE", "ifeq ($(MODE),x)", "ifneq ($(MODE),)", "ifeq ($(A),a)"],
@@ -263,7 +266,7 @@ class Makefiles(Generator):
             needs.insert(-1, self.pick(["|", "models/a.sql", "$(wildcard models/*)"]))
         head = f"{target}: {' '.join(needs)}"
         if target == "p-x":
-            head = self.pick(["p-%:", "p-x: p-%:", "p-%: present", "p-x::"])
+            head = self.pick(["p-%:", "p-x: p-%:", "p-%: present"], ["p-x::"])
         if self.rng.random() < 0.1:
             return f"{head} ; {self.call()}"
         count = self.rng.randint(1, 2)
