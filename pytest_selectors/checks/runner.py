@@ -108,12 +108,15 @@ class Runner:
             return _of_error(task, error)
 
     def header(self) -> list[str]:
-        lines = list(map(_header_line, self.workspace.projects))
+        projects = self.workspace.projects
+        lines = [_header_line([x for x in projects if x.folder == one.folder]) for one in projects]
         for guard in self._guards.values():
             subjects = () if isinstance(guard, SelectorsError) else guard.today.subjects
             names = [one_line(subject.name) for subject in subjects if subject.is_partly_guarded]
             if names:
-                lines.append(f"selectors: not fully guarded, as a call is unread: {some_of(names)}")
+                lines.append(
+                    f"selectors: not fully guarded, as a command cannot be read: {some_of(names)}"
+                )
         return list(dict.fromkeys(lines))
 
     def news(self) -> list[GraphFacts]:
@@ -189,13 +192,16 @@ def _of_error(task: Task, error: SelectorsError) -> Outcome:
     return Outcome(name=task.name, at=task.at, description=description, findings=findings)
 
 
-def _header_line(project: Project) -> str:
+def _header_line(contexts: list[Project]) -> str:
+    """One for a project, however many targets it is parsed for."""
+    project = contexts[0]
     details = [f"{project.tool} {project.release}"]
-    if project.target:
-        details.append(f"target {project.target}")
+    targets = list(dict.fromkeys(one.target for one in contexts if one.target))
+    if targets:
+        details.append(f"target{'s' * (len(targets) > 1)} {some_of(targets)}")
     details.append(f"{len(project.graph.nodes):,} nodes")
     if project.answered_by != OURSELVES:
         details.append(f"answered by {project.answered_by}")
-    details += project.caveats
+    details += dict.fromkeys(caveat for one in contexts for caveat in one.caveats)
     where = "" if shown(project.folder) == "." else f" ({shown(project.folder)})"
     return f"selectors: {project.name}{where}: {', '.join(details)}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
 from typing import Literal
 
 from msgspec import Struct
@@ -130,8 +131,23 @@ def _is_dead(term: Term, part: Part, allowed: MayMatchNothing) -> bool:
 
 def _dead(term: Term, part: Part) -> Finding:
     name = term.criterion if term.value != "" else "an empty term"
-    cause = part.project.why_dead(term, part.query)
-    return replace(advised("dead-term", f"{name} matches no node", term.at, cause), about=name)
+    cause = part.project.why_dead(term, part.query) or _real_folder(term, part)
+    effect = "skips whatever this term was meant to select"
+    if term not in _positive_terms(part):
+        effect = "takes whatever this term was meant to exclude"
+    finding = advised("dead-term", f"{name} matches no node", term.at, cause)
+    who = f"`{part.label}`" if part.command else "The selection"
+    return replace(finding, about=name, risk=f"{who} {effect}, and gives no error.")
+
+
+def _real_folder(term: Term, part: Part) -> str:
+    """For a path: the same name elsewhere, or a neighbour whose name has more or fewer words."""
+    wanted, found = PurePosixPath(str(term.value)), []
+    for path in map(PurePosixPath, part.project.spellings("path") if term.method == "path" else ()):
+        short, long = sorted((path.name, wanted.name), key=len)
+        if short == long or (path.parent == wanted.parent and long.startswith(f"{short}_")):
+            found.append(str(path))
+    return f"Did you mean {' or '.join(sorted(found)[:3])}?" if found else ""
 
 
 def _names_selection(part: Part) -> bool:

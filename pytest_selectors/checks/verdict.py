@@ -15,6 +15,7 @@ from pytest_selectors.checks.locking import SpecLock, accepted_lines, recording_
 from pytest_selectors.checks.resolved_check import ResolvedCheck
 from pytest_selectors.model.findings import (
     ACCEPT_COMMAND,
+    UPDATE_HINT,
     Finding,
     NeedlessWaiver,
     Offender,
@@ -27,7 +28,6 @@ from pytest_selectors.resolve import doubts
 from pytest_selectors.resolve.resolution import Part
 from pytest_selectors.spec.model import Names, Spec, Waiver
 
-UPDATE_HINT = f"If the change is intended: {ACCEPT_COMMAND}"
 FILL_HINT = f"To fill it: {ACCEPT_COMMAND}"
 DISAGREEMENT = "A given `manifest` may be stale. Otherwise this is a fault in pytest-selectors."
 MAX_CALLS_SHOWN = 3

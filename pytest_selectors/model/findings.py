@@ -12,6 +12,7 @@ from pytest_selectors.model.recording import Recording
 # How a node offends: selected but not expected, the reverse, or read but not built.
 Mark = Literal["unexpected", "missing", "unbuilt"]
 ACCEPT_COMMAND = "pytest --selectors-update"
+UPDATE_HINT = f"If the change is intended: {ACCEPT_COMMAND}"
 SHARED_CAUSE = "project-error"  # the rule of a finding that all checks of a project share
 
 
@@ -44,6 +45,15 @@ class Finding(Struct, frozen=True):
     offenders: tuple[Offender, ...] = ()
     notes: tuple[str, ...] = ()  # sentences: the cause, the fix
     about: str = ""  # what a lock knows it by, where that is not its summary
+    # The guard's sentences on what changed, why that matters, and the edit that would mend it.
+    causes: tuple[str, ...] = ()
+    risk: str = ""
+    fix: str = ""
+    is_brief: bool = False  # its summary says it all, so only a full listing names its nodes
+
+    @property
+    def sentences(self) -> list[str]:
+        return list(filter(None, [*self.causes, self.risk, self.fix, *self.notes]))
 
     def as_sentence(self) -> str:
         place = f"{self.at}: " if self.at else ""
@@ -114,25 +124,11 @@ class LockUpdate(Struct, frozen=True, kw_only=True):
     has_guard: bool
 
 
-class Move(Struct, frozen=True):
-    """Nodes that a change takes out of the same jobs and selectors, and puts into the same."""
-
-    names: tuple[str, ...]
-    left: tuple[str, ...]
-    entered: tuple[str, ...]
-    are_new: bool = False
-    are_deleted: bool = False
-
-
-class News(Struct, frozen=True, kw_only=True):
+class News(Struct, frozen=True):
     """What a change does to a guarded project, whether or not that is red."""
 
-    since: str  # "the base commit" or "the lock"
-    moves: tuple[Move, ...] = ()
-    unbuilt: tuple[str, ...] = ()  # tables that no scheduled job builds any more, or new ones
-    nowhere: str = ""  # where those are: "in no scheduled job"
-    # A job or selector, what became of it, and the users' own text for each {} in that.
-    subjects: tuple[tuple[str, str, tuple[str, ...]], ...] = ()
+    lines: tuple[str, ...]
+    is_since_lock: bool  # as there is no base commit
 
 
 class RuleFacts(Struct, frozen=True):

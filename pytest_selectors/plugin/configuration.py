@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 import sys
+from functools import cache
 from os.path import abspath
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def settings_of(config: pytest.Config) -> Settings:
     return msgspec.structs.replace(
         settings,
         manifest=(config.invocation_params.dir / manifest).resolve() if manifest else None,
-        notify=_notify,
+        notify=cache(_notify),  # so each message is said once
         run_id=xdist_run_id(config),
         verbose=config.get_verbosity() > 0,
     )

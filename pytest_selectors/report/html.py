@@ -144,7 +144,7 @@ def _finding(
         "summary": finding.summary,
         "at": run.place(finding.at) if finding.at and finding.at != outcome.at else "",
         "offenders": offenders,
-        "notes": finding.notes,
+        "notes": finding.sentences,
     }
 
 

@@ -133,7 +133,7 @@ def _finding(run: RunRecord, finding: Finding) -> dict[str, object]:
         "offenders": [
             _offender(node, index < MAX_PER_JOB) for index, node in enumerate(finding.offenders)
         ],
-        "notes": finding.notes,
+        "notes": finding.sentences,
     }
 
 

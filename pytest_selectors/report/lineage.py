@@ -35,7 +35,7 @@ class Picture(Struct, frozen=True):
     caption: str  # what is left out
 
 
-def picture(run: RunRecord, outcome: Outcome, limit: int) -> Picture:
+def picture(run: RunRecord, outcome: Outcome, limit: int, only_readers: bool = False) -> Picture:
     """At most `limit` nodes. Tests appear only where they offend or are all that is selected."""
     known = _nodes_of(run, outcome)
     offences: dict[str, list[Offender]] = {}
@@ -48,6 +48,10 @@ def picture(run: RunRecord, outcome: Outcome, limit: int) -> Picture:
         pool[id] = known.get(id) or absent_node(offenders[0].name)
 
     lineage = _lineage(pool, known)
+    if only_readers:  # of the offenders
+        lineage = nx.DiGraph(list(lineage.out_edges(offences)))
+        offences = {id: offenders for id, offenders in offences.items() if id in lineage}
+        pool = {id: node for id, node in pool.items() if id in lineage}
     chosen = list(pool) if len(pool) <= limit else _nearest(lineage, offences, limit)
     position = {id: index for index, id in enumerate(chosen)}
     links = [(parent, child) for parent, child in lineage.edges(chosen) if child in position]

@@ -2,44 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from pytest_selectors.model.findings import ACCEPT_COMMAND, Outcome, PythonTest
-from pytest_selectors.report.lineage import picture
-from pytest_selectors.report.markup import MAX_BYTES, code, diff_block, fitting, joined, row
-from pytest_selectors.report.mermaid import mermaid
-from pytest_selectors.report.opening import opening
+from pytest_selectors.report.failures import (
+    ELSEWHERE,
+    by_cause,
+    capitalised,
+    is_acceptable,
+    section,
+)
+from pytest_selectors.report.markup import MAX_BYTES, code, fitting, joined, prose, row
 from pytest_selectors.report.record import INCOMPLETE, RunRecord, gap_text
-from pytest_selectors.report.terminal import failure_lines, summary_of
-from pytest_selectors.report.text import plural
+from pytest_selectors.report.terminal import causes_of, summary_of
+from pytest_selectors.report.text import plural, some_of
 
-MAX_BOXES = 18
+MAX_CONTEXTS, MAX_GAPS, MAX_NEWS = 5, 5, 12
 MAX_PICTURES = 10  # each is a frame that the reader's browser must lay out
-MAX_CONTEXTS = 5
-MAX_GAPS = 5
+_IN_NEWS = "locked", "built", "gone", "schedule"  # the rules whose findings it has already
 _ICONS = {"passed": "✅", "failed": "❌", "incomplete": "⚠️"}
-_ELSEWHERE = "the HTML and JSON reports list all"
 
 
 def render(run: RunRecord) -> str:
     title = f"## {_ICONS[run.verdict]} Selectors: {run.headline}"
-    head = joined(title, _gaps(run), opening(run))
-    tests = _table(
-        "### Python tests",
-        ["Test", "Result"],
-        [_test_row(test) for test in run.tests],
-        room=MAX_BYTES // 10,
-    )
+    head = joined(title, _gaps(run), _news(run), _unread(run), _what_to_do(run))
+    test_rows = [_test_row(test) for test in run.tests]
+    tests = _table("### Python tests", ["Test", "Result"], test_rows, MAX_BYTES // 10)
     # Room is kept for the table, which names the failures that get no section.
-    sections = fitting(_failures(run), MAX_BYTES * 2 // 3)
-    contexts = _contexts(run)
-    used = len(joined(head, *sections, tests, contexts).encode())
-    rows = [_check_row(run, outcome) for outcome in run.outcomes[len(sections) :]]
-    checks = _table("", ["Check", "Result", "Selection", "Selects"], rows, room=MAX_BYTES - used)
+    groups = by_cause(run.failures)
+    sections = (section(run, group, index < MAX_PICTURES) for index, group in enumerate(groups))
+    shown = fitting(sections, MAX_BYTES * 2 // 3)
+    told = {id(outcome) for group in groups[: len(shown)] for outcome in group}
+    contexts = some_of([code(context, 100) for context in run.contexts()], MAX_CONTEXTS)
+    room = MAX_BYTES - len(joined(head, *shown, tests, contexts).encode())
+    rows = [_check_row(run, outcome) for outcome in run.outcomes if id(outcome) not in told]
+    checks = _table("", ["Check", "Result", "Covers"], rows, room)
     if checks:
-        title = plural(len(rows), "other check" if sections else "check")
+        title = plural(len(rows), "other check" if shown else "check")
         checks = joined(f"<details><summary>{title}</summary>", checks, contexts, "</details>")
-    return joined(head, *sections, checks or contexts, tests) + "\n"
+    return joined(head, *shown, checks or contexts, tests) + "\n"
 
 
 def _gaps(run: RunRecord) -> str:
@@ -48,34 +47,46 @@ def _gaps(run: RunRecord) -> str:
     lines = [f"> **{INCOMPLETE}**"]
     lines += [f"> - {code(gap_text(gap))}" for gap in run.gaps[:MAX_GAPS]]
     if len(run.gaps) > MAX_GAPS:
-        lines.append(f"> - and {len(run.gaps) - MAX_GAPS:,} more ({_ELSEWHERE})")
+        lines.append(f"> - and {len(run.gaps) - MAX_GAPS:,} more ({ELSEWHERE})")
     return "\n".join(lines)
 
 
-def _contexts(run: RunRecord) -> str:
-    contexts = run.contexts()
-    shown = [code(context, 100) for context in contexts[:MAX_CONTEXTS]]
-    if len(contexts) > MAX_CONTEXTS:
-        shown.append("...")
-    return " · ".join(shown)
+def _news(run: RunRecord) -> str:
+    """What the change does, beginning with what has caused a failure."""
+    every_news = [outcome.news for outcome in run.outcomes if outcome.news]
+    if not every_news:
+        return ""
+    findings = [finding for outcome in run.failures for finding in outcome.findings]
+    lines = causes_of(findings) + [line for news in every_news for line in news.lines]
+    lines += [
+        f"{capitalised(one.summary)}." for one in findings if one.fix and one.rule not in _IN_NEWS
+    ]
+    lines = list(dict.fromkeys(lines))
+    since = " since the lock was written" if every_news[0].is_since_lock else ""
+    if not lines:
+        return f"No model or test has joined or left a job or selector{since}."
+    if len(lines) > MAX_NEWS:
+        lines[MAX_NEWS - 1 :] = [f"There are {len(lines) - MAX_NEWS + 1:,} more changes."]
+    heading = f"**What has changed{since}:**" if since else "**What this change does:**"
+    return joined(heading, "\n".join(f"- {prose(line)}" for line in lines))
 
 
-def _failures(run: RunRecord) -> Iterator[str]:
-    """A section for each failed check, made only as far as they are asked for."""
-    for position, outcome in enumerate(run.failures):
-        about = filter(None, [run.place(outcome.blamed or outcome.at), outcome.selection])
-        lines = failure_lines(outcome, False, run.place, _ELSEWHERE)
-        blocks = [
-            f"### ❌ {code(outcome.name)}: {code(summary_of(outcome))}",
-            " · ".join(map(code, about)),
-            diff_block([line for line in lines if not line.endswith(ACCEPT_COMMAND)]),
-        ]
-        names_a_node = any(node.id for finding in outcome.findings for node in finding.offenders)
-        if names_a_node and position < MAX_PICTURES:
-            drift = picture(run, outcome, MAX_BOXES)
-            legend = "`+` unexpected, `-` missing, `!` read but not built."
-            blocks += [mermaid(drift), f"{legend} {drift.caption}".strip()] if drift.edges else []
-        yield joined(*blocks)
+def _unread(run: RunRecord) -> str:
+    names = some_of([code(job.name) for job in run.scheduled if job.problem])
+    return names and f"Not fully checked, as a scheduled command cannot be read: {names}."
+
+
+def _what_to_do(run: RunRecord) -> str:
+    if run.verdict == "passed":
+        return "The checks pass, so there is nothing to do."
+    acceptable = sum(map(is_acceptable, run.failures))
+    if not acceptable:
+        return ""
+    others = len(run.failures) - acceptable
+    return (
+        "**What to do:** Each failure below says how to fix it. If all of this is intended, run "
+        f"`{ACCEPT_COMMAND}` instead, and commit the result."
+    ) + f" That leaves {others:,} of the failures to fix." * bool(others)
 
 
 def _table(title: str, columns: list[str], rows: list[str], room: int) -> str:
@@ -86,21 +97,23 @@ def _table(title: str, columns: list[str], rows: list[str], room: int) -> str:
     if len(shown) == len(rows):
         return joined(title, table)
     more = plural(len(rows) - len(shown), f"more {columns[0].lower()}")
-    return joined(title, table, f"... and {more} ({_ELSEWHERE}).")
+    return joined(title, table, f"... and {more} ({ELSEWHERE}).")
 
 
 def _check_row(run: RunRecord, outcome: Outcome) -> str:
     result = "passed"
     if outcome.findings:
-        result = f"❌ {code(summary_of(outcome), 80)}"
+        result = f"❌ {prose(summary_of(outcome))}"
     elif outcome.told_under:
-        result = f"❌ shown under {code(outcome.told_under, 80)}"
+        result = "skipped, as a failure above covers it"
     elif outcome.known_gaps:
-        result = "passed, apart from older cases that were accepted"
-    name, selection = code(outcome.name, 80), code(outcome.selection, 80)
-    if not outcome.selection and outcome.name.startswith("rule[") and outcome.rules:
-        selection = outcome.rules[0].value  # what it requires, in our own words
-    return row(name, result, selection, code(run.tally(outcome)))
+        result = "passed, apart from cases that were accepted earlier"
+    covers = " ".join(rule.value for rule in outcome.rules)
+    if outcome.selection:
+        covers = f"{code(outcome.selection, 80)} selects {run.tally(outcome) or 'nothing'}"
+    if any(job.problem for job in outcome.job_facts):
+        covers = f"{code(outcome.selection, 80)} has a command that cannot be read, or checked"
+    return row(code(outcome.name, 80), result, prose(covers))
 
 
 def _test_row(test: PythonTest) -> str:

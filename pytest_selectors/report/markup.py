@@ -17,6 +17,16 @@ MAX_LINES = 120
 MAX_WIDTH = 300
 MAX_LINE = 1000
 BLOCK_WIDTH = 120  # a block does not wrap, and a reason often ends with its cause
+# A code span, a word that no Markdown reads anything into, or any other. Each may have punctuation.
+_WORD = re.compile(
+    r"""(\(?)(?:`([^`]+)`|([A-Za-z]+(?:'s)?|\d+(?:[,:]\d+)*|->)|(\S+?))([),.;:?]*)(?=\s|$)"""
+)
+
+
+def prose(text: str) -> str:
+    """Sentences, in which all but plain words and numbers are set as code."""
+    words = _WORD.findall(clip(one_line(text), MAX_LINE))
+    return " ".join(f"{a}{plain or code(span or other)}{z}" for a, span, plain, other, z in words)
 
 
 def code(text: str, width: int = MAX_WIDTH) -> str:
@@ -34,7 +44,7 @@ def row(*cells: str) -> str:
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 
 
-def diff_block(lines: Sequence[str], bounded: bool = True) -> str:
+def diff_block(lines: Sequence[str], bounded: bool = True, language: str = "diff") -> str:
     """Lines of terminal text, whose signs GitHub colours."""
     shown = list(lines)
     if bounded:
@@ -46,7 +56,7 @@ def diff_block(lines: Sequence[str], bounded: bool = True) -> str:
     if not text:
         return ""
     ticks = _ticks(text, 3)
-    return f"{ticks}diff\n{text}\n{ticks}"
+    return f"{ticks}{language}\n{text}\n{ticks}"
 
 
 def _wrapped(line: str) -> list[str]:

@@ -44,8 +44,8 @@ ACCIDENTS = {
     "selector: fuel_by_name, expect: {exactly: [fuel]}": ["fuel is both a model and a folder"],
     "selector: board_without_crossings, expect: {reads: none}": [
         "is read by live_board;",
-        "! stg_sailings    +live_board reaches it",
-        "it is excluded, as +fct_crossings reaches it",
+        "! stg_sailings    +live_board takes it as an upstream dependency",
+        "it is excluded, as +fct_crossings takes it",
     ],
     "select: fct_retired, expect: {count: 1}": ["which exists but is disabled"],
     "selector: dead_member, expect: {exactly: [fct_fares]}": [
@@ -77,7 +77,7 @@ NO_WRONG_ADVICE = {
     ),
     "jobs: ['tag:hourly', 'tag:finance,config.materialized:table', fuel, stg_vessels],"
     " expect: {covers: fct_refunds}": (
-        "not in tag:finance,config.materialized:table, which comes nearest: config.materialized is",
+        "not in `tag:finance,config.materialized:table`: config.materialized is",
         "tag:hourly",
     ),
 }

@@ -107,7 +107,7 @@ def test_these_fail(texts, fields, message):
 def test_long_lists_are_grouped_and_cut_unless_verbose(ferry):
     fields = "select: '*', expect: {exactly: [fuel], tests: any}"
 
-    assert "+ wait_times" not in ferry.check(fields).fails("15 nodes, each", "5 more").text
+    assert "+ wait_times" not in ferry.check(fields).fails("(the same)", "5 more").text
     ferry.check(fields, "-vv").fails("+ wait_times")
 
 

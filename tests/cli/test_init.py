@@ -95,10 +95,10 @@ def test_each_target_and_set_of_vars_is_guarded(bare, flag, is_first):
     bare.pytest("--selectors-record").passes()
 
     bare.write("models/described.sql", f"{{{{ config(enabled={is_first}) }}}} select 1")
-    bare.pytest().fails("2 failed", "1 left on the ", "- described")
+    bare.pytest().fails("2 failed", "no longer builds 1 model on the ", "- described")
     bare.write("models/described.sql", "select 1")
     bare.edit(NIGHTLY, "[dev, prod]", "[dev]")
-    bare.pytest().fails("2 failed", "4 left on the ")
+    bare.pytest().fails("2 failed", "no longer builds 4 models on the ")
 
 
 def test_a_model_is_itself_when_it_gains_versions_and_has_left_when_it_is_hidden(bare):
@@ -110,7 +110,9 @@ def test_a_model_is_itself_when_it_gains_versions_and_has_left_when_it_is_hidden
     bare.write("models/o.yml", "models: [{name: orders, versions: [{v: 1}, {v: 2}]}]")
     bare.write(".dbtignore", "models/marts/*\n")
 
-    bare.pytest().fails("2 left", "- orders.v2", "hidden by .dbtignore, though models/marts/mart")
+    bare.pytest().fails(
+        "no longer builds 2 models", "- orders.v2", "hidden by .dbtignore, though models/marts/mart"
+    )
 
 
 def test_dataform_is_guarded_by_its_known_tags(reusable):

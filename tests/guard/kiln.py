@@ -38,10 +38,11 @@ class Kiln:
         self.write(SPEC, f"manifest: ../models/graph.json\n{text}\n")
         return self
 
-    def model(self, name, *parents, materialized="table", tags=(), **config):
+    def model(self, name, *parents, materialized="table", tags=(), folder="", **config):
         config |= {"materialized": materialized, "tags": list(tags)}
         refs = "".join(f"-- {{{{ ref('{parent}') }}}}\n" for parent in parents)
-        self._add("model", name, parents, config, f"{{{{ config(**{config}) }}}}\n{refs}select 1\n")
+        code = f"{{{{ config(**{config}) }}}}\n{refs}select 1\n"
+        self._add("model", name, parents, config, code, folder)
 
     def test(self, name, *parents, tags=(), **config):
         self._add("test", name, parents, {"tags": list(tags), **config}, "select 1\n")
@@ -117,8 +118,8 @@ class Kiln:
         kind = self._nodes[name]["resource_type"]
         return f"{kind}.{self.project}.{'raw.' * (kind == 'source')}{name}"
 
-    def _add(self, kind, name, parents, config, code):
-        file = f"models/{name}.yml" if kind == "source" else f"{kind}s/{name}.sql"
+    def _add(self, kind, name, parents, config, code, folder=""):
+        file = f"models/{name}.yml" if kind == "source" else f"{folder or kind + 's'}/{name}.sql"
         self.write(file, code)
         node = {"name": name, "resource_type": kind, "original_file_path": file, "raw_code": code}
         self._nodes[name] = node | {"config": config, "tags": config["tags"], "parents": parents}

@@ -61,9 +61,9 @@ def test_an_unrecorded_job_may_not_lose_its_schedule_or_go(guarded):
     guarded.commit().pytest().passes()
 
     guarded.job("extra", "dbt run -s clay", on="workflow_dispatch")
-    guarded.pytest().fails("job[extra]: it has lost its schedule")
+    guarded.pytest().fails("the job `extra` has lost its schedule")
     guarded.remove_job("extra")
-    guarded.pytest().fails("job[extra]: the job is gone")
+    guarded.pytest().fails("The job `extra` is gone")
     guarded.accept().commit().pytest().passes()
 
 
@@ -141,17 +141,21 @@ def test_an_older_edit_that_moved_nothing_is_not_blamed(guarded):
     guarded.commit().job("nightly", "dbt build -s tag:nightly --threads 2")
     guarded.commit().model("glaze", tags=["weekly"])
 
-    guarded.pytest().fails("No selection was edited, so look at models/glaze.sql:1")
+    guarded.pytest().fails(
+        "What changed: This change removes the tag `nightly`, in `models/glaze.sql:1`."
+    )
 
 
 def test_the_line_that_dropped_the_last_tag_is_named(kiln):
     kiln.model("glaze", tags=["monthly"])
     kiln.model("clay")
     kiln.job("nightly", "dbt build", "dbt test --exclude tag:monthly")
-    kiln.accept().commit().model("glaze")
+    kiln.accept().commit().model("glaze", tags=["rare"])
 
-    kiln.pytest("--selectors-report=r.md").fails("takes the tag out of models/glaze.sql:1")
-    assert "**Now failing:** `tag:monthly matches no node`" in kiln.read("r.md")
+    kiln.pytest("--selectors-report=r.md").fails(
+        "the tag `monthly` in favour of `rare`, in `models/glaze.sql:1`"
+    )
+    assert "### ❌ The term `tag:monthly` matches nothing" in kiln.read("r.md")
 
 
 def test_the_report_says_which_new_job_a_new_model_joins(kiln):
@@ -159,7 +163,7 @@ def test_the_report_says_which_new_job_a_new_model_joins(kiln):
     kiln.job("finish", "dbt build -s enamel")
 
     kiln.pytest("--selectors-report=r.md").passes()
-    assert "New: `enamel`, which joins the job `finish`." in kiln.read("r.md")
+    assert "The new model `enamel` joins the job `finish`." in kiln.read("r.md")
 
 
 def test_the_line_that_dropped_a_ref_is_named(kiln):
@@ -168,4 +172,6 @@ def test_the_line_that_dropped_a_ref_is_named(kiln):
     kiln.job("nightly", "dbt build -s +tag:nightly")
     kiln.accept().commit().model("glaze", tags=["nightly"])
 
-    kiln.pytest().fails("models/glaze.sql:1: job[nightly]: 1 left", "- archive")
+    kiln.pytest().fails(
+        "models/glaze.sql:1: job[nightly]", "removes a ref to `archive`", "- archive"
+    )

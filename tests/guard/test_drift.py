@@ -35,12 +35,14 @@ def test_a_retagged_model_fails_one_item_and_changes_one_line(guarded):
     before = guarded.read(LOCK).splitlines()
     guarded.model("glaze", tags=["hourly"])
 
-    run = guarded.pytest().fails("+ glaze", "- glaze", "No selection was edited", "1 failed")
+    run = guarded.pytest().fails("+ glaze", "- glaze", "No job or selector was edited", "1 failed")
 
-    assert "\nmodels/glaze.sql:1: job[hourly]: 1 entered; also job[nightly]: 1 left" in run.out
+    assert "\nmodels/glaze.sql:1: job[hourly]: the job `hourly` now also builds 1 model;" in run.out
     guarded.pytest("--selectors-record").fails()
     assert guarded.read(LOCK).splitlines() == before
-    guarded.pytest("--selectors-update").passes("job[nightly]: accepted: 1 left")
+    guarded.pytest("--selectors-update").passes(
+        "accepted: the job `nightly` no longer builds 1 model"
+    )
     assert set(guarded.read(LOCK).splitlines()) - set(before) == {"model.kiln.glaze: job:hourly"}
     guarded.pytest().passes()
 
@@ -62,14 +64,14 @@ def test_one_cause_fails_at_most_two_items(kiln):
     kiln.model("sales", "glaze", tags=["hourly"])
     kiln.accept().model("glaze")
 
-    kiln.pytest().fails("2 failed", "also selector[b]", "rule[built]", "also rule[reads]")
+    kiln.pytest().fails("2 failed", "the selector `b` no longer", "rule[built]", "yet read by")
 
 
 def test_an_edit_is_suggested_only_to_what_was_edited(kiln):
     kiln.model("both", tags=["nightly", "hourly"])
     kiln.job("rare", "dbt run -s tag:nightly,tag:hourly")
     kiln.accept().job("rare", "dbt run -s tag:nightly tag:hourly")
-    kiln.pytest().fails("was: dbt run -s tag:nightly,tag:hourly", "As an intersection")
+    kiln.pytest().fails("in place of `dbt run -s tag:nightly,tag:hourly`", "As an intersection")
 
     kiln.job("rare", "dbt run -s tag:nightly,tag:hourly")
     kiln.model("clay", tags=["nightly", "hourly"])
@@ -136,7 +138,7 @@ def test_nodes_keep_their_identity_through_the_projects_new_name(kiln):
 def test_a_call_that_comes_under_a_condition(guarded):
     guarded.job("nightly", "{if: vars.READY, run: dbt build -s tag:nightly}")
 
-    guarded.pytest().fails("2 now taken only on some runs", "vars.READY")
+    guarded.pytest().fails("builds 2 models only on some runs", "vars.READY")
     guarded.accept().job("nightly", "dbt build -s tag:nightly")
     guarded.pytest().passes()
 
@@ -154,7 +156,7 @@ def test_a_renamed_job_is_itself(guarded):
     guarded.pytest().passes()
 
     guarded.model("glaze", tags=["hourly"])
-    guarded.pytest("--selectors-record").fails("job[overnight]", "- glaze")
+    guarded.pytest("--selectors-record").fails("the job `overnight` no longer", "- glaze")
 
 
 def test_a_job_or_selector_that_is_gone(kiln):
@@ -163,7 +165,7 @@ def test_a_job_or_selector_that_is_gone(kiln):
     kiln.remove_job("hourly")
 
     kiln.pytest().fails(
-        "the selector is gone", "the job is gone", "- loads", "no longer the default"
+        "selector `b` is gone", "job `hourly` is gone", "- loads", "no longer the default"
     )
     kiln.accept()
 
@@ -212,7 +214,7 @@ def test_the_readers_that_stay_are_named(kiln):
     kiln.model("alerts", "window", tags=["hourly"])
     kiln.accept().model("loads", tags=["nightly"])
 
-    kiln.pytest().fails("alerts and window stay, and read loads, which now waits up to 1 day")
+    kiln.pytest().fails("(`alerts` and `window`) stay, and read an older copy of `loads`")
 
 
 def test_a_new_full_refresh(kiln):
@@ -255,7 +257,7 @@ def test_the_code_behind_an_unread_call_is_held(guarded):
     guarded.accept().job("extra", "echo first", UNREAD % "  a" + "  # a comment")
     guarded.pytest().passes()
     guarded.job("extra", UNREAD % "b")
-    guarded.pytest().fails("the code behind `Pick`, which cannot be read, has changed")
+    guarded.pytest().fails("edits the code behind `Pick`, which cannot be read")
 
 
 def test_the_code_behind_a_given_value_is_held(kiln):
@@ -267,7 +269,18 @@ def test_the_code_behind_a_given_value_is_held(kiln):
     kiln.spec("guard: true\ninventory: {with: {steps.pick.outputs.x: loads}}").accept()
     kiln.job("hourly", steps[0] % "b", steps[1])
 
-    kiln.pytest().fails("the code that makes steps.pick.outputs.x has changed")
+    kiln.pytest().fails("edits the code that makes `steps.pick.outputs.x`")
+
+
+def test_the_code_behind_a_given_value_may_not_go(kiln):
+    kiln.write("pick.sh", "cat choice.txt\n")
+    run = "dbt run -s ${{ steps.pick.outputs.x }}"
+    kiln.job("hourly", "{id: pick, run: 'bash pick.sh >> $GITHUB_OUTPUT'}", run)
+    kiln.spec("guard: true\ninventory: {with: {steps.pick.outputs.x: loads}}").accept()
+    kiln.job("hourly", run)
+
+    kiln.pytest().fails("removes the code that makes `steps.pick.outputs.x`")
+    kiln.accept()
 
 
 def test_left_out_nodes_are_not_tracked(kiln):
@@ -292,7 +305,7 @@ def test_an_ignore_entry_is_named_in_the_failure_that_it_causes(guarded):
     entry = "{file: ../.github/workflows/hourly.yml, reason: old}"
     guarded.spec(f"guard: true\ninventory:\n  ignore:\n    - {entry}")
 
-    guarded.pytest().fails("hidden by this entry of `ignore`", f"{SPEC}:5: this entry of `ignore`")
+    guarded.pytest().fails("hidden by the entry of `ignore`", f"{SPEC}:5: this entry of `ignore`")
 
 
 def test_dagster_assets_count_as_unread_even_beside_other_jobs(guarded):
@@ -334,7 +347,7 @@ def test_a_green_run_names_the_scheduled_jobs_that_it_cannot_read(kiln):
     kiln.model("clay")
     kiln.job("nightly", "dbt build -s $WHAT")
 
-    kiln.accept().pytest().passes("not fully guarded, as a call is unread: nightly")
+    kiln.accept().pytest().passes("not fully guarded, as a command cannot be read: nightly")
 
 
 @pytest.mark.parametrize("added", ["-s +glaze", "--selector upstream"])
@@ -426,7 +439,7 @@ def test_other_ways_into_a_full_refresh(kiln, way):
 
     kiln.accept().job("wipe", "dbt run -s clay", wipe)
 
-    kiln.pytest().fails("1 now rebuilt in a full refresh", "+ clay")
+    kiln.pytest().fails("rebuilds 1 model in a full refresh", "+ clay")
     kiln.accept()
 
 
@@ -448,7 +461,7 @@ def test_a_guarded_script_may_not_stop_building(kiln):
     kiln.accept().job("slim", "dbt build -s state:modified --state old", on="pull_request")
     kiln.write("some.sh", "dbt compile -s clay\n")
 
-    kiln.pytest().fails("job[some]: the job no longer runs a command that executes nodes")
+    kiln.pytest().fails("The job `some` (`some.sh`) now only lists or compiles")
 
 
 def test_a_script_that_an_unread_call_names_is_held_too(guarded):

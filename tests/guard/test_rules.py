@@ -54,14 +54,14 @@ def test_what_a_job_reads_is_built_on_a_schedule_or_a_merge(kiln, on, is_red):
     kiln.job("deploy", "dbt build -s state:modified+ --state old", on=on)
     kiln.accept().model("clay", "shelf", tags=["nightly"])
 
-    kiln.pytest().exits(int(is_red), *["! shelf   is read by clay, in job[nightly]"] * is_red)
+    kiln.pytest().exits(int(is_red), *["! shelf   is read by the model `clay`"] * is_red)
 
 
 def test_a_test_that_reads_an_unbuilt_model(kiln):
     kiln.model("archive")
     kiln.accept().test("matches", "clay", "archive")
 
-    kiln.pytest().fails("! archive   is read by the test matches")
+    kiln.pytest().fails("! archive   is read by the test `matches`")
 
 
 def test_tests_must_run_where_most_do(kiln):
@@ -112,7 +112,7 @@ def test_a_known_dead_term_passes_and_a_new_one_fails_once(kiln):
     kiln.job("spare", "dbt run -s tag:later")
     kiln.accept().job("nightly", "dbt build -s tag:nightly --exclude tag:never")
 
-    assert "tag:later" not in kiln.pytest().fails("tag:never matches no node", "1 failed").out
+    assert "tag:later" not in kiln.pytest().fails("tag:never matches nothing", "1 failed").out
 
 
 def test_a_scripts_known_dead_term_may_be_renamed_but_not_copied(kiln):
@@ -122,7 +122,7 @@ def test_a_scripts_known_dead_term_may_be_renamed_but_not_copied(kiln):
     kiln.pytest().passes()
 
     kiln.write("c.sh", "dbt run -s tag:old\n")
-    kiln.pytest().fails("c.sh:1", "tag:old matches no node")
+    kiln.pytest().fails("c.sh:1", "tag:old matches nothing")
     kiln.accept()
 
 
@@ -137,7 +137,7 @@ def test_a_scripts_dead_term_fails_too(kiln):
     kiln.write("list.sh", "dbt ls --exclude tag:old\n")
     kiln.accept().model("spare", materialized="view")
 
-    kiln.pytest().fails("list.sh:1: rule[syntax]: tag:old matches no node")
+    kiln.pytest().fails("list.sh:1: rule[syntax]: the term tag:old matches nothing")
 
 
 @pytest.mark.parametrize(
@@ -188,7 +188,7 @@ def test_a_job_that_tests_a_model_against_the_input_that_it_has_rebuilt(kiln, cr
     kiln.job("nightly", "dbt build -s tag:nightly", cron=cron)
     kiln.accept().test("same_rows", "glaze", "loads")
 
-    kiln.pytest().exits(int(is_red), *["job[hourly] rebuilds its input loads"] * is_red)
+    kiln.pytest().exits(int(is_red), *["is built from `loads`, which this job"] * is_red)
 
 
 def test_the_end_of_all_testing_can_be_accepted(kiln):
@@ -205,4 +205,4 @@ def test_a_lost_schedule_is_one_cause_and_blames_no_other_job(kiln):
     kiln.job("nightly", *steps)
     kiln.accept().job("nightly", *steps, on="pull_request")
 
-    kiln.pytest().fails("2 failed", "was in job[nightly], which has no schedule now")
+    kiln.pytest().fails("2 failed", "was in the job `nightly`, which has no schedule now")

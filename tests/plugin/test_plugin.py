@@ -45,7 +45,7 @@ def test_xdist_parses_each_context_once_and_gathers_one_report(tiny):
     arguments = ["-n", "2", "--cache-clear", "--selectors-report=r.json"]
     tiny.write("models/base.sql", "{{ config(tags=target.name) }} select 1")
 
-    tiny.spec(json.dumps({"checks": checks}), *arguments).passes("8 passed", "target prod")
+    tiny.spec(json.dumps({"checks": checks}), *arguments).passes("8 passed", "dev and prod")
 
     assert len(tiny.calls()) == 2
     report = json.loads(tiny.read("r.json"))

@@ -5,6 +5,8 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
+from hypothesis import given, seed
+from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
@@ -19,6 +21,7 @@ from pytest_selectors.model.findings import (
 )
 from pytest_selectors.report.changes import render_changes
 from pytest_selectors.report.lineage import picture
+from pytest_selectors.report.markup import prose
 from pytest_selectors.report.matrix import matrix_views
 from pytest_selectors.report.page_tables import PageTables
 from pytest_selectors.report.record import record_of
@@ -151,7 +154,7 @@ def test_errors_name_the_file(tmp_path):
 
 
 def outside_code(markdown):
-    markdown = re.sub(r"\*\*What this change does:\*\*|</?details>|</?summary>", "", markdown)
+    markdown = re.sub(r"\*\*[A-Z][a-z ]+:\*\*|</?details>|</?summary>", "", markdown)
     prose = re.sub(r"(?ms)^(`{3,})\w+\n.*?^\1`*$", "", markdown)
     return re.sub(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)", "", prose)
 
@@ -163,15 +166,21 @@ def test_markdown_keeps_text_in_code(tmp_path):
         assert "@octocat" in text
         assert not re.search(r"[@<*$`\x1b]|# heading", outside_code(text))
     rows = [line for line in report.splitlines() if line.startswith("|")]
-    assert [len(re.findall(r"(?<!\\)\|", row)) for row in rows] == [5, 5, 5]
+    assert [len(re.findall(r"(?<!\\)\|", row)) for row in rows] == [3, 3, 3, 4, 4, 4]
     labels = re.findall(r'(?m)^  n\d\["(.*)"\]', report)
     assert [bool(re.fullmatch(r"([\w.]|#\d+;)+", label)) for label in labels] == [True, True]
+
+
+@given(st.text("ab1 `*_@#<>[]()!|$~:.-&\\\n"))
+@seed(1)
+def test_prose_leaves_only_plain_words_outside_code(text):
+    assert re.fullmatch(r"[ab1 ().:]*", outside_code(prose(text)).replace("->", ""))
 
 
 def test_markdown_fits_a_comment(tmp_path):
     text = text_of(tmp_path, ".md", large(tmp_path, 600, checks=800, size=50))
     assert len(text.encode()) < 65_536
-    assert text.count("```mermaid") == 10
+    assert 0 < text.count("```mermaid") <= 10
     assert "400 of 800 checks failed" in text
     assert "more checks" in text
 

@@ -20,7 +20,7 @@ from pytest_selectors.spec.model import Names
 
 # Past this many nodes with one cause, only the first few are traced to lines and paths.
 MAX_TRACED, TRACED_OF_MANY = 10, 3
-MAX_REASON = 200  # characters, past which a reason loses its lines and paths
+MAX_REASON = 250  # characters, past which a reason loses its lines and paths
 _ATTACHED = (
     "`tests: attached` wants the members' tests, and no others. If this is intended, set `tests` "
     "to `any`, `none` or a list."
@@ -143,7 +143,7 @@ class Describer:
         for part in self._parts:
             if id in part.selected:
                 flaw = "builds nothing" if part.is_sure else doubts.why_not_sure(part.call)
-                return f"{part.label} ({part.at}) selects it, but {flaw}"
+                return f"`{part.label}` ({part.at}) selects it, but {flaw}"
         return self._why_idle(id) or self._subject.of(id, brief)
 
     def _why_nothing_runs(self, id: str) -> str:
@@ -154,7 +154,9 @@ class Describer:
     def _why_idle(self, id: str) -> str:
         for part in self._check.idle_parts:
             if id in part.selected and part.call and (part.call.off or part.terms):
-                return f"{part.label} ({part.at}) selects it, but {doubts.why_not_sure(part.call)}"
+                return (
+                    f"`{part.label}` ({part.at}) selects it, but {doubts.why_not_sure(part.call)}"
+                )
         return ""
 
     @cached_property

@@ -14,7 +14,7 @@ MAX_JOBS_NAMED = 3
 
 
 class Reasons:
-    """Names the jobs that take a node, or else the one that comes nearest to it."""
+    """Names the jobs that take a node, or else the one that takes it in part."""
 
     def __init__(self, resolution: Resolution, verbose: bool) -> None:
         self._resolution = resolution
@@ -42,14 +42,25 @@ class Reasons:
             return explainer.reason(id, brief, with_misses)
         if not taking:
             nearest = self._nearest(id)
-            label = self._labels[nearest.part]
-            return f"not in {label}, which comes nearest: {nearest.reason(id, brief)}"
+            if not nearest.share_of_terms(id) and id in nearest.part.project.graph.nodes:
+                return self._matches_nothing(id) or nearest.reason(id, brief)
+            return f"is not in `{self._labels[nearest.part]}`: {nearest.reason(id, brief)}"
         by_label = {self._labels[explainer.part]: explainer for explainer in reversed(taking)}
         named = list(reversed(by_label.items()))[: self._most]
         reasons = [f"{label}: {explainer.reason(id, brief, False)}" for label, explainer in named]
         if len(by_label) > len(named):
             reasons.append(f"and {len(by_label) - len(named)} more")
         return "; ".join(reasons)
+
+    def _matches_nothing(self, id: str) -> str:
+        """Nothing where only one part takes nodes of its kind, which then says why."""
+        kind = self._resolution.graph.nodes[id].kind
+        labels = {label for part, label in self._labels.items() if kind in part.query.kinds}
+        if len(labels) < 2:
+            return ""
+        jobs = self._resolution.entries
+        noun = "scheduled jobs" if all(job.schedule for job in jobs) else "jobs"
+        return f"is selected by none of the {noun if len(jobs) > 1 else 'commands of the job'}"
 
     @cached_property
     def _labels(self) -> dict[Part, str]:

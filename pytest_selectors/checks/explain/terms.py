@@ -85,10 +85,14 @@ class Explainer:
                 against_it += [self._miss(term, id, brief) for term in misses]
             elif not is_selected:
                 noun = "other terms" if hits else "terms"
-                against_it.append(f"it matches none of {len(misses)} {noun}")
+                against_it.append(f"it matches none of the selection's {len(misses)} {noun}")
         clauses = [" and ".join(dict.fromkeys(side)) for side in (for_it, against_it) if side]
         if not clauses:
-            return "nothing narrows the selection" if is_selected else "no term takes it"
+            return (
+                f"`{self.part.label}` has no selection, so it takes all"
+                if is_selected
+                else "no term takes it"
+            )
         return ", but ".join(clauses).removeprefix("it ")
 
     def _overruled(self, is_selected: bool) -> str:
@@ -119,7 +123,9 @@ class Explainer:
         reach = self._project.reach(term, self._query)
         if id in reach:
             route = "" if brief else f" ({self._route(term, id, matches)})"
-            return f"{self._project.label(term)} reaches it{route}"
+            how = "as an upstream dependency" if term.parents else "as it is downstream"
+            how = "through a ref" if term.at_sign or (term.parents and term.children) else how
+            return f"{self._project.label(term)} takes it {how}{route}"
         parent = next((p for p in self._graph.parents[id] if p in reach), None)
         if brief or not parent:
             return f"it tests a node that {self._project.label(term)} takes"

@@ -1,39 +1,82 @@
-"""Finds the lines that moved some nodes, where no selection was edited."""
+"""Finds what a change did that may have moved some nodes, or broken a rule."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from pytest_selectors.checks.base_commit import BaseCommit
+from pytest_selectors.checks.guard.history import GuardHistory
+from pytest_selectors.checks.guard.subject_edits import edits_of
 from pytest_selectors.checks.guard.subjects import Today
+from pytest_selectors.checks.guard.words import Cause, listed
 from pytest_selectors.errors import Location
+from pytest_selectors.model.expression import Term
 from pytest_selectors.model.graph import Ids
-from pytest_selectors.resolve.resolution import Part
+from pytest_selectors.resolve.resolution import Part, union
 from pytest_selectors.support import git
 
-MAX_NODES, MAX_PLACES = 200, 3
+MAX_NODES, MAX_CAUSES = 200, 3
 _NODE_FILES = ("*.sql", "*.sqlx", "*.py", "*.js", "*.yml", "*.yaml")
 _HUNK = re.compile(r"@@ \S+ \+(\d+)")
+_REF = r"""\bref\(\s*(?:['"][^'"]*['"]\s*,\s*)?['"]([\w.]+)['"]"""
+_SETTINGS = "enabled", "disabled", "materialized", "full_refresh", "protected"
 
 
 class Blame:
-    """Asks the graph, then the changes since the base commit, and else names the node's file."""
+    """Asks the changes since the base commit, then the graph, and else names the node's file."""
 
-    def __init__(self, today: Today, base: BaseCommit) -> None:
+    def __init__(self, today: Today, base: BaseCommit, history: GuardHistory) -> None:
         self._today = today
         self._base = base
+        self._history = history
+        self._net_edits: dict[str, list[tuple[Location, str, bool]]] = {}
 
-    def places(self, moved: Ids, parts: Sequence[Part]) -> list[Location]:
-        """Where a line is found for some nodes, the others have most likely followed those."""
-        graph = self._today.graph
-        ids = sorted(moved & graph.every_id, key=lambda id: (id in graph.tests, id))[:MAX_NODES]
-        found = [self._what_takes(id, moved, parts) or self._edit_of(id, parts) for id in ids]
-        places = [at for at in found if at] or [self.line_of(id, r"config\b") for id in ids]
-        return list(dict.fromkeys(places))[:MAX_PLACES]
+    def of_subjects(self, keys: Iterable[str]) -> list[Cause]:
+        found, past = [], self._history.nearest
+        for subject in self._today.subjects:
+            if subject.key in keys:
+                found += edits_of(subject, past.subjects.get(subject.key), self._today)
+        return found
+
+    def of_nodes(self, ids: Ids, parts: Sequence[Part], with_refs: bool) -> list[Cause]:
+        """Where an edit is found for some nodes, the others have most likely followed those."""
+        graph, words, found = self._today.graph, self._today.words, []
+        new = (ids & graph.nodes.keys()) - self._history.nearest.known
+        if new:
+            told = new - graph.tests or new
+            where = words.place(Location(os.path.commonpath(list(map(self._file_of, told)))))
+            text = f"This change adds {words.named(told)}, in {where}."
+            found.append(Cause(self.line_of(min(told)), text))
+        readers = {self._file_of(id) for id in union(parts)} if with_refs else set()
+        for id in self._in_order(ids):
+            found += [] if id in new else self._edits_of(id, parts, is_own_file=True)
+            for at, name, is_added in self._edits(_REF):
+                if at.file in readers and name == self._name(id):
+                    found.append(self._of_line(at, f"a ref to `{name}`", is_added))
+        for id in () if found else self._in_order(ids):
+            found += self._edits_of(id, parts, is_own_file=False)
+        return list(dict.fromkeys(found))[:MAX_CAUSES]
+
+    def likely_places(self, moved: Ids, parts: Sequence[Part]) -> list[Location]:
+        """For nodes that no changed line accounts for."""
+        ids = self._in_order(moved)
+        places = list(filter(None, (self._what_takes(id, moved, parts) for id in ids)))
+        return list(dict.fromkeys(places or map(self.line_of, ids)))[:MAX_CAUSES]
+
+    def of_dead_term(self, term: str) -> list[Cause]:
+        """The edits that took away its tag, its model or its folder."""
+        method, _, value = term.rpartition(":")
+        found = []
+        for at, _, is_added in self._edits(_as_word(value)) if method == "tag" else ():
+            found += [] if is_added else [self._of_tag(at, value, is_added)]
+        for new, old in self._old_paths.items() if method != "tag" else ():
+            if value == Path(old).stem or Path(old).is_relative_to(value):
+                found.append(self._of_move(new, []))
+        return found[:MAX_CAUSES]
 
     def in_python_of(self, library: str) -> list[Location]:
         """The first changed line of each file in the repository that names this library."""
@@ -43,17 +86,11 @@ class Blame:
             if os.path.isfile(at.file):
                 first.setdefault(at.file, at)
         name = library.lower().encode()
-        return [at for at in first.values() if name in Path(at.file).read_bytes()][:MAX_PLACES]
+        return [at for at in first.values() if name in Path(at.file).read_bytes()][:MAX_CAUSES]
 
-    def removals_of(self, tag: str) -> list[Location]:
-        word = re.compile(rf"(?<![\w:-]){re.escape(tag)}(?![\w-])")
-        found = [at for at, text in self._changed_lines if text[0] == "<" and word.search(text)]
-        return list(dict.fromkeys(found))[:MAX_PLACES]
-
-    def line_of(self, id: str, pattern: str) -> Location:
+    def line_of(self, id: str, pattern: str = r"config\b") -> Location:
         """The first line of a node's file that fits, or else its first."""
-        project = next(one for one in self._today.projects if id in one.graph.every_id)
-        file = project.file_of(id).file
+        file = self._file_of(id)
         try:
             text = Path(file).read_text(errors="replace")
         except OSError:
@@ -62,6 +99,10 @@ class Blame:
             pattern = rf"\b{re.escape(self._name(id))}\b"
         found = re.search(pattern, text)
         return Location(file, text.count("\n", 0, found.start()) + 1 if found else 1)
+
+    def _in_order(self, ids: Ids) -> list[str]:
+        graph = self._today.graph
+        return sorted(ids & graph.every_id, key=lambda id: (id in graph.tests, id))[:MAX_NODES]
 
     def _what_takes(self, id: str, moved: Ids, parts: Sequence[Part]) -> Location | None:
         """The tag or the ref by which a term takes, or excludes, a node."""
@@ -77,54 +118,98 @@ class Blame:
                     if origin:
                         return origin
                 elif id in reach:
-                    for child in sorted(
-                        reach.intersection(graph.children[id]) - moved - graph.tests
-                    ):
-                        if term.parents or term.at_sign:
-                            return self.line_of(child, self._ref_to(id))
-                    for parent in sorted(reach.intersection(graph.parents[id]) - moved):
-                        if term.children or term.at_sign:
-                            return self.line_of(id, self._ref_to(parent))
+                    children = reach.intersection(graph.children[id]) - moved - graph.tests
+                    if children and (term.parents or term.at_sign):
+                        return self.line_of(min(children), _as_word(self._name(id)))
+                    parents = reach.intersection(graph.parents[id]) - moved
+                    if parents and (term.children or term.at_sign):
+                        return self.line_of(id, _as_word(self._name(min(parents))))
         return None
 
-    def _edit_of(self, id: str, parts: Sequence[Part]) -> Location | None:
-        """A changed line that sets what some term reads, or that had a ref to the node."""
-        terms = [term for part in parts for term in part.terms]
-        values = [re.escape(str(term.value)) for term in terms if term.reads_config]
-        setting = re.compile(rf"\b({'|'.join(['enabled', 'materialized', *values])})\b")
-        own = self.line_of(id, "").file
-        if own in self.old_paths:
-            return Location(own, 1)
-        for at, text in self._changed_lines:
-            if at.file == own and setting.search(text):
-                return at
-        ref = re.compile(self._ref_to(id))
-        for at, text in self._changed_lines if any(t.has_operators for t in terms) else ():
-            if at.file != own and "ref" in text and ref.search(text):
-                return at
-        for at, text in self._changed_lines:
-            is_near = own.startswith(str(Path(at.file).parent))
-            if at.file.endswith((".yml", ".yaml")) and is_near and setting.search(text):
-                return at
-        return None
+    def _edits_of(self, id: str, parts: Sequence[Part], is_own_file: bool) -> Iterator[Cause]:
+        """Of what some term reads, in the node's own file, or else in a YAML file above it."""
+        own, terms = self._file_of(id), [term for part in parts for term in part.terms]
 
-    def _ref_to(self, id: str) -> str:
-        return rf"""['"]{re.escape(self._name(id))}['"]"""
+        def concerns_it(at: Location) -> bool:
+            is_above = at.file.endswith((".yml", ".yaml")) and Path(at.file).parent in folders
+            return at.file == own if is_own_file else is_above
+
+        folders = Path(own).parents
+        if own in self._old_paths:
+            yield self._of_move(own, terms)
+        keys = {term.method.rpartition(".")[2] for term in terms if term.reads_config}
+        setting = "|".join(map(re.escape, sorted(keys.union(_SETTINGS))))
+        edits = self._edits(rf"""\b((?:{setting})\s*[=:]\s*['"]?\w+['"]?)""")
+        edits = [edit for edit in edits if concerns_it(edit[0])]
+        for at, text, is_added in [edit for edit in edits if edit[2]] or edits:
+            yield self._of_line(at, f"the setting `{text}`", is_added)
+        for tag in dict.fromkeys(str(term.value) for term in terms if term.method == "tag"):
+            has_it = id in self._today.graph.by_tag.get(tag, ())
+            for at, _, is_added in self._edits(_as_word(tag)):
+                if concerns_it(at) and is_added == has_it:
+                    yield self._of_tag(at, tag, is_added)
+        if any(term.children or term.at_sign for term in terms):
+            for at, name, is_added in self._edits(_REF):
+                if at.file == own:
+                    yield self._of_line(at, f"a ref to `{name}`", is_added)
+
+    def _of_tag(self, at: Location, tag: str, is_added: bool) -> Cause:
+        tags = self._today.graph.by_tag
+        words = [word for place, word, is_new in self._edits(r"[\w.-]+") if is_new and place == at]
+        heirs = [] if is_added else [word for word in words if word in tags]
+        return self._of_line(
+            at, f"the tag `{tag}`" + f" in favour of {listed(heirs)}" * bool(heirs), is_added
+        )
+
+    def _of_line(self, at: Location, what: str, is_added: bool) -> Cause:
+        place, verb = self._today.words.place(at), "adds" if is_added else "removes"
+        return Cause(
+            at,
+            f"This change {verb} {what}, in {place}.",
+            f"Undo that edit in {place}.",
+        )
+
+    def _of_move(self, file: str, terms: Sequence[Term]) -> Cause:
+        folder, place = self._today.project.folder, self._today.words.place
+        old, new = folder / self._old_paths[file], Location(file, 1)
+        text = f"This change moves {place(Location(str(old)))} to {place(Location(file))}."
+        paths = {str(term): folder / term.value for term in terms if term.method == "path"}
+        for way, inside, outside in ("now", Path(file), old), ("no longer", old, Path(file)):
+            crossed = [x for x in paths if paths[x] in set(inside.parents) - set(outside.parents)]
+            text += f" It is {way} in the folder of the selection {listed(crossed)}." * bool(
+                crossed
+            )
+        return Cause(new, text, "Move the file back.")
+
+    def _file_of(self, id: str) -> str:
+        return (
+            next(one for one in self._today.projects if id in one.graph.every_id).file_of(id).file
+        )
 
     def _name(self, id: str) -> str:
         graph = self._today.graph
         node = graph.nodes.get(id) or graph.absent[id]
         return str(getattr(node, "name", node.names[0]))
 
+    def _edits(self, pattern: str) -> list[tuple[Location, str, bool]]:
+        """Each match that a file has gained or lost, and whether it has gained it."""
+        if pattern not in self._net_edits:
+            found: dict[tuple[str, str, bool], Location] = {}
+            for at, line in _lines_of_patch(self._patch, self._today.project.folder):
+                for text in re.findall(pattern, line):
+                    found.setdefault((at.file, text, line[0] == ">"), at)
+            self._net_edits[pattern] = [
+                (at, text, is_added)
+                for (file, text, is_added), at in found.items()
+                if (file, text, not is_added) not in found
+            ]
+        return self._net_edits[pattern]
+
     @cached_property
-    def old_paths(self) -> dict[str, str]:
+    def _old_paths(self) -> dict[str, str]:
         """Where each moved file was, from the project's folder."""
         pairs = re.findall(r"(?m)^rename from (.*)\nrename to (.*)$", self._patch)
         return {str(self._today.project.folder / new): old for old, new in pairs}
-
-    @cached_property
-    def _changed_lines(self) -> list[tuple[Location, str]]:
-        return list(_lines_of_patch(self._patch, self._today.project.folder))
 
     @cached_property
     def _patch(self) -> str:
@@ -155,3 +240,7 @@ def _lines_of_patch(patch: str, folder: Path) -> Iterator[tuple[Location, str]]:
         elif file and line.startswith((">", "<")):
             yield Location(file, number), line
             number += line.startswith(">")
+
+
+def _as_word(text: str) -> str:
+    return rf"(?<![\w:-]){re.escape(text)}(?![\w-])"

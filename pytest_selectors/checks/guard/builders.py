@@ -32,7 +32,7 @@ class Builders:
         selectors = [subject for subject in today.subjects if not subject.job]
         for selector in selectors:
             if selector.facts.schedule == BY_DEFAULT:
-                return "outside the default selector", [selector, *scheduled]
+                return "not in the default selector", [selector, *scheduled]
         if not today.project.has_set_algebra:
             tags = [tag for tag in selectors if known_tags is None or tag.name in known_tags]
             selectors = tags or selectors
@@ -42,6 +42,16 @@ class Builders:
         return "in no job", [
             job for job in self.jobs if job.job and job.job.events != {Event.REVIEW}
         ]
+
+    @cached_property
+    def where_to_add(self) -> str:
+        """Completes "Add it to ..."."""
+        words = self._today.words
+        if len(self.regular) == 1:
+            return f"{words.title(self.regular[0].key)} ({words.place(self.regular[0].at)})"
+        if self.regular and not self.regular[0].job:
+            return f"a {words.selector_noun} that your schedules run"
+        return "the selection of a scheduled job"
 
     @cached_property
     def on_merge(self) -> list[GuardedSubject]:

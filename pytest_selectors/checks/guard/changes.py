@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from pytest_selectors.checks import timing
 from pytest_selectors.checks.breach import Breach
 from pytest_selectors.checks.guard.blame import Blame
-from pytest_selectors.checks.guard.drift import Drift, check_of, rebuilt_breach
-from pytest_selectors.checks.guard.faults import Fault
+from pytest_selectors.checks.guard.drift import Drift, rebuilt_breach
+from pytest_selectors.checks.guard.faults import Fault, caused
 from pytest_selectors.checks.guard.history import GuardHistory
 from pytest_selectors.checks.guard.recording import always_rebuilt
 from pytest_selectors.checks.guard.subjects import GuardedSubject, Today
@@ -68,19 +68,19 @@ class SubjectChanges:
             first |= (rebuilt & past.known) - past.on_schedule(REFRESHED) - at_times
             rebuilt -= past.known
         if first:
-            from pytest_selectors.checks.explain.breaches import Describer
+            from pytest_selectors.checks.guard.telling import effect_of
 
-            describer = Describer(check_of(subject.resolution, self._today), self._verbose)
-            finding = describer.finding(rebuilt_breach(first, parts))
-            yield Fault(self._today.item_of(subject.key), finding, blamed=subject.at)
+            finding = effect_of(rebuilt_breach(first, parts), subject, self._today, self._verbose)
+            finding = replace(finding, fix="Narrow the full refresh, or set `full_refresh=false`.")
+            causes = self._blame.of_subjects([subject.key])
+            yield caused(self._today.item_of(subject.key), finding, causes, ())
 
     def _told(self, drift: Drift, breaches: list[Breach]) -> Iterator[Fault]:
         if breaches:
             from pytest_selectors.checks.guard.telling import Telling
 
-            yield from Telling(
-                drift, breaches, self._today, self._blame, self._history.base_if_at_hand
-            ).faults(self._verbose)
+            telling = Telling(drift, breaches, self._today, self._blame, self._history.nearest)
+            yield from telling.faults(self._verbose)
 
     def of_gone(self) -> Iterator[Fault]:
         assert self._history.locked

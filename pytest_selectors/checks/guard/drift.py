@@ -51,6 +51,7 @@ class Drift:
         self.subject = subject
         self.past = past
         self.before = past.subjects[subject.key]
+        self.is_edited = subject.differs_from(self.before)
         self._today = today
         self._graph = today.graph
         self.check = check_of(subject.resolution, today)
@@ -68,39 +69,22 @@ class Drift:
         """Nodes that stay, but are built less surely, less often, or from scratch."""
         for held in self.check.held:
             now, before, known = marks_of(held.parts), held.before, held.known
-            on = f" on {held.place}" if held.place else ""
             unsure = now[POSSIBLE] & before.get(SURE, NOTHING) & known
             unsure -= expectations.tests_that_follow(self.check, unsure)
             if unsure:
-                summary = f"{{count}} now taken only on some runs{on}"
-                yield Breach("possible", summary, missing=unsure, parts=held.parts)
+                yield Breach("possible", missing=unsure, place=held.place, parts=held.parts)
 
             yield from _newly_rebuilt(held, now, known)
 
             reasons = self._longer_waits(now, before, held.members_before & known)
             if reasons:
-                summary = f"{{count}} now built less often{on}"
-                yield Breach("every", summary, missing=frozenset(reasons), reasons=reasons)
+                yield Breach("every", missing=frozenset(reasons), place=held.place, reasons=reasons)
 
     def newly_rebuilt(self) -> list[Breach]:
         found: list[Breach] = []
         for held in self.check.held:
             found += _newly_rebuilt(held, marks_of(held.parts), held.known)
         return found
-
-    @cached_property
-    def edited_parts(self) -> list[Part]:
-        """Those whose own text is new."""
-        parts = self.subject.resolution.parts
-        if self.subject.job:
-            old = [line.partition("  # ")[0] for line in self.before.runs]
-            return [part for part in parts if part.label not in old]
-        return list(parts) if self.before.definition != self.subject.facts.definition else []
-
-    @property
-    def is_edited(self) -> bool:
-        now, before = self.subject.facts, self.before
-        return set(now.runs) != set(before.runs) or now.definition != before.definition
 
     @cached_property
     def edited_selectors(self) -> list[GuardedSubject]:
@@ -187,5 +171,4 @@ def _newly_rebuilt(held: Held, now: Marks, known: Ids) -> Iterator[Breach]:
 def rebuilt_breach(ids: Ids, parts: Sequence[Part], place: str = "") -> Breach:
     calls = timing.rebuilt_in_full(parts)
     reasons = {id: timing.why_rebuilt(id, calls[id]) for id in ids}
-    summary = "{count} now rebuilt in a full refresh" + (f" on {place}" if place else "")
-    return Breach("full_refresh", summary, ids, reasons=reasons)
+    return Breach("full_refresh", unexpected=ids, reasons=reasons, place=place)

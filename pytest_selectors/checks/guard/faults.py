@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pytest_selectors.checks.guard.words import Cause
 from pytest_selectors.errors import Location
 from pytest_selectors.model.findings import Finding
 
@@ -18,9 +19,23 @@ class Fault(Struct, frozen=True):
 
     item: str
     finding: Finding
-    causes: frozenset[str] = frozenset()  # faults that share one of these are told together
+    keys: frozenset[str] = frozenset()  # faults that share one of these are told together
     blamed: Location | None = None
     is_edit: bool = False  # the item's own text was changed, so it is the one to fail
+
+    @property
+    def concerns(self) -> frozenset[str]:
+        return self.keys.union(node.id for node in self.finding.offenders if node.id)
+
+
+def caused(
+    item: str, finding: Finding, causes: Sequence[Cause], keys: Iterable[str], is_edit: bool = False
+) -> Fault:
+    """The finding's own fix comes before any undoing of its causes."""
+    fix = finding.fix or " ".join(dict.fromkeys(cause.undo for cause in causes if cause.undo))
+    finding = replace(finding, causes=tuple(cause.text for cause in causes), fix=fix)
+    blamed = finding.at or (causes[0].at if causes else None)
+    return Fault(item, finding, frozenset(keys), blamed, is_edit)
 
 
 def told_once(faults: Sequence[Fault], running: Collection[str]) -> dict[str, list[Fault] | str]:
@@ -50,10 +65,7 @@ def told_once(faults: Sequence[Fault], running: Collection[str]) -> dict[str, li
 def _with_shared_causes(by_item: dict[str, list[Fault]]) -> list[list[str]]:
     groups: list[tuple[set[str], list[str]]] = []
     for item, faults in by_item.items():
-        causes, items = set[str](), [item]
-        for fault in faults:
-            causes |= fault.causes
-            causes.update(node.id for node in fault.finding.offenders if node.id)
+        causes, items = set[str]().union(*(fault.concerns for fault in faults)), [item]
         for group in [group for group in groups if not group[0].isdisjoint(causes)]:
             groups.remove(group)
             causes |= group[0]
@@ -64,16 +76,13 @@ def _with_shared_causes(by_item: dict[str, list[Fault]]) -> list[list[str]]:
 
 
 def _abridged(fault: Fault, earlier: list[Fault]) -> Fault:
-    """Under its item's name, and without the nodes and notes that have been shown."""
-    shown: set[tuple[str, str]] = set()
-    said: set[str] = set()
-    for other in earlier:
-        shown |= {(node.id, node.mark) for node in other.finding.offenders}
-        said.update(other.finding.notes)
-    finding = fault.finding
+    """Without what has been said. Unless it was edited itself, the first item has its cause."""
+    findings, finding = [other.finding for other in earlier], fault.finding
+    shown = {(node.id, node.mark) for other in findings for node in other.offenders}
     offenders = tuple(node for node in finding.offenders if (node.id, node.mark) not in shown)
-    notes = tuple(note for note in finding.notes if note not in said)
-    summary = f"also {fault.item}: {finding.summary}"
-    return replace(
-        fault, finding=replace(finding, summary=summary, offenders=offenders, notes=notes)
-    )
+    risk = "" if finding.risk in [other.risk for other in findings] else finding.risk
+    if not fault.is_edit and not offenders and finding.rule == "locked":
+        finding = replace(finding, causes=(), fix="")
+    if finding.rule == "reads" and {(node.id, "missing") for node in offenders} <= shown:
+        finding = replace(finding, fix="")  # building them mends this too
+    return replace(fault, finding=replace(finding, offenders=offenders, risk=risk))

@@ -59,11 +59,13 @@ class GuardHistory:
         """The base commit, if it is newer than the lock. It may have gained what is now lost."""
         return self.base if self.base and self._commit.has_same_lock() else None
 
-    def base_if_at_hand(self) -> Past | None:
-        """For what is only told, and decides nothing."""
+    @cached_property
+    def nearest(self) -> Past:
+        """The base commit, or else the lock. It is for what is only told, and decides nothing."""
+        assert self.locked
         with suppress(SelectorsError):
-            return self.base or self._read_base()
-        return None
+            return self.base or self._read_base() or self.locked
+        return self.locked
 
     def _read_base(self) -> Past | None:
         found = self._commit.recordings(self._current)

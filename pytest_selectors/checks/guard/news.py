@@ -7,92 +7,69 @@ from collections.abc import Iterator
 
 from pytest_selectors.checks.guard.builders import Builders
 from pytest_selectors.checks.guard.past import Past
+from pytest_selectors.checks.guard.subject_edits import edits_of
 from pytest_selectors.checks.guard.subjects import Today
-from pytest_selectors.jobs import waits
+from pytest_selectors.checks.guard.words import agreeing, listed, sentence
 from pytest_selectors.jobs.schedule import Event
-from pytest_selectors.model.findings import Move, News
-from pytest_selectors.model.graph import Ids
-from pytest_selectors.model.recording import RecordedGap, Recording
-from pytest_selectors.report.text import plural
+from pytest_selectors.model.graph import NOTHING
+from pytest_selectors.model.recording import Recording
 
-Details = tuple[str, ...]
 _TOLD_KINDS = ("model", "seed", "snapshot", "table", "operation")
 
 
-def news_of(today: Today, now: Recording, past: Past, since: str) -> News:
-    graph = today.graph
-    told = {
-        id for id, node in (*graph.nodes.items(), *graph.absent.items()) if node.kind in _TOLD_KINDS
-    }
-    left, entered = defaultdict(list), defaultdict(list)
-    for subject in today.subjects:
-        before = past.subjects.get(subject.key)
-        is_review = (
-            subject.job and subject.job.events == {Event.REVIEW} and not subject.is_scheduled
-        )
-        if is_review:  # slim CI may take any model, which is no news
-            continue
-        members = now.subjects[subject.key].members()
-        was = past.members(before) if before else members & past.known
-        for id in (was - members) & told:
-            left[id].append(today.item_of(subject.key))
-        for id in (members - was) & told:
-            entered[id].append(today.item_of(subject.key))
-
-    new = (told & graph.nodes.keys()) - past.known - today.left_out
-    names = defaultdict(list)
-    for id in sorted(left.keys() | entered.keys() | new):
-        names[tuple(left[id]), tuple(entered[id]), id in new].append(graph.name(id))
-    moves = [Move(tuple(alike), *key) for key, alike in names.items()]
-    moves.sort(key=lambda move: (move.are_new, -len(move.names)))
-    deleted = past.baseline.renamed(past.recording.known) - graph.every_id - past.known
-    models = [
-        id.split(".", 2)[-1] for id in sorted(deleted) if not id.startswith(("test.", "source."))
-    ]
-    moves += [Move(tuple(models), (), (), are_deleted=True)] if models else []
-
-    gaps = [gap for gap in sorted(now.gaps - past.gaps) if gap == RecordedGap("built", gap.about)]
-    return News(
-        since=since,
-        moves=tuple(moves),
-        unbuilt=tuple(graph.name(gap.about) for gap in gaps),
-        nowhere=Builders(today, None).nowhere,
-        subjects=tuple(_of_subjects(today, now, past)),
-    )
-
-
-def _of_subjects(today: Today, now: Recording, past: Past) -> Iterator[tuple[str, str, Details]]:
+def news_of(today: Today, now: Recording, past: Past, failing: set[str]) -> Iterator[str]:
+    words = today.words
     for key in past.gone:
-        yield today.item_of(key), "is gone", ()
+        yield sentence(f"{words.title(key)} is gone")
     for subject in today.subjects:
-        item, facts = today.item_of(subject.key), subject.facts
-        before, schedule = past.subjects.get(subject.key), subject.resolution.schedule
-        when = (waits.in_words(schedule),) if schedule else ()
-        runs = "runs {}" if schedule else "has no schedule"
-        members = now.subjects[subject.key].members()
-        if not before:
-            count = _counted(members, today)
-            yield item, f"is new, with {count}" + (f", and {runs}" if subject.job else ""), when
-            continue
-        if subject.job and (facts.schedule, facts.wait) != (before.schedule, before.wait):
-            was = "Its schedule was {}" if before.schedule else "It had no schedule"
-            yield item, f"now {runs}. {was}", (*when, before.schedule)
-        new = [line for line in facts.runs if line not in before.runs]
-        old = [line for line in before.runs if line not in facts.runs]
-        if facts.definition != before.definition:
-            was_in = past.members(before)
-            moves = {"gains": members - was_in, "loses": (was_in - members) & today.graph.every_id}
-            effect = [f"{verb} {_counted(ids, today)}" for verb, ids in moves.items() if ids]
-            yield item, ", and ".join(["has a new definition", *effect]), ()
-        elif any(part.call and part.call.shown for part in subject.resolution.parts):
-            continue  # Dagster makes its commands from the nodes, whose moves are told
-        elif new and old:
-            yield item, "now runs {}, in place of {}", (new[0], old[0])
-        elif new or old:
-            yield item, "now also runs {}" if new else "no longer runs {}", ((new or old)[0],)
+        yield from (edit.text for edit in edits_of(subject, past.subjects.get(subject.key), today))
+    unbuilt = {gap.about for gap in now.gaps - past.gaps if gap.rule == "built"}
+    yield from _moves(today, past, unbuilt, failing)
+    deleted = past.baseline.renamed(past.recording.known) - today.graph.every_id - past.known
+    names = [id.split(".", 2)[-1] for id in deleted if not id.startswith(("test.", "source."))]
+    if names:
+        yield f"This change deletes {listed(sorted(names))}."
 
 
-def _counted(ids: Ids, today: Today) -> str:
-    """Tests only where there is nothing else."""
-    others = ids - today.graph.tests
-    return plural(len(ids), "test") if ids and not others else plural(len(others), "node")
+def _moves(today: Today, past: Past, unbuilt: set[str], failing: set[str]) -> Iterator[str]:
+    """A sentence for the nodes that leave the same jobs and selectors, and join the same."""
+    graph, words = today.graph, today.words
+    every = *graph.nodes.values(), *graph.absent.values()
+    told = {node.id for node in every if node.kind in _TOLD_KINDS} - today.left_out
+    views = {node.id for node in every if node.is_view}
+    left: dict[str, list[str]] = defaultdict(list)
+    entered: dict[str, list[str]] = defaultdict(list)
+    for subject in today.subjects:
+        if subject.job and subject.job.events == {Event.REVIEW} and not subject.is_scheduled:
+            continue  # slim CI may take any model, which is no news
+        before, members = past.subjects.get(subject.key), subject.resolution.selected
+        was = members & past.known
+        if before:
+            held = past.baseline.held(before, subject.resolution.parts, past.known)
+            was = NOTHING.union(*(one.members_before for one in held))
+        moved = (was ^ members) & told
+        tests = (was ^ members) & graph.tests & past.known
+        for id in moved | (tests - graph.tests_of(moved.intersection(graph.nodes))):
+            (entered if id in members else left)[id].append(subject.key)
+
+    new = (told & graph.nodes.keys()) - past.known
+    alike = defaultdict(list)
+    for id in sorted(left.keys() | entered.keys() | new | unbuilt):
+        alike[id not in unbuilt, id in new, tuple(left[id]), tuple(entered[id])].append(id)
+    by_hand = {job.key for job in today.subjects if job.job and not job.job.events}
+    by_hand -= {job.key for job in today.subjects if job.is_scheduled}
+    for (is_built, are_new, old_keys, new_keys), ids in sorted(alike.items()):
+        s, source, goal = agreeing(ids, "s", ""), words.title(*old_keys), words.title(*new_keys)
+        if new_keys and by_hand.issuperset(new_keys):
+            goal += f", which {agreeing(new_keys, 'has', 'have')} no schedule"
+        move = f"leave{s} {source}" if source else f"join{s} {goal or 'no job or selector'}"
+        if source and goal:
+            move = f"move{s} from {source} to {goal}"
+        if not is_built:
+            nowhere = f"{agreeing(ids, 'is', 'are')} {Builders(today, None).nowhere}"
+            move = (
+                f"{move}. So {agreeing(ids, 'it', 'they')} {nowhere}" if source or goal else nowhere
+            )
+        elif failing and failing.isdisjoint(ids) and source and views.issuperset(ids):
+            move += ". This fails no check, as a view may follow the models that read it"
+        yield sentence(f"{words.named(ids, 'new' * are_new)} {move}")

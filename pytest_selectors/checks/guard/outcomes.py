@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from pytest_selectors.checks.guard.drift import check_of
 from pytest_selectors.checks.guard.faults import Fault, told_once
-from pytest_selectors.checks.guard.run import Guard, item_of_rule
+from pytest_selectors.checks.guard.run import Guard
 from pytest_selectors.checks.ignored import hidden_calls
-from pytest_selectors.checks.verdict import UPDATE_HINT, Options, disagreements
-from pytest_selectors.model.findings import Outcome, RuleFacts
+from pytest_selectors.checks.verdict import Options, disagreements
+from pytest_selectors.model.findings import UPDATE_HINT, News, Outcome, RuleFacts
 
 
 def outcomes_of(guard: Guard, running: Sequence[str], options: Options) -> dict[str, Outcome]:
@@ -20,8 +20,7 @@ def outcomes_of(guard: Guard, running: Sequence[str], options: Options) -> dict[
     faults = [] if options.update else list(guard.faults)
     for index, fault in enumerate(faults):
         if fault.item not in items:  # as for a job that only the base commit had
-            finding = replace(fault.finding, summary=f"{fault.item}: {fault.finding.summary}")
-            faults[index] = replace(fault, item=running[0], finding=finding)
+            faults[index] = replace(fault, item=running[0])
     for subject in today.subjects if options.verify else ():
         parts = [part for part in subject.resolution.parts if not part.query.given]
         faults += [Fault(today.item_of(subject.key), finding) for finding in disagreements(parts)]
@@ -64,15 +63,14 @@ def _add_details(outcomes: dict[str, Outcome], guard: Guard, options: Options) -
             outcome = replace(outcomes[item], selection=subject.resolution.label)
             outcomes[item] = facts.with_details(outcome, check_of(subject.resolution, today))
     for rule in guard.rules:
-        item, gaps = item_of_rule(rule.name), guard.known_gaps(rule)
+        item, gaps = rule.item, guard.known_gaps(rule)
         if item in outcomes:
             known = tuple(rule.findings(gaps, options.verbose)) if gaps else ()
             requires = (RuleFacts(rule.name, rule.requires),)
             outcomes[item] = replace(outcomes[item], known_gaps=known, rules=requires)
 
-    base = guard.history.base_if_at_hand()
-    past = base or guard.locked
-    if past:
-        first = next(iter(outcomes))
-        news = news_of(today, guard.recording, past, "the base commit" if base else "the lock")
+    if guard.locked:
+        past, first = guard.history.nearest, next(iter(outcomes))
+        failing = {node.id for fault in guard.faults for node in fault.finding.offenders}
+        news = News(tuple(news_of(today, guard.recording, past, failing)), past is guard.locked)
         outcomes[first] = replace(outcomes[first], news=news)

@@ -45,13 +45,13 @@ class Guard:
             self.today, recorded, self._commit, self._current, options.update
         )
         self.locked = self.history.locked
-        self._blame = Blame(self.today, self._commit)
+        self._blame = Blame(self.today, self._commit, self.history)
 
     def items(self) -> list[str]:
         """One for each selector and job that there is or that the lock has, and each rule."""
         keys = [subject.key for subject in self.today.subjects]
         keys += self.locked.gone if self.locked else []
-        rules = [item_of_rule(rule.name) for rule in rules_of(self.today, [])]
+        rules = [rule.item for rule in rules_of(self.today, [])]
         return list(dict.fromkeys([*map(self.today.item_of, keys), *rules]))
 
     @cached_property
@@ -68,7 +68,8 @@ class Guard:
         faults = []
         for subject in self.today.subjects:
             faults += changes.of_subject(subject)
-        return [*faults, *changes.of_gone(), *self._faults_of_rules()]
+        faults += changes.of_gone()
+        return [*faults, *self._faults_of_rules(faults)]
 
     @cached_property
     def rules(self) -> list[GuardRule]:
@@ -101,18 +102,18 @@ class Guard:
             marks = set()
         return self._lock.update(None, replace(recording, gaps=recording.gaps | marks), accepted)
 
-    def _faults_of_rules(self) -> Iterator[Fault]:
+    def _faults_of_rules(self, of_subjects: list[Fault]) -> Iterator[Fault]:
+        """A job or selector that has lost or gained the same nodes knows the cause best."""
         for rule in self.rules:
             gaps = self._new_gaps(rule)
-            causes = frozenset(word for gap in gaps for word in (gap.about, gap.subject) if word)
-            for finding in rule.findings(gaps, self._options.verbose) if gaps else ():
-                if finding.rule == "dead-term" and finding.about.startswith("tag:"):
-                    places = self._blame.removals_of(finding.about.removeprefix("tag:"))
-                    notes = [f"This change takes the tag out of {at}." for at in places]
-                    finding = replace(finding, notes=(*notes, *finding.notes))
-                ids = [node.id for node in finding.offenders if node.id in self.today.graph.nodes]
-                blamed = finding.at or (self._blame.line_of(ids[0], r"config\b") if ids else None)
-                yield Fault(item_of_rule(rule.name), finding, causes, blamed)
+            for fault in rule.faults(gaps, self._blame, self._options.verbose) if gaps else ():
+                ids = {node.id for node in fault.finding.offenders}
+                drift = next((other for other in of_subjects if other.concerns & ids), None)
+                if drift:
+                    fix = fault.finding.fix and f"If you keep the change: {fault.finding.fix}"
+                    finding = replace(fault.finding, causes=drift.finding.causes, fix=fix)
+                    fault = replace(fault, finding=finding, blamed=drift.blamed)
+                yield fault
 
     def _new_gaps(self, rule: GuardRule) -> list[RecordedGap]:
         """A rule that has only now come to apply has no new gap."""
@@ -123,10 +124,6 @@ class Guard:
 
     def _current(self) -> Recordings:
         return {"": self.recording}
-
-
-def item_of_rule(name: str) -> str:
-    return f"rule[{name}]"
 
 
 def record_guard(spec: Spec, workspace: Workspace) -> Recordings:

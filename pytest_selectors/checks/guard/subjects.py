@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.checks import lint
 from pytest_selectors.checks.definitions import commands_of, definition_of
+from pytest_selectors.checks.guard.words import Words
 from pytest_selectors.errors import Location, ProjectError, SelectorsError, shown
 from pytest_selectors.jobs import waits
 from pytest_selectors.jobs.calls import Call
@@ -24,7 +25,7 @@ from pytest_selectors.model.project import Project
 from pytest_selectors.model.recording import RecordedSubject
 from pytest_selectors.model.selection import Selection, Text
 from pytest_selectors.resolve.inventory import ListedJob
-from pytest_selectors.resolve.resolution import Resolution, graph_of, prefetch
+from pytest_selectors.resolve.resolution import Part, Resolution, graph_of, prefetch
 from pytest_selectors.resolve.resolver import whatever_changed
 from pytest_selectors.resolve.survey import Survey
 from pytest_selectors.spec.model import GuardKeys
@@ -56,6 +57,16 @@ class GuardedSubject(Struct, eq=False):
     @property
     def is_partly_guarded(self) -> bool:
         return self.is_scheduled and bool(self.facts.unread)
+
+    def differs_from(self, before: RecordedSubject) -> bool:
+        return (
+            set(self.facts.runs) != set(before.runs) or self.facts.definition != before.definition
+        )
+
+    def edited_parts(self, before: RecordedSubject) -> list[Part]:
+        """Of one that differs, those whose own text is new."""
+        old = [line.partition("  # ")[0] for line in before.runs]
+        return [part for part in self.resolution.parts if part.label not in old]
 
 
 class Today:
@@ -94,6 +105,10 @@ class Today:
     @cached_property
     def graph(self) -> Graph[Node]:
         return graph_of(self.projects)
+
+    @cached_property
+    def words(self) -> Words:
+        return Words(self.graph, self.survey.repository, self.noun_of("selector"))
 
     @cached_property
     def tracked(self) -> Ids:
@@ -219,11 +234,15 @@ def _job_keys(jobs: list[ListedJob], root: Path) -> list[str]:
             continue
         path = Path(shown(file, root)).as_posix()
         qualified = [f"{start}.{name}" if name else start for start in (file.stem, path)]
+        if name == file.stem:  # it would only say its name twice
+            qualified[0] = name
         spellings.append([name or file.stem, *qualified])
-    counts = Counter(name for names in spellings for name in set(names))
+    counts = Counter(pair for names in spellings for pair in enumerate(names))
     keys: list[str] = []
     for names in spellings:
-        key = "job:" + next((name for name in names if counts[name] == 1), names[-1])
+        key = "job:" + next(
+            (name for n, name in enumerate(names) if counts[n, name] == 1), names[-1]
+        )
         while key in keys:  # as for one line that `scheduled` lists twice
             key += "_"
         keys.append(key)

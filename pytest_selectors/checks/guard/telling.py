@@ -1,76 +1,117 @@
-"""Words a selector's or job's drift: what moved, which side changed, and what that does."""
+"""Words a selector's or job's drift: what changed, what that does, and why that matters."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from pytest_selectors.checks.breach import Breach
 from pytest_selectors.checks.edits.diagnosis import undoing_edit
 from pytest_selectors.checks.explain.breaches import Describer
+from pytest_selectors.checks.guard import subject_edits
 from pytest_selectors.checks.guard.blame import Blame
-from pytest_selectors.checks.guard.drift import Drift
-from pytest_selectors.checks.guard.faults import Fault
+from pytest_selectors.checks.guard.drift import Drift, check_of
+from pytest_selectors.checks.guard.faults import Fault, caused
 from pytest_selectors.checks.guard.past import Past
-from pytest_selectors.checks.guard.subjects import Today
-from pytest_selectors.checks.guard.text_changes import old_and_new
+from pytest_selectors.checks.guard.subjects import GuardedSubject, Today
+from pytest_selectors.checks.guard.text_changes import risk_of_leaving
+from pytest_selectors.checks.guard.words import Cause, agreeing, listed, sentence
 from pytest_selectors.checks.lineage import stored_inputs
-from pytest_selectors.checks.timing import Cadence
-from pytest_selectors.errors import Location, shown
-from pytest_selectors.model.command import Status
-from pytest_selectors.model.graph import NOTHING, Ids
+from pytest_selectors.errors import Location
+from pytest_selectors.model.findings import Finding
+from pytest_selectors.model.graph import NOTHING, TEST_KINDS, Ids
 from pytest_selectors.report.text import some_of
 
-MAX_READ_TABLES = 5
-_UNION = "A term under `union`, or after a space, adds nodes. To narrow, use `intersection`."
+_UNION = (
+    "A term under `union`, or after a space, adds to a selection. To narrow, use `intersection`."
+)
+# For each way to drift, what the job or selector does now, and why that matters.
+_EFFECTS = {
+    "left": ("no longer {verb} {count}", ""),
+    "entered": (
+        "now also {verb} {count}",
+        "Each run now spends time and warehouse cost on {them} too, which may not be meant.",
+    ),
+    "possible": (
+        "now {verb} {count} only on some runs",
+        "Only a command with a condition still selects {them}, so some runs skip the work.",
+    ),
+    "every": ("now {verb} {count} less often", "Whatever relies on {them} gets older results."),
+    "full_refresh": (
+        "now rebuilds {count} in a full refresh",
+        "A full refresh drops a table's rows, so history that its sources no longer hold is lost.",
+    ),
+}
+
+
+def effect_of(breach: Breach, subject: GuardedSubject, today: Today, verbose: bool) -> Finding:
+    words, ids = today.words, breach.nodes
+    effect, risk = _EFFECTS[breach.rule]
+    effect = effect.format(verb=words.verb(subject.key, ids), count=words.counted(ids))
+    summary = f"{words.title(subject.key)} {effect}" + f" on {breach.place}" * bool(breach.place)
+    risk = risk.format(them=words.these(ids))
+    if breach.rule == "left":
+        risk = risk_of_leaving(ids, subject.key, today) + _readers_that_stay(subject, ids, today)
+    finding = Describer(check_of(subject.resolution, today), verbose).finding(breach)
+    rule = "locked" if breach.rule in ("left", "entered") else breach.rule
+    notes = (
+        (f"This job {subject_edits.when(subject)}.",) if subject.job and rule == "locked" else ()
+    )
+    return replace(finding, rule=rule, summary=summary, notes=notes, risk=risk)
 
 
 class Telling:
-    """`earlier` gives the base commit, which is only asked who is to blame."""
+    """`base` is only asked who is to blame."""
 
     def __init__(
-        self,
-        drift: Drift,
-        breaches: list[Breach],
-        today: Today,
-        blame: Blame,
-        earlier: Callable[[], Past | None],
+        self, drift: Drift, breaches: list[Breach], today: Today, blame: Blame, base: Past
     ) -> None:
         self._drift = drift
         self._subject = drift.subject
-        self._noun = today.noun_of(drift.subject.key)
         self._breaches = breaches
         self._moves = [breach for breach in breaches if breach.rule == "locked"]
         self._moved = NOTHING.union(*(breach.nodes for breach in breaches))
         self._today = today
         self._blame = blame
-        self._is_edited = drift.is_edited and not self._was_edited_harmlessly(earlier())
+        self._is_edited = drift.is_edited and not self._was_edited_harmlessly(base)
+        self._edited = drift.subject.edited_parts(drift.before) if self._is_edited else []
 
     def faults(self, verbose: bool) -> Iterator[Fault]:
         drift, subject = self._drift, self._subject
-        describer = Describer(drift.check, verbose)
-        findings = [describer.finding(breach) for breach in self._breaches]
-        blamed, notes = self._of_edit() if self._is_edited else self._of_other_cause()
-        left = NOTHING.union(*(breach.missing for breach in self._moves))
-        notes += _readers_that_stay(drift, left, self._today)
-        findings[-1] = replace(findings[-1], notes=(*findings[-1].notes, *notes))
-
-        causes = {subject.key, str(blamed), *(other.key for other in drift.edited_selectors)}
-        causes.update(breach.place for breach in self._moves if breach.place and not breach.parts)
-        for part in drift.edited_parts if self._is_edited else ():
-            causes.update(map(str, [part.at, *(part.call.via if part.call else ())]))
+        causes = self._of_edit() if self._is_edited else self._of_other_cause()
+        keys = {subject.key, str(causes[0].at), *(other.key for other in drift.edited_selectors)}
+        keys.update(breach.place for breach in self._moves if breach.place and not breach.parts)
+        for part in self._edited:
+            keys.update(map(str, [part.at, *(part.call.via if part.call else ())]))
         item = self._today.item_of(subject.key)
-        for finding in findings:
-            yield Fault(item, finding, frozenset(causes), blamed, self._is_edited)
+        for breach in self._one_way_each():
+            finding = effect_of(breach, subject, self._today, verbose)
+            if breach.rule == "left" and self._is_end_of_tests(breach.missing):
+                summary = f"{finding.summary}, as `{self._edited[0].label}` runs none"
+                finding = replace(finding, summary=summary, is_brief=True)
+            yield caused(item, finding, causes, keys, self._is_edited)
 
-    def _was_edited_harmlessly(self, base: Past | None) -> bool:
+    def _one_way_each(self) -> Iterator[Breach]:
+        for breach in self._breaches:
+            if breach.rule != "locked":
+                yield breach
+                continue
+            if breach.missing:
+                yield replace(breach, rule="left", unexpected=NOTHING)
+            if breach.unexpected:
+                parts = [part for part in breach.parts or () if part.selected & breach.unexpected]
+                yield replace(breach, rule="entered", missing=NOTHING, parts=parts)
+
+    def _is_end_of_tests(self, left: Ids) -> bool:
+        """As when `dbt build` becomes `dbt run`."""
+        takes_none = all(part.query.kinds.isdisjoint(TEST_KINDS) for part in self._edited)
+        return bool(self._edited) and takes_none and left <= self._today.graph.tests
+
+    def _was_edited_harmlessly(self, base: Past) -> bool:
         """Whether its new text is older than this change, and had not moved these nodes then."""
-        then, now = base and base.subjects.get(self._subject.key), self._subject.facts
-        if not base or not then or not self._moves or len(self._moves) < len(self._breaches):
-            return False
-        if (set(then.runs), then.definition) != (set(now.runs), now.definition):
+        then = base.subjects.get(self._subject.key)
+        if not then or self._subject.differs_from(then) or self._moves != self._breaches:
             return False
         members = base.members(then)
         tests = self._today.graph.tests
@@ -79,81 +120,94 @@ class Telling:
             for move in self._moves
         )
 
-    def _of_edit(self) -> tuple[Location, list[str]]:
+    def _of_edit(self) -> list[Cause]:
         """An edit is only ever suggested to a selection that was edited."""
         drift, subject = self._drift, self._subject
-        edited = drift.edited_parts
-        planner = next(
-            (part.call.planner for part in edited if part.call and part.call.shown), None
+        for part in self._edited:
+            if part.call and part.call.shown and part.call.planner:
+                return self._of_planned_command(part.call.planner.name)
+        cause = subject_edits.of_text(subject, drift.before, self._today)
+        if not self._edited or not self._moves:
+            return [cause]
+        fix = undoing_edit(drift.check, self._moves, self._edited)
+        old, new = (
+            set(subject_edits.words_of(x.definition)) for x in (drift.before, subject.facts)
         )
-        if planner:
-            return self._of_planned_command(planner.name)
-        at = (edited[0].at if edited else None) or subject.at
-        # A definition includes those that it refers to, so the new term may be in another.
-        old_terms = _words(drift.before.definition)
-        terms = [term for part in edited if not subject.job for term in part.terms]
-        at = next((term.at for term in terms if term.at and str(term) not in old_terms), at)
-        notes = [f"The {self._noun} was edited ({at}):", *old_and_new(drift.before, subject.facts)]
-        fix = undoing_edit(drift.check, self._moves, edited) if edited and self._moves else ""
-        is_wider = set(old_terms) < set(_words(subject.facts.definition))
-        if not fix and is_wider and self._moves and not any(move.missing for move in self._moves):
-            fix = _UNION
-        return at, [*notes, *filter(None, [fix])]
+        if not fix and old < new and not any(move.missing for move in self._moves):
+            fix = f"{cause.undo} {_UNION}"
+        return [replace(cause, undo=fix or cause.undo)]
 
-    def _of_planned_command(self, orchestrator: str) -> tuple[Location, list[str]]:
+    def _of_planned_command(self, orchestrator: str) -> list[Cause]:
         """Nobody wrote this command: the orchestrator works it out from its code and the graph."""
-        subject = self._subject
         places = self._blame.in_python_of(orchestrator)
-        places = places or self._blame.places(self._moved, subject.resolution.parts) or [subject.at]
-        note = f"{orchestrator} now runs another command, so look at {', '.join(map(str, places))}."
-        return places[0], [note, *old_and_new(self._drift.before, subject.facts)]
+        if not places:
+            return self._of_nodes()
+        where = some_of(list(map(self._today.words.place, places)))
+        job = self._today.words.title(self._subject.key)
+        text = (
+            f"This change edits {where}, in the {orchestrator} code that decides what {job} runs."
+        )
+        return [Cause(places[0], text, f"Undo that edit in {where}.")]
 
-    def _of_other_cause(self) -> tuple[Location, list[str]]:
-        subject, today = self._subject, self._today
+    def _of_other_cause(self) -> list[Cause]:
+        today, past = self._today, self._drift.past
         for selector in self._drift.edited_selectors:
-            note = f"It uses the selector {selector.name}, which was edited ({selector.at})."
-            return selector.at, [note]
-        for call in subject.resolution.having(Status.UNREAD):
-            if any(breach.parts == [] for breach in self._breaches):
-                return call.at, []
-        if any(breach.place and breach.parts == [] for breach in self._breaches):
-            note = "Its commands read the same, so look at its variables and its profile's target."
-            return subject.at, [note]
-        is_off = any(breach.parts == [] for breach in self._breaches)
-        if is_off or all(breach.rule in ("possible", "every") for breach in self._breaches):
-            note = f"Its commands are the same, so look first at when they run ({subject.at})."
-            return subject.at, [note]
-
-        places = self._blame.places(self._moved, subject.resolution.parts)
+            return subject_edits.edits_of(selector, past.subjects.get(selector.key), today)
+        if any(breach.parts == [] for breach in self._breaches):
+            has_place = any(breach.place and breach.parts == [] for breach in self._breaches)
+            return self._look_at_job("its variables and target" if has_place else "when they run")
         if self._moved - today.graph.every_id:
-            places.insert(0, Location(str(today.project.folder / ".dbtignore")))
-        notes = [f"No selection was edited, so look at {', '.join(map(str, places))}."]
-        for at in places:
-            if at.file in self._blame.old_paths:
-                notes.append(f"{shown(at.file)} has moved from {self._blame.old_paths[at.file]}.")
-        return places[0], notes
+            at = Location(str(today.project.folder / ".dbtignore"))
+            place = today.words.place(at)
+            return [
+                Cause(at, f"A pattern in {place} hides more.", f"Narrow the pattern in {place}.")
+            ]
+        return self._of_nodes()
+
+    def _of_nodes(self) -> list[Cause]:
+        parts = self._subject.resolution.parts
+        with_refs = any(term.has_operators for part in parts for term in part.terms)
+        causes = self._blame.of_nodes(self._moved, parts, with_refs)
+        if causes and self._moves:
+            words, subject = self._today.words, self._subject
+            left = NOTHING.union(*(breach.missing for breach in self._moves))
+            edit = (
+                f"add the {words.counted(left)} back to"
+                if left
+                else f"exclude {words.these(self._moved)} from"
+            )
+            other = f"Or {edit} {words.title(subject.key)} ({words.place(subject.at)})."
+            return [*causes[:-1], replace(causes[-1], undo=f"{causes[-1].undo} {other}")]
+        if causes:
+            return causes
+        if all(breach.rule in ("possible", "every") for breach in self._breaches):
+            return self._look_at_job("when they run")
+        places = self._blame.likely_places(self._moved, parts) or [self._subject.at]
+        where = some_of(list(map(self._today.words.place, places)))
+        text = f"No job or selector was edited, so look for the cause in {where}."
+        return [
+            Cause(
+                places[0],
+                text,
+                f"Undo what has changed for {self._today.words.named(self._moved)}.",
+            )
+        ]
+
+    def _look_at_job(self, what: str) -> list[Cause]:
+        subject, words = self._subject, self._today.words
+        same = f"the commands of {words.title(subject.key)} are the same"
+        return [
+            Cause(subject.at, sentence(f"{same}, so look at {what} ({words.place(subject.at)})"))
+        ]
 
 
-def _words(definition: str) -> list[str]:
-    return re.split(r"[\s,()\[\]]", definition)
-
-
-def _readers_that_stay(drift: Drift, left: Ids, today: Today) -> list[str]:
-    graph, resolution = today.graph, drift.subject.resolution
-    tables = sorted(left & graph.stored)
-    staying = resolution.selected - graph.tests
-    if not tables or not staying.intersection(graph.descendants(tables)):
-        return []
-    scheduled = [part for other in today.subjects for part in other.resolution.parts]
-    cadence = Cadence(scheduled, is_sure=True)
-    notes = []
-    for table in tables:
-        below = sorted(staying.intersection(graph.descendants([table])))
-        readers = [graph.name(id) for id in below if table in stored_inputs(graph, frozenset([id]))]
-        if readers:
-            verbs = "stays, and reads" if len(readers) == 1 else "stay, and read"
-            fate = f", which now {cadence.in_words(table)}" if resolution.schedule else ""
-            notes.append(f"{some_of(readers)} {verbs} {graph.name(table)}{fate}.")
-        if len(notes) == MAX_READ_TABLES:
-            break
-    return notes
+def _readers_that_stay(subject: GuardedSubject, left: Ids, today: Today) -> str:
+    graph, tables = today.graph, left & today.graph.stored
+    below = (subject.resolution.selected - graph.tests).intersection(graph.descendants(tables))
+    inputs = {id: tables.intersection(stored_inputs(graph, frozenset([id]))) for id in below}
+    readers = [id for id in below if inputs[id]]
+    if not readers:
+        return ""
+    read = listed(sorted(map(graph.name, NOTHING.union(*inputs.values()))))
+    verbs = agreeing(readers, "stays, and reads", "stay, and read")
+    return " " + sentence(f"{today.words.named(readers)} {verbs} an older copy of {read}")

@@ -6,169 +6,189 @@ from collections.abc import Iterator
 
 from pytest_selectors.checks import slim_ci
 from pytest_selectors.checks.definitions import command_of
-from pytest_selectors.checks.guard.faults import Fault
+from pytest_selectors.checks.guard import subject_edits
+from pytest_selectors.checks.guard.faults import Fault, caused
 from pytest_selectors.checks.guard.past import Past
 from pytest_selectors.checks.guard.subjects import GuardedSubject, Today, entry_of_unread
+from pytest_selectors.checks.guard.words import Cause, agreeing, listed, sentence
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs import waits
 from pytest_selectors.jobs.cron import seconds_in
 from pytest_selectors.model.command import Status
-from pytest_selectors.model.findings import Finding, Offender, advised
+from pytest_selectors.model.findings import Finding, Offender
+from pytest_selectors.model.graph import Ids
 from pytest_selectors.model.recording import RecordedSubject
 from pytest_selectors.resolve import doubts
 
-LONG_DEFINITION = 100  # characters, past which only the words that differ are shown
-CHECK_BY_HAND = (
-    "Check by hand what it builds now. If it never builds anything, list it under "
-    "`inventory.ignore`."
-)
+_UNKNOWN = "These checks cannot tell what the job builds now, so someone has to check by hand."
+_IGNORE = "If the command never builds anything, list it under `inventory.ignore`."
 
 
 def faults_of_text(
     subject: GuardedSubject, before: RecordedSubject | None, today: Today
 ) -> Iterator[Fault]:
     """`before` is None for a selector or job that is new."""
-    item = today.item_of(subject.key)
-    for finding in _unread_calls(subject, before or RecordedSubject()):
-        causes = frozenset([subject.key, str(finding.at), finding.summary])
-        yield Fault(item, finding, causes, finding.at, is_edit=True)
-    if before is None:
-        return
-    yield from faults_of_schedule(subject, before, today)
-    if finding_of_state := _state_terms(subject, before):
-        causes = frozenset([subject.key, str(finding_of_state.at)])
-        yield Fault(item, finding_of_state, causes, finding_of_state.at, is_edit=True)
-    for finding in _given_values(subject, before):
-        yield Fault(item, finding, frozenset([subject.key, str(finding.at)]), finding.at)
+    yield from _unread_calls(subject, before or RecordedSubject(), today)
+    if before:
+        yield from faults_of_schedule(subject, before, today)
+        yield from _state_terms(subject, before, today)
+        yield from _given_values(subject, before, today)
 
 
 def faults_of_schedule(
     subject: GuardedSubject, before: RecordedSubject, today: Today
 ) -> Iterator[Fault]:
-    finding = _schedule(subject, before)
-    if finding:
-        causes = frozenset([subject.key, finding.about or subject.key])
-        if not subject.is_scheduled:
-            causes |= subject.resolution.selected
-        yield Fault(today.item_of(subject.key), finding, causes, finding.at, is_edit=True)
+    now, title = subject.facts, today.words.title(subject.key)
+    if not before.schedule or (before.schedule, before.wait) == (now.schedule, now.wait):
+        return
+    was, wait = seconds_in(before.wait), seconds_in(now.wait)
+    old_place, place = (
+        x.schedule.partition(subject_edits.IN_ENVIRONMENT)[2] for x in (before, now)
+    )
+    if not subject.job:
+        summary = f"{title} is no longer the default"
+        risk = "A command with no selection of its own now builds something else."
+    elif not subject.is_scheduled:
+        is_off = subject.job.schedule is not None
+        summary = f"{title} has {'its schedule switched off' if is_off else 'lost its schedule'}"
+        risk = risk_of_leaving(subject.resolution.selected, subject.key, today)
+    elif was and wait and wait > was:
+        longest = " to ".join(map(waits.duration_in_words, (was, wait)))
+        summary = f"the longest wait between runs of {title} grew from {longest}"
+        risk = "All that the job builds can now be that much out of date."
+    elif place and place != old_place:
+        summary = f"{title} now runs in the environment `{place}`"
+        risk = "An environment can hold a job until someone approves it. Check that this does not."
+    elif was and wait:
+        return
+    else:
+        summary = f"{title} has a new schedule, and the old or the new times cannot be read"
+        risk = "It may now run less often, so someone has to check by hand."
+    keys = {subject.key, f"{before.schedule} became {now.schedule}"}  # jobs may share a trigger
+    keys |= set() if subject.is_scheduled else subject.resolution.selected
+    cause = subject_edits.of_schedule(subject, before, today)
+    finding = Finding("schedule", summary, subject.at, risk=risk)
+    yield caused(today.item_of(subject.key), finding, [cause], keys, is_edit=True)
 
 
 def fault_of_gone(key: str, before: RecordedSubject, past: Past, today: Today) -> Fault:
-    graph, noun = today.graph, today.noun_of(key)
+    graph, words, noun = today.graph, today.words, today.noun_of(key)
     members = (past.members(before) & graph.nodes.keys()) - graph.tests
     nodes = [Offender(id, graph.name(id), "missing", f"was in this {noun}") for id in members]
+    nodes.sort(key=lambda node: node.name)
     file = today.survey.repository / before.file if before.file else None
-    at = Location(str(file)) if file else None
-    summary = f"the {noun} is gone"
-    notes = [f"It ran: {line}" for line in before.runs]
-    if noun != "job":
-        notes.append(f"Whatever is scheduled by this {noun} will fail or build nothing.")
-    elif key in today.every_job:
-        summary = "the job no longer runs a command that executes nodes"
+    at = Location(str(file)) if file else today.keys.at
+    fate, undo = f"is gone from {words.place(at)}" if file else "is gone", f"Put the {noun} back."
+    if key in today.every_job and noun == "job":
+        fate, undo = f"({words.place(at)}) now only lists or compiles", "Restore its old command."
     for entry, job in today.survey.inventory.hiding_entries():
         if job.place.file == file and (file or job.label == before.name):
-            summary, at = "the job is now hidden by this entry of `ignore`", entry.at
-    nodes.sort(key=lambda node: node.name)
-    finding = Finding("gone", summary, at, tuple(nodes), tuple(notes))
-    causes = past.members(before) | {key, f"gone from {before.file or noun}"}
-    return Fault(today.item_of(key), finding, causes, at, is_edit=True)
+            at, undo = entry.at or at, "Remove that entry."
+            fate = f"is now hidden by the entry of `ignore` at {words.place(at)}"
+    text = sentence(f"{words.title(key)} {fate}")
+    text += f" It ran {listed(before.runs)}." if before.runs else ""
+    risk = f"Whatever still asks for this {noun} will fail, or build nothing."
+    if noun == "job":
+        risk = risk_of_leaving(members, key, today)
+    summary = f"{words.title(key)} no longer {words.verb(key, members)} anything"
+    finding = Finding("gone", summary, at if file else None, tuple(nodes), risk=risk)
+    keys = past.members(before) | {key, f"gone from {before.file or noun}"}
+    return caused(today.item_of(key), finding, [Cause(at, text, undo)], keys, is_edit=True)
 
 
-def old_and_new(before: RecordedSubject, now: RecordedSubject) -> list[str]:
-    old, new = before.definition.split(), now.definition.split()
-    if len(before.definition) > LONG_DEFINITION and new and set(old) != set(new):
-        removed = [f"  removed: {word}" for word in dict.fromkeys(old) if word not in new]
-        return removed + [f"  added: {word}" for word in dict.fromkeys(new) if word not in old]
-    if old or new:
-        return [f"  was: {before.definition}", f"  now: {now.definition or 'cannot be read'}"]
-    lines = [f"  was: {line}" for line in before.runs if line not in now.runs]
-    added = [f"  now: {line}" for line in now.runs if line not in before.runs]
-    if not lines:
-        return [line.replace("now:", "added:", 1) for line in added]
-    return lines + (added or ["  now: that call does not run"])
+def risk_of_leaving(ids: Ids, key: str, today: Today) -> str:
+    """Whether some other job still takes the nodes that a job or selector has lost."""
+    words = today.words
+    ids = ids - today.graph.tests or ids
+    verb, them = words.verb("job", ids), words.these(ids)
+    if not key.startswith("job"):
+        return f"Whatever runs this {today.noun_of(key)} now skips {them}, and still succeeds."
+    if not ids:
+        return "Nothing does this job's work now, unless it has moved to another job."
+    others = [job for job in today.subjects if job.is_scheduled and job.key != key]
+    keeping = [job.name for job in others if ids & job.resolution.selected]
+    lost = ids.difference(*(job.resolution.selected for job in others))
+    if not lost:
+        rest = f"{agreeing(ids, 'It', 'Each')} is still in at least one other scheduled job"
+        return f"This job now skips {them}. {rest} ({listed(keeping)})."
+    fate = "will go stale" if verb == "builds" else "will catch no fault"
+    risk = (
+        f"No other scheduled job {verb} {words.named(lost) if lost != ids else them}, which {fate}."
+    )
+    for job in today.subjects:
+        if job.job and not job.is_scheduled and job.key != key and lost <= job.resolution.sure:
+            return f"{risk} The job `{job.name}` {verb} {agreeing(lost)}, but has no schedule."
+    return risk
 
 
-def _schedule(subject: GuardedSubject, before: RecordedSubject) -> Finding | None:
-    now, schedule = subject.facts, subject.resolution.schedule
-    if not before.schedule or (before.schedule, before.wait) == (now.schedule, now.wait):
-        return None
-    if not subject.job:
-        note = "A command that selects nothing by itself no longer uses it."
-        return advised("schedule", "it is no longer the default selector", subject.at, note)
-
-    was, wait = seconds_in(before.wait), seconds_in(now.wait)
-    notes = [f"It ran on: {before.schedule}"]
-    if not schedule:
-        is_off = subject.job.schedule is not None
-        summary = "its schedule is switched off" if is_off else "it has lost its schedule"
-    elif was and wait:
-        if wait <= was:
-            return None
-        longest = waits.duration_in_words(was), waits.duration_in_words(wait)
-        summary = "its longest wait between runs grew from {} to {}".format(*longest)
-    else:
-        summary = "its schedule changed, and the old or the new times cannot be told"
-    if schedule:
-        notes.append(f"It now runs on: {schedule.text} ({waits.in_words(schedule)})")
-    about = f"{before.schedule} became {now.schedule}"  # the same for jobs that share a trigger
-    return Finding("schedule", summary, subject.at, notes=tuple(notes), about=about)
-
-
-def _state_terms(subject: GuardedSubject, before: RecordedSubject) -> Finding | None:
+def _state_terms(subject: GuardedSubject, before: RecordedSubject, today: Today) -> Iterator[Fault]:
     """What these build depends on the change at hand, so their text is all that can be held."""
     now, parts = subject.facts, subject.resolution.parts
-    with_state = [part for part in parts if part.query.given]
+    if not subject.differs_from(before):
+        return
+    old, new = [before.definition], [now.definition]
+    edited = [part for part in parts if part.query.given]
     if subject.job:
         old = [line for line in before.runs if line not in now.runs]
-        edited = [part for part in with_state if command_of(part) not in before.runs]
-        old = old if edited else [line for line in old if slim_ci.has_state_terms(line, parts)]
         new = [line for line in now.runs if line not in before.runs]
-        if not old and not edited:
-            return None
-    else:
-        old, new, edited = [before.definition], [now.definition], with_state
-        if old == new or not (edited or slim_ci.has_state_terms(before.definition, parts)):
-            return None
-    notes = old_and_new(before, now)
-    beside = [*edited, *parts]
-    notes += slim_ci.for_one_change(old, new, beside[0]) if beside else []
-    what = "a command" if subject.job else "a definition"
-    at = edited[0].at if edited else subject.at
-    return Finding("state", f"{what} with state terms changed", at, notes=tuple(notes))
+        edited = [part for part in edited if command_of(part) not in before.runs]
+    if not edited:
+        old = [line for line in old if slim_ci.has_state_terms(line, parts)]
+    if old or edited:
+        cause = subject_edits.of_text(subject, before, today)
+        notes = slim_ci.for_one_change(old, new, [*edited, *parts][0]) if parts else []
+        summary = f"{today.words.title(subject.key)} now picks what has changed in another way"
+        risk = "What it builds depends on each pull request, so it may miss what it used to catch."
+        finding = Finding("state", summary, cause.at, notes=tuple(notes), risk=risk)
+        keys = subject.key, str(cause.at)
+        yield caused(today.item_of(subject.key), finding, [cause], keys, is_edit=True)
 
 
-def _unread_calls(subject: GuardedSubject, before: RecordedSubject) -> Iterator[Finding]:
-    old = dict(_split(entry) for entry in before.unread)
-    now = dict(_split(entry) for entry in subject.facts.unread)
-    if old.keys() == now.keys():
-        return
+def _unread_calls(
+    subject: GuardedSubject, before: RecordedSubject, today: Today
+) -> Iterator[Fault]:
+    old, now = (dict(map(_split, facts.unread)) for facts in (before, subject.facts))
+
+    def fault(effect: str, at: Location | None, cause: str, fix: str) -> Fault:
+        summary, at = f"{today.words.title(subject.key)} {effect}", at or subject.at
+        finding = Finding("unread", summary, at, risk=_UNKNOWN)
+        causes = [Cause(at, f"{cause} ({today.words.place(at)}).", fix)]
+        keys = subject.key, str(at), cause
+        return caused(today.item_of(subject.key), finding, causes, keys, is_edit=True)
+
     new_calls = []
-    edited = {name for digest, name in now.items() if digest not in old}
     for call in subject.resolution.having(Status.UNREAD):
         digest, name = _split(entry_of_unread(call))
         if digest not in old and name in old.values():
-            summary = f"the code behind `{name}`, which cannot be read, has changed"
-            notes = f"Why it cannot be read: {call.cause}.", CHECK_BY_HAND
-            yield advised("unread", summary, call.at, *notes)
+            cause = f"This change edits the code behind `{name}`, which cannot be read"
+            yield fault("may now build something else", call.at, cause, _IGNORE)
         elif digest not in old:
             new_calls.append(call)
-    yield from doubts.unread(new_calls, in_guard=True)
+    for doubt in doubts.unread(new_calls, in_guard=True):
+        cause = f"A command can no longer be read, or is new: {doubt.summary}"
+        yield fault("has a command that cannot be read", doubt.at, cause, " ".join(doubt.notes))
+    edited = {name for digest, name in now.items() if digest not in old}
     for digest, name in old.items():
         if digest not in now and name not in edited and not new_calls:
-            summary = f"the unread call `{name}` is gone"
-            note = (
-                "Whatever it built, this job no longer does, unless a call that is read now does."
-            )
-            yield advised("unread", summary, subject.at, note)
+            cause = f"The command in `{name}` that could not be read is gone, or can be read now"
+            yield fault("may build less than it did", subject.at, cause, "")
 
 
-def _given_values(subject: GuardedSubject, before: RecordedSubject) -> Iterator[Finding]:
-    old = {key: digest for digest, key in map(_split, before.given)}
-    for digest, key in map(_split, subject.facts.given):
-        if subject.job and old.get(key, digest) != digest:
-            summary = f"the code that makes {key} has changed"
-            note = "The spec gives its value under `with`. Check that it is still the right one."
-            yield advised("with", summary, subject.job.behind[key][0], note)
+def _given_values(
+    subject: GuardedSubject, before: RecordedSubject, today: Today
+) -> Iterator[Fault]:
+    old, now = (
+        {key: digest for digest, key in map(_split, x.given)} for x in (before, subject.facts)
+    )
+    for key in old:
+        if subject.job and now.get(key) != old[key]:
+            at, words = (subject.job.behind.get(key) or [subject.at])[0], today.words
+            verb = "edits" if key in now else "removes"
+            text = f"This change {verb} the code that makes `{key}` ({words.place(at)})."
+            cause = Cause(at, text, "Correct its value under `with` in the spec, if that is wrong.")
+            summary = f"{words.title(subject.key)} may now get another value than the spec gives"
+            finding = Finding("with", summary, at, risk=_UNKNOWN)
+            yield caused(today.item_of(subject.key), finding, [cause], (subject.key, str(at)))
 
 
 def _split(entry: str) -> tuple[str, str]:

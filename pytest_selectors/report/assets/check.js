@@ -47,7 +47,7 @@ function offenderLines(offenders, report) {
     const list = html("div");
     const line = (offender) => offenderLine(offender, shared.length, report);
     fill(block, {}, [
-      shared.length && html("p", { class: "shared" }, quiet("Each of these: "), shared.join("; ")),
+      shared.length && html("p", { class: "shared" }, quiet("Every reason starts: "), shared.join("; ")),
       list,
       paged(list, marked, FIRST_OFFENDERS, line),
     ]);

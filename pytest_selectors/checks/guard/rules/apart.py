@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import combinations
 
 from pytest_selectors.checks.guard.builders import regular_parts
-from pytest_selectors.checks.guard.rules.base import Gaps, GuardRule, counted
+from pytest_selectors.checks.guard.rules.base import Gaps, GuardRule
 from pytest_selectors.checks.guard.subjects import GuardedSubject
 from pytest_selectors.model.findings import Finding, Offender
 from pytest_selectors.model.recording import RecordedGap
@@ -19,6 +19,7 @@ class ApartRule(GuardRule):
 
     name = "apart"
     requires = "Two scheduled jobs that shared no node still share none."
+    follows_refs = True
 
     @cached_property
     def _shared(self) -> dict[RecordedGap, tuple[GuardedSubject, GuardedSubject]]:
@@ -36,19 +37,26 @@ class ApartRule(GuardRule):
         return list(self._shared)
 
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
-        from pytest_selectors.checks.explain.reasons import Reasons
+        from pytest_selectors.checks.explain.terms import Explainer
 
-        nodes = {}
-        for gap in gaps:
-            reasons = []
-            for job in self._shared[gap]:
-                why = Reasons(job.resolution, verbose).of(gap.about, len(gaps) > 10, False)
-                reasons.append(f"{job.name}: {why}")
-            name = self.graph.name(gap.about)
-            nodes[name] = Offender(gap.about, name, "unexpected", "; ".join(reasons))
-        summary = f"{counted(frozenset(nodes), 'node')} now in two scheduled jobs that shared none"
-        note = "Both jobs now build such a node, perhaps at once. Exclude it from one of them."
-        yield Finding(self.name, summary, offenders=tuple(nodes.values()), notes=(note,))
+        for one, other in dict.fromkeys(self._shared[gap] for gap in gaps):
+            ids = [gap.about for gap in gaps if self._shared[gap] == (one, other)]
+            nodes = []
+            for id in ids:
+                why = []
+                for job in one, other:
+                    part = next(part for part in job.resolution.parts if id in part.selected)
+                    why.append(f"`{job.name}` ({Explainer(part, verbose).reason(id, True, False)})")
+                nodes.append(
+                    Offender(id, self.graph.name(id), "unexpected", f"is in {' and in '.join(why)}")
+                )
+            yield Finding(
+                self.name,
+                f"{self.words.title(one.key, other.key)} now overlap in {self.words.counted(ids)}",
+                offenders=tuple(nodes),
+                risk="The work is now done twice, and can fail if the two jobs run at once.",
+                fix=f"Exclude {self.words.these(ids)} from one of the two jobs.",
+            )
 
     def _were_apart(self, one: GuardedSubject, other: GuardedSubject) -> bool:
         for past in self.pasts:

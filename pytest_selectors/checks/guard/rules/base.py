@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import ClassVar
 
 from msgspec.structs import replace
 
 from pytest_selectors.checks.breach import Breach
+from pytest_selectors.checks.guard.blame import Blame
 from pytest_selectors.checks.guard.builders import Builders
 from pytest_selectors.checks.guard.drift import check_of
+from pytest_selectors.checks.guard.faults import Fault, caused
 from pytest_selectors.checks.guard.past import Past
 from pytest_selectors.checks.guard.subjects import Today
+from pytest_selectors.checks.guard.words import agreeing
 from pytest_selectors.model.command import Status
-from pytest_selectors.model.findings import Finding
-from pytest_selectors.model.graph import Ids
+from pytest_selectors.model.findings import Finding, Offender
+from pytest_selectors.model.graph import NOTHING, Ids
 from pytest_selectors.model.recording import RecordedGap
-from pytest_selectors.report.text import plural
 from pytest_selectors.resolve.resolution import Resolution
 
 Gaps = Sequence[RecordedGap]
@@ -29,10 +31,13 @@ class GuardRule(ABC):
     name: ClassVar[str]
     requires: ClassVar[str]
     is_optional: ClassVar[bool] = False  # it has no new gap on the day that it comes to apply
+    follows_refs: ClassVar[bool] = False  # a new ref can break it
 
     def __init__(self, today: Today, builders: Builders, pasts: Sequence[Past]) -> None:
         self.today = today
         self.graph = today.graph
+        self.words = today.words
+        self.item = f"rule[{self.name}]"
         self.builders = builders
         self.pasts = pasts
 
@@ -44,6 +49,20 @@ class GuardRule(ABC):
 
     @abstractmethod
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]: ...
+
+    def faults(self, gaps: Gaps, blame: Blame, verbose: bool) -> Iterator[Fault]:
+        """The findings for new gaps, each with what the change did to its nodes and jobs."""
+        keys = {word for gap in gaps for word in (gap.about, gap.subject) if word}
+        for finding in self.findings(gaps, verbose):
+            ids = frozenset(node.id for node in finding.offenders) & self.graph.every_id
+            causes = blame.of_nodes(
+                ids | self._readers(gaps), self.builders.together.parts, self.follows_refs
+            )
+            fault = caused(self.item, finding, [*causes, *blame.of_subjects(keys)], keys)
+            yield replace(fault, blamed=fault.blamed or (blame.line_of(min(ids)) if ids else None))
+
+    def _readers(self, gaps: Gaps) -> Ids:
+        return NOTHING
 
     def is_known(self, gap: RecordedGap, known: frozenset[RecordedGap]) -> bool:
         return gap in known
@@ -63,19 +82,18 @@ class GuardRule(ABC):
                 if job and job.is_scheduled and not job.resolution.having(Status.UNREAD):
                     continue
                 fate = "is gone" if not job else "has no schedule now"
-                fate = "has a call that cannot be read" if job and job.is_scheduled else fate
-                reason = f"was in {self.today.item_of(key)}, which {fate}"
+                fate = "has a command that cannot be read" if job and job.is_scheduled else fate
+                reason = f"was in {self.words.title(key)}, which {fate}"
                 reasons |= dict.fromkeys(ids & past.members(before), reason)
         return reasons
 
-    def _not_taken(self, ids: Ids, summary: str, verbose: bool, by: Resolution) -> Finding:
-        """With the reason that the nearest of the jobs leaves each node out."""
+    def _not_taken(self, ids: Ids, verbose: bool, by: Resolution) -> tuple[Offender, ...]:
+        """Each with the reason that the jobs leave it out."""
         from pytest_selectors.checks.explain.breaches import Describer
 
-        breach = Breach(self.name, summary, missing=ids, parts=None if by.parts else [])
+        breach = Breach(self.name, missing=ids, parts=None if by.parts else [])
         breach = replace(breach, reasons=self._orphaned(ids))
-        return Describer(check_of(by, self.today), verbose).finding(breach)
+        return Describer(check_of(by, self.today), verbose).finding(breach).offenders
 
-
-def counted(ids: Ids, noun: str) -> str:
-    return f"{plural(len(ids), noun)} {'is' if len(ids) == 1 else 'are'}"
+    def _are(self, ids: Collection[str]) -> str:
+        return f"{self.words.counted(ids)} {agreeing(ids, 'is', 'are')}"

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from msgspec.structs import replace
-
-from pytest_selectors.checks.guard.rules.base import Gaps, GuardRule, counted
+from pytest_selectors.checks.guard.rules.base import Gaps, GuardRule
+from pytest_selectors.checks.guard.words import agreeing, listed, sentence
 from pytest_selectors.jobs.schedule import Event
 from pytest_selectors.model.findings import Finding, Offender
 from pytest_selectors.model.graph import NOTHING, Ids
 from pytest_selectors.model.recording import RecordedGap
-from pytest_selectors.report.text import some_of
+from pytest_selectors.report.text import plural
 from pytest_selectors.resolve.resolution import Resolution
+
+MAX_LISTED = 3  # tests of jobs that run none
 
 
 class BuiltRule(GuardRule):
@@ -31,16 +32,24 @@ class BuiltRule(GuardRule):
 
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
         ids = frozenset(gap.about for gap in gaps)
-        summary = f"{counted(ids, 'table')} {self.builders.nowhere}"
-        notes = ["Such a table goes stale. Have a scheduled job select it, or make it a view."]
-        for job in [subject for subject in self.today.subjects if subject.job]:
-            names = sorted(map(self.graph.name, ids & job.resolution.selected))
-            if names and job in self.builders.on_merge:
-                notes.append(f"The job {job.name} may build {some_of(names)}, but only on a merge.")
-            elif names and not job.is_scheduled and job.resolution.sure & ids:
-                notes.append(f"The job {job.name} takes {some_of(names)}, but has no schedule.")
-        finding = self._not_taken(ids, summary, verbose, self.builders.together)
-        yield replace(finding, notes=tuple(notes))
+        builders = self.builders
+        summary = f"{plural(len(ids), 'table')} {agreeing(ids, 'is', 'are')} {builders.nowhere}"
+        risk = "A table is only as new as its last build, so it goes stale with no error."
+        notes = []
+        stand_ins = [one.key for one in builders.regular if not one.job]
+        if stand_ins:
+            assumed = f"production is assumed to run {self.words.title(*stand_ins)}"
+            notes.append(f"This repository shows no scheduled build, so {assumed}.")
+        fix = f"Add {self.words.these(ids)} to {builders.where_to_add}."
+        for job in builders.jobs:
+            title, taken = self.words.title(job.key), ids & job.resolution.selected
+            names = listed(sorted(map(self.graph.name, taken)))
+            if taken and job.runs_on_merge:
+                notes.append(sentence(f"{title} may build {names}, but only on a merge"))
+            elif not job.is_scheduled and job.resolution.sure & ids:
+                notes.append(sentence(f"{title} builds {names}, but has no schedule"))
+        nodes = self._not_taken(ids, verbose, builders.together)
+        yield Finding(self.name, summary, None, nodes, tuple(notes), risk=risk, fix=fix)
 
 
 class TestedRule(GuardRule):
@@ -80,15 +89,22 @@ class TestedRule(GuardRule):
 
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
         ids = self._tests_of(gaps)
-        summary = f"{counted(ids, 'test')} {self.builders.nowhere}"
-        nodes = []
+        nodes, jobs = [], {}
         for id in sorted(ids):
             parents = set(self.graph.nodes[id].parents)
             job = next(one for one in self.builders.regular if parents & one.resolution.selected)
             model = self.graph.name(min(parents & job.resolution.selected))
-            reason = f"tests {model}, which {self.today.item_of(job.key)} builds without this test"
+            reason = f"tests `{model}`, which {self.words.title(job.key)} builds without this test"
             nodes.append(Offender(id, self.graph.name(id), "missing", reason))
-        yield Finding(self.name, summary, offenders=tuple(nodes))
+            jobs[job.key] = job.resolution.takes_tests
+        yield Finding(
+            self.name,
+            f"{self._are(ids)} {self.builders.nowhere}",
+            offenders=tuple(nodes),
+            risk="The models are built on a schedule, and nothing checks their rows afterwards.",
+            fix=f"Have {self.words.title(*jobs)} run {agreeing(ids)}, as `dbt build` would.",
+            is_brief=len(ids) > MAX_LISTED and not any(jobs.values()),
+        )
 
     def _tests_of(self, gaps: Gaps) -> Ids:
         about = {gap.about for gap in gaps}
@@ -124,7 +140,10 @@ class FreshRule(GuardRule):
 
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
         ids = frozenset(gap.about for gap in gaps)
-        summary = "{count} with a freshness threshold that no job checks"
-        finding = self._not_taken(ids, summary, verbose, self._checks)
-        note = "Only `dbt source freshness` checks a threshold. `dbt build` does not."
-        yield replace(finding, notes=(note,))
+        yield Finding(
+            self.name,
+            f"no job checks the freshness threshold of {self.words.counted(ids)}",
+            offenders=self._not_taken(ids, verbose, self._checks),
+            risk="Late data raises no alarm, as `dbt build` does not check a threshold.",
+            fix=f"Have a job's `dbt source freshness` select {agreeing(ids)}.",
+        )

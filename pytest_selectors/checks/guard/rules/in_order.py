@@ -17,6 +17,7 @@ class InOrderRule(GuardRule):
 
     name = "in_order"
     requires = "No step reads what only a later or a parallel step builds."
+    follows_refs = True
 
     @cached_property
     def _disorders(self) -> dict[RecordedGap, list[timing.Disorder]]:
@@ -37,13 +38,15 @@ class InOrderRule(GuardRule):
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
         for key in dict.fromkeys(gap.subject for gap in gaps):
             disorders = [one for gap in gaps if gap.subject == key for one in self._disorders[gap]]
-            nodes = {}
-            for one in disorders:
-                nodes[one.node] = Offender(
-                    one.node, self.graph.name(one.node), "unbuilt", one.reason
-                )
+            reasons = {one.node: one.reason for one in disorders}
+            nodes = [Offender(id, self.graph.name(id), "unbuilt", reasons[id]) for id in reasons]
             is_known = any(not one.unordered for one in disorders)
-            how = "out of order" if is_known else "by steps whose order cannot be read,"
-            at = next(filter(None, (one.call.at for one in disorders)), None)
-            summary = f"{len(nodes)} built {how} in {self.today.item_of(key)}"
-            yield Finding(self.name, summary, at, tuple(nodes.values()))
+            how = "out of order" if is_known else "in steps whose order cannot be read"
+            yield Finding(
+                self.name,
+                f"{self.words.title(key)} builds {self.words.counted(reasons)} {how}",
+                next(filter(None, (one.call.at for one in disorders)), None),
+                tuple(nodes),
+                risk="A step may read the rows of the run before, or clash with another step.",
+                fix="Make one step wait for the other, or select both in one command.",
+            )

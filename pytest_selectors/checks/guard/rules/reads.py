@@ -7,17 +7,18 @@ from functools import cached_property
 
 from pytest_selectors.checks import timing
 from pytest_selectors.checks.guard.builders import regular_parts
-from pytest_selectors.checks.guard.rules.base import Gaps, GuardRule, counted
+from pytest_selectors.checks.guard.rules.base import Gaps, GuardRule
+from pytest_selectors.checks.guard.subjects import GuardedSubject
 from pytest_selectors.checks.lineage import readers
 from pytest_selectors.jobs import waits
 from pytest_selectors.model.findings import Finding, Offender
+from pytest_selectors.model.graph import Ids
 from pytest_selectors.model.recording import RecordedGap
-from pytest_selectors.report.text import plural
 from pytest_selectors.resolve.resolution import union
 
-_EAGER = (
-    "A test runs as soon as one of its models is selected. Build the other too, or leave the test "
-    "out, as dbt's `--indirect-selection cautious` does."
+_CAUTIOUS = (
+    " Or add `--indirect-selection cautious` to the command, so that dbt skips a test unless all "
+    "its models are selected."
 )
 
 
@@ -26,6 +27,7 @@ class ReadsRule(GuardRule):
 
     name = "reads"
     requires = "What a job's models and tests read is built by some job."
+    follows_refs = True
 
     @cached_property
     def _unbuilt(self) -> dict[RecordedGap, str]:
@@ -71,28 +73,44 @@ class ReadsRule(GuardRule):
         unbuilt = [gap for gap in gaps if gap in self._unbuilt]
         if unbuilt:
             yield self._of_unbuilt(unbuilt)
-        nodes = []
+        for job in self.builders.jobs:
+            own = [gap for gap in gaps if gap.subject == job.key and gap not in self._unbuilt]
+            if own:
+                yield self._of_left_behind(own, job)
+
+    def _readers(self, gaps: Gaps) -> Ids:
+        return frozenset(self._unbuilt.get(gap) or self._left_behind[gap][0] for gap in gaps)
+
+    def _of_left_behind(self, gaps: Gaps, job: GuardedSubject) -> Finding:
+        words, nodes = self.words, []
         for gap in gaps:
-            if gap in self._left_behind:
-                test, rebuilt = map(self.graph.name, self._left_behind[gap])
-                job = self.today.item_of(gap.subject)
-                when = self._cadence.in_words(gap.about)
-                reason = f"{when}, yet {job} rebuilds its input {rebuilt} and runs the test {test}"
-                nodes.append(Offender(gap.about, self.graph.name(gap.about), "unbuilt", reason))
-        if nodes:
-            summary = f"a job tests {plural(len(nodes), 'model')} that it does not build"
-            cause = "That test compares new rows with old ones, so it may fail for no fault."
-            yield Finding(self.name, summary, offenders=tuple(nodes), notes=(cause, _EAGER))
+            test, parent = map(self.graph.name, self._left_behind[gap])
+            age = waits.duration_in_words(self._cadence.wait(gap.about))
+            reason = (
+                f"is not in this job, and can be {age} old. It is built from `{parent}`, which "
+                f"this job does rebuild, and the test `{test}` compares the two"
+            )
+            nodes.append(Offender(gap.about, self.graph.name(gap.about), "unbuilt", reason))
+        tests, ids = self._readers(gaps), [gap.about for gap in gaps]
+        at = next(part.at for part in job.resolution.parts if part.selected & tests) or job.at
+        summary = f"{words.title(job.key)} runs a test that compares fresh rows with stale ones"
+        risk = "The test can fail the job when nothing is wrong with the data."
+        fix = f"Add {words.named(ids)} to the job's selection ({words.place(at)}).{self._cautious}"
+        return Finding(self.name, summary, at, tuple(nodes), risk=risk, fix=fix)
 
     def _of_unbuilt(self, gaps: Gaps) -> Finding:
         reasons: dict[str, str] = {}
         for gap in gaps:
-            reader, place = self._unbuilt[gap], self.today.item_of(gap.subject)
-            kind = "the test " if reader in self.graph.tests else ""
-            reasons.setdefault(gap.about, f"is read by {kind}{self.graph.name(reader)}, in {place}")
+            reader, title = self.words.named([self._unbuilt[gap]]), self.words.title(gap.subject)
+            reasons.setdefault(gap.about, f"is read by {reader}, which is in {title}")
         nodes = [Offender(id, self.graph.name(id), "unbuilt", why) for id, why in reasons.items()]
-        summary = f"{counted(frozenset(reasons), 'node')} read, but {self.builders.nowhere}"
-        notes = ["Whatever reads such a node sees an old copy, or fails if there is none."]
-        if any(self._unbuilt[gap] in self.graph.tests for gap in gaps):
-            notes.append(_EAGER)
-        return Finding(self.name, summary, offenders=tuple(nodes), notes=tuple(notes))
+        summary = f"{self._are(reasons)} {self.builders.nowhere}, yet read by something that runs"
+        risk = "What reads an unbuilt model gets an old copy of it, or fails if there is none."
+        fix = f"Add {self.words.these(reasons)} to {self.builders.where_to_add}."
+        if self._readers(gaps) <= self.graph.tests and gaps[0].subject.startswith("job"):
+            fix += self._cautious
+        return Finding(self.name, summary, offenders=tuple(nodes), risk=risk, fix=fix)
+
+    @property
+    def _cautious(self) -> str:
+        return _CAUTIOUS if self.today.project.has_set_algebra else ""

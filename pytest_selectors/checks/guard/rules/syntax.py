@@ -8,18 +8,19 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from pytest_selectors.checks.audits import tags
+from pytest_selectors.checks.guard.blame import Blame
+from pytest_selectors.checks.guard.faults import Fault, caused
 from pytest_selectors.checks.guard.rules.base import Gaps, GuardRule
+from pytest_selectors.checks.guard.words import Cause
 from pytest_selectors.model.findings import Finding
 from pytest_selectors.model.recording import RecordedGap
-
-_DEAD = "Such a term selects or excludes nothing, and the run still succeeds. Correct or remove it."
 
 
 class SyntaxRule(GuardRule):
     """What `lint` finds."""
 
     name = "syntax"
-    requires = "No selection has a dead term or a trap, and no new tag is nearly an old one."
+    requires = "Each term matches something and means what it seems to, and no new tag is a typo."
 
     @cached_property
     def _faults(self) -> dict[RecordedGap, Finding]:
@@ -45,20 +46,34 @@ class SyntaxRule(GuardRule):
         return list(self._faults)
 
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
-        for finding in dict.fromkeys(self._faults[gap] for gap in gaps):
-            if finding.rule == "dead-term" and self.pasts:
-                finding = replace(
-                    finding, notes=(*self._history(finding.about), *finding.notes, _DEAD)
-                )
-            yield finding
+        yield from dict.fromkeys(self._faults[gap] for gap in gaps)
 
-    def _history(self, term: str) -> list[str]:
+    def faults(self, gaps: Gaps, blame: Blame, verbose: bool) -> Iterator[Fault]:
+        for finding in self.findings(gaps, verbose):
+            keys = [gap.subject for gap in gaps if self._faults[gap] == finding and gap.subject]
+            causes = blame.of_subjects(keys)
+            if finding.rule == "dead-term":
+                edits = blame.of_dead_term(finding.about) or self._loss(finding)
+                finding, causes = self._of_dead_term(finding, keys, edits), [*edits, *causes]
+            yield caused(self.item, finding, causes, [finding.about or finding.summary, *keys])
+
+    def _of_dead_term(self, finding: Finding, keys: list[str], edits: list[Cause]) -> Finding:
+        place = self.words.place(finding.at or self.today.keys.at)
+        summary = f"the term {finding.about} matches nothing, in {self.words.title(*keys) or place}"
+        fix = " ".join([f"Correct or remove `{finding.about}` in {place}.", *finding.notes])
+        if edits and edits[0].undo:
+            fix += f" Or {edits[0].undo[0].lower()}{edits[0].undo[1:]}"
+        return replace(finding, summary=summary, notes=(), fix=fix)
+
+    def _loss(self, finding: Finding) -> list[Cause]:
         """What the lock knows of a term that has died."""
-        recording = self.pasts[0].recording
+        recording, term, at = self.pasts[0].recording, finding.about, self.today.keys.at
         if term.startswith("tag:") and term.removeprefix("tag:") in recording.tags:
-            return ["The last node with this tag has lost it."]
+            return [Cause(at, f"The last model with `{term}` has lost that tag, or is gone.")]
         if any(id.endswith(f".{term}") for id in recording.known - self.graph.every_id):
-            return [f"{term} has been deleted or renamed."]
+            new = self.graph.of_kinds(["model"]) - self.pasts[-1].known
+            heirs = f" It adds {self.words.named(new)}, in case that is a rename." if new else ""
+            return [Cause(at, f"This change deletes `{term}`.{heirs}")]
         return []
 
 

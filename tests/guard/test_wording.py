@@ -1,0 +1,110 @@
+"""What a reviewer reads: the cause, its effect, why that matters, and the two ways on."""
+
+from tests.guard.kiln import LOCK
+
+
+def report(kiln, status=1):
+    kiln.pytest("--selectors-report=r.md").exits(status)
+    return kiln.read("r.md")
+
+
+def assert_in_order(text, *pieces):
+    position = 0
+    for piece in pieces:
+        assert piece in text[position:], text
+        position = text.index(piece, position)
+
+
+def test_one_cause_is_one_section_that_ends_in_both_ways_on(guarded):
+    guarded.commit().model("glaze")
+
+    text = report(guarded)
+
+    assert text.count("###") == 1
+    assert_in_order(
+        text,
+        "- This change removes the tag `nightly`, in `models/glaze.sql:1`.",
+        "- The model `glaze` leaves the job `nightly`. So it is in no scheduled job.",
+        "### ❌ The job `nightly` no longer builds 1 model",
+        "**What changed:** This change removes the tag `nightly`",
+        "| `glaze` | it has no `tag:nightly` |",
+        "**Why it matters:** No other scheduled job builds",
+        "Undo that edit in `models/glaze.sql:1`.",
+        "**If it is intended:** Run `pytest --selectors-update`",
+    )
+
+
+def test_a_moved_file_is_the_cause(kiln):
+    kiln.model("bowls", folder="models/shop")
+    kiln.model("cups", folder="models/shop")
+    kiln.job("shop", "dbt build -s path:models/shop")
+    kiln.accept().commit().delete("bowls")
+    kiln.model("bowls")
+
+    moved = "moves `models/shop/bowls.sql` to `models/bowls.sql`. It is no longer in"
+    assert moved in report(kiln.commit()).partition("###")[0]
+
+
+def test_a_table_that_joins_only_a_job_with_no_schedule(kiln):
+    kiln.job("by_hand", "dbt build -s clay tag:rare", on="workflow_dispatch")
+    kiln.accept().model("enamel", tags=["rare"])
+
+    text = report(kiln)
+
+    assert "The new model `enamel` joins the job `by_hand`, which has no schedule." in text
+    assert "The job `by_hand` builds `enamel`, but has no schedule." in text
+
+
+def test_the_end_of_a_jobs_tests_is_one_line(kiln):
+    for number in range(5):
+        kiln.test(f"check_{number}", "clay")
+    kiln.accept().job("nightly", "dbt run -s tag:nightly")
+
+    assert "check_" not in kiln.pytest().fails("5 tests, as `dbt run -s tag:nightly` runs none").out
+    assert "5 tests (`check_0`" in report(kiln).partition("###")[0]
+    kiln.pytest("-vv").fails("- check_4")
+
+
+def test_a_dead_path_suggests_the_real_folder(kiln):
+    kiln.model("bowls", folder="models/shop", tags=["nightly"])
+    kiln.accept().job("shop", "dbt build -s models/shop_front")
+
+    text = report(kiln)
+
+    assert "Did you mean `models/shop`?" in text
+    assert "| `job[shop]` | passed | `.github/workflows/shop.yml shop` selects nothing" in text
+
+
+def test_an_old_schedule_is_put_in_words(kiln):
+    dag = """
+        from airflow import DAG
+        from airflow.operators.bash import BashOperator
+
+        with DAG("shop", schedule="%s"):
+            BashOperator(task_id="build", bash_command="dbt build -s clay")
+    """
+    kiln.write("dags/shop.py", dag % "@daily")
+    kiln.accept().write("dags/shop.py", dag % "0 8 * * *")
+
+    assert "now runs daily at 08:00. Before, it ran daily at 00:00." in report(kiln, 0)
+
+
+def test_a_green_report_names_a_scheduled_job_that_it_cannot_read(kiln):
+    kiln.job("extra", "dbt build -s $WHAT")
+
+    assert "cannot be read: `extra`" in report(kiln.accept(), 0).partition("<details>")[0]
+
+
+def test_a_job_does_not_say_its_name_twice(kiln):
+    kiln.write("Makefile", "nightly:\n\tdbt run -s clay\n")
+
+    assert "model.kiln.glaze: job:nightly\n" in kiln.accept().read(LOCK)
+
+
+def test_the_picture_has_only_what_moved_and_its_readers(kiln):
+    kiln.model("bowls", "glaze", "clay", tags=["nightly"])
+    kiln.accept().model("glaze")
+
+    picture = report(kiln).partition("```mermaid")[2].partition("</details>")[0]
+
+    assert ("bowls" in picture, "clay" in picture, "Yellow" in picture) == (True, False, False)
