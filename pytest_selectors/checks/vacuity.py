@@ -132,12 +132,13 @@ def _is_dead(term: Term, part: Part, allowed: MayMatchNothing) -> bool:
 def _dead(term: Term, part: Part) -> Finding:
     name = term.criterion if term.value != "" else "an empty term"
     cause = part.project.why_dead(term, part.query) or _real_folder(term, part)
-    effect = "skips whatever this term was meant to select"
+    risk = "Whatever this term was meant to select is skipped, with no error."
     if term not in _positive_terms(part):
-        effect = "takes whatever this term was meant to exclude"
+        risk = (
+            "This term is an exclusion. What it was meant to leave out is included, with no error."
+        )
     finding = advised("dead-term", f"{name} matches no node", term.at, cause)
-    who = f"`{part.label}`" if part.command else "The selection"
-    return replace(finding, about=name, risk=f"{who} {effect}, and gives no error.")
+    return replace(finding, about=name, risk=risk)
 
 
 def _real_folder(term: Term, part: Part) -> str:

@@ -60,7 +60,7 @@ def section(run: RunRecord, outcomes: Sequence[Outcome], with_picture: bool) -> 
         )
         if is_story:
             blocks.append(
-                f"**{'What that does' if finding is findings[0] else 'Also'}:** {summary}"
+                f"**{'What that does' if finding is findings[0] else 'It also means'}:** {summary}"
             )
         elif at or len(findings) > 1:
             blocks.append(summary)

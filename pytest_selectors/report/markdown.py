@@ -73,7 +73,9 @@ def _news(run: RunRecord) -> str:
 
 def _unread(run: RunRecord) -> str:
     names = some_of([code(job.name) for job in run.scheduled if job.problem])
-    return names and f"Not fully checked, as a scheduled command cannot be read: {names}."
+    return (
+        names and f"The checks cannot read every command of {names}, so review edits there by hand."
+    )
 
 
 def _what_to_do(run: RunRecord) -> str:
@@ -84,8 +86,8 @@ def _what_to_do(run: RunRecord) -> str:
         return ""
     others = len(run.failures) - acceptable
     return (
-        "**What to do:** Each failure below says how to fix it. If all of this is intended, run "
-        f"`{ACCEPT_COMMAND}` instead, and commit the result."
+        "**What to do:** Fix each failure below that is a mistake. To accept all that remain, run "
+        f"`{ACCEPT_COMMAND}` and commit the result."
     ) + f" That leaves {others:,} of the failures to fix." * bool(others)
 
 
@@ -112,7 +114,8 @@ def _check_row(run: RunRecord, outcome: Outcome) -> str:
     if outcome.selection:
         covers = f"{code(outcome.selection, 80)} selects {run.tally(outcome) or 'nothing'}"
     if any(job.problem for job in outcome.job_facts):
-        covers = f"{code(outcome.selection, 80)} has a command that cannot be read, or checked"
+        covers = f"{code(outcome.selection, 80)} has a command that cannot be read"
+        result = "passed, as far as it can be checked" if result == "passed" else result
     return row(code(outcome.name, 80), result, prose(covers))
 
 

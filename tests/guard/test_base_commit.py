@@ -142,7 +142,7 @@ def test_an_older_edit_that_moved_nothing_is_not_blamed(guarded):
     guarded.commit().model("glaze", tags=["weekly"])
 
     guarded.pytest().fails(
-        "What changed: This change removes the tag `nightly`, in `models/glaze.sql:1`."
+        "removes the tag `nightly` in favour of `weekly`, in `models/glaze.sql:1`."
     )
 
 

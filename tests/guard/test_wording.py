@@ -28,7 +28,7 @@ def test_one_cause_is_one_section_that_ends_in_both_ways_on(guarded):
         "### ❌ The job `nightly` no longer builds 1 model",
         "**What changed:** This change removes the tag `nightly`",
         "| `glaze` | it has no `tag:nightly` |",
-        "**Why it matters:** No other scheduled job builds",
+        "No other scheduled job builds it, so it will go stale.",
         "Undo that edit in `models/glaze.sql:1`.",
         "**If it is intended:** Run `pytest --selectors-update`",
     )
@@ -42,6 +42,7 @@ def test_a_moved_file_is_the_cause(kiln):
     kiln.model("bowls")
 
     moved = "moves `models/shop/bowls.sql` to `models/bowls.sql`. It is no longer in"
+    assert moved in report(kiln).partition("###")[0]
     assert moved in report(kiln.commit()).partition("###")[0]
 
 
@@ -92,7 +93,18 @@ def test_an_old_schedule_is_put_in_words(kiln):
 def test_a_green_report_names_a_scheduled_job_that_it_cannot_read(kiln):
     kiln.job("extra", "dbt build -s $WHAT")
 
-    assert "cannot be read: `extra`" in report(kiln.accept(), 0).partition("<details>")[0]
+    assert (
+        "cannot read every command of `extra`" in report(kiln.accept(), 0).partition("<details>")[0]
+    )
+
+
+def test_a_job_that_newly_runs_in_an_environment_fails_once(guarded):
+    file = ".github/workflows/nightly.yml"
+    guarded.write(file, guarded.read(file).replace("    steps", "    environment: live\n    steps"))
+
+    assert "now runs in the environment `live`" in report(guarded)
+    guarded.accept().job("nightly", "dbt build -s tag:nightly")
+    guarded.pytest().passes()
 
 
 def test_a_job_does_not_say_its_name_twice(kiln):

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from pytest_selectors.checks.base_commit import BaseCommit
 from pytest_selectors.checks.guard.history import GuardHistory
 from pytest_selectors.checks.guard.subject_edits import edits_of
@@ -56,7 +58,7 @@ class Blame:
             found += [] if id in new else self._edits_of(id, parts, is_own_file=True)
             for at, name, is_added in self._edits(_REF):
                 if at.file in readers and name == self._name(id):
-                    found.append(self._of_line(at, f"a ref to `{name}`", is_added))
+                    found.append(self._of_ref(at, name, is_added))
         for id in () if found else self._in_order(ids):
             found += self._edits_of(id, parts, is_own_file=False)
         return list(dict.fromkeys(found))[:MAX_CAUSES]
@@ -78,15 +80,20 @@ class Blame:
                 found.append(self._of_move(new, []))
         return found[:MAX_CAUSES]
 
-    def in_python_of(self, library: str) -> list[Location]:
+    def in_python_of(self, library: str, job: str) -> list[Cause]:
         """The first changed line of each file in the repository that names this library."""
-        root = self._today.survey.repository
-        first: dict[str, Location] = {}
-        for at, _ in _lines_of_patch(self._patch_of(root, "*.py"), root):
-            if os.path.isfile(at.file):
-                first.setdefault(at.file, at)
-        name = library.lower().encode()
-        return [at for at in first.values() if name in Path(at.file).read_bytes()][:MAX_CAUSES]
+        root, found = self._today.survey.repository, {}
+        for at, _ in reversed(list(_lines_of_patch(self._patch_of(root, "*.py"), root))):
+            found[at.file] = at
+        causes = []
+        for at in found.values():
+            code = Path(at.file).read_text(errors="replace") if os.path.isfile(at.file) else ""
+            above = re.findall(r"\bdef (\w+)", "\n".join(code.split("\n")[: at.line]))
+            place = self._today.words.place(at)
+            what = f"{place}, near the function `{above[-1]}`" if above else place
+            text = f"This change edits {what}. That {library} code picks the models of {job}."
+            causes += [Cause(at, text, f"Undo that edit in {place}.")] * (library.lower() in code)
+        return causes[:MAX_CAUSES]
 
     def line_of(self, id: str, pattern: str = r"config\b") -> Location:
         """The first line of a node's file that fits, or else its first."""
@@ -151,15 +158,19 @@ class Blame:
         if any(term.children or term.at_sign for term in terms):
             for at, name, is_added in self._edits(_REF):
                 if at.file == own:
-                    yield self._of_line(at, f"a ref to `{name}`", is_added)
+                    yield self._of_ref(at, name, is_added)
 
     def _of_tag(self, at: Location, tag: str, is_added: bool) -> Cause:
-        tags = self._today.graph.by_tag
-        words = [word for place, word, is_new in self._edits(r"[\w.-]+") if is_new and place == at]
-        heirs = [] if is_added else [word for word in words if word in tags]
-        return self._of_line(
-            at, f"the tag `{tag}`" + f" in favour of {listed(heirs)}" * bool(heirs), is_added
-        )
+        for place, heir, is_new in () if is_added else self._edits(r"[\w.-]+"):
+            if is_new and place == at and heir in self._today.graph.by_tag:
+                cause = self._of_line(at, f"the tag `{tag}` in favour of `{heir}`", is_added)
+                return replace(cause, heir=f"tag:{heir}")
+        return self._of_line(at, f"the tag `{tag}`", is_added)
+
+    def _of_ref(self, at: Location, name: str, is_added: bool) -> Cause:
+        cause = self._of_line(at, f"a ref to `{name}`", is_added)
+        advice = "There is nothing to fix if that ref is needed, so accept it. If not, remove it."
+        return replace(cause, undo=advice) if is_added else cause
 
     def _of_line(self, at: Location, what: str, is_added: bool) -> Cause:
         place, verb = self._today.words.place(at), "adds" if is_added else "removes"
@@ -209,6 +220,13 @@ class Blame:
     def _old_paths(self) -> dict[str, str]:
         """Where each moved file was, from the project's folder."""
         pairs = re.findall(r"(?m)^rename from (.*)\nrename to (.*)$", self._patch)
+        # git sees a file that is not staged yet, or much edited, only as a deleted one.
+        deleted = {
+            Path(old).name: old for old in re.findall(r"--- (.*)\n\+\+\+ /dev/null", self._patch)
+        }
+        for node in self._today.graph.nodes.values():
+            if Path(node.file).name in deleted and not node.file.endswith((".yml", ".yaml")):
+                pairs.append((deleted[Path(node.file).name], node.file))
         return {str(self._today.project.folder / new): old for old, new in pairs}
 
     @cached_property

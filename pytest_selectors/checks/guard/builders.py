@@ -43,15 +43,19 @@ class Builders:
             job for job in self.jobs if job.job and job.job.events != {Event.REVIEW}
         ]
 
-    @cached_property
-    def where_to_add(self) -> str:
-        """Completes "Add it to ..."."""
-        words = self._today.words
-        if len(self.regular) == 1:
-            return f"{words.title(self.regular[0].key)} ({words.place(self.regular[0].at)})"
-        if self.regular and not self.regular[0].job:
-            return f"a {words.selector_noun} that your schedules run"
-        return "the selection of a scheduled job"
+    def advice_to_add(self, ids: Ids) -> str:
+        """Names the one that has most of their readers and parents."""
+        graph, words = self._today.graph, self._today.words
+        near = (graph.ancestors(ids, 1) | graph.descendants(ids, 1)) - graph.tests
+        best = max(self.regular, key=lambda one: len(near & one.resolution.selected), default=None)
+        goal = (
+            "a scheduled job" if not best or best.job else f"a {words.selector_noun} that you run"
+        )
+        if best and len(self.regular) == 1:
+            goal = f"{words.title(best.key)} ({words.place(best.at)})"
+        elif best and near & best.resolution.selected:
+            goal += f", such as `{best.name}` ({words.place(best.at)}), which builds related models"
+        return f"Add {words.these(ids)} to {goal}."
 
     @cached_property
     def on_merge(self) -> list[GuardedSubject]:

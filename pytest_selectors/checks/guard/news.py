@@ -71,5 +71,5 @@ def _moves(today: Today, past: Past, unbuilt: set[str], failing: set[str]) -> It
                 f"{move}. So {agreeing(ids, 'it', 'they')} {nowhere}" if source or goal else nowhere
             )
         elif failing and failing.isdisjoint(ids) and source and views.issuperset(ids):
-            move += ". This fails no check, as a view may follow the models that read it"
+            move += ". That is fine for a view that nothing there reads, and fails no check"
         yield sentence(f"{words.named(ids, 'new' * are_new)} {move}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -69,7 +69,11 @@ class Guard:
         for subject in self.today.subjects:
             faults += changes.of_subject(subject)
         faults += changes.of_gone()
-        return [*faults, *self._faults_of_rules(faults)]
+        drifts = list(faults)
+        for rule in self.rules:
+            if gaps := self._new_gaps(rule):
+                faults += rule.faults(gaps, drifts, self._blame, self._options.verbose)
+        return faults
 
     @cached_property
     def rules(self) -> list[GuardRule]:
@@ -101,19 +105,6 @@ class Guard:
         elif accepted:
             marks = set()
         return self._lock.update(None, replace(recording, gaps=recording.gaps | marks), accepted)
-
-    def _faults_of_rules(self, of_subjects: list[Fault]) -> Iterator[Fault]:
-        """A job or selector that has lost or gained the same nodes knows the cause best."""
-        for rule in self.rules:
-            gaps = self._new_gaps(rule)
-            for fault in rule.faults(gaps, self._blame, self._options.verbose) if gaps else ():
-                ids = {node.id for node in fault.finding.offenders}
-                drift = next((other for other in of_subjects if other.concerns & ids), None)
-                if drift:
-                    fix = fault.finding.fix and f"If you keep the change: {fault.finding.fix}"
-                    finding = replace(fault.finding, causes=drift.finding.causes, fix=fix)
-                    fault = replace(fault, finding=finding, blamed=drift.blamed)
-                yield fault
 
     def _new_gaps(self, rule: GuardRule) -> list[RecordedGap]:
         """A rule that has only now come to apply has no new gap."""

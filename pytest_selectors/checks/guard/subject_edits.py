@@ -59,7 +59,8 @@ def when(job: GuardedSubject) -> str:
     if not schedule:
         return "runs on a merge, with no schedule" if job.runs_on_merge else "has no schedule"
     if not schedule.times:
-        return f"runs on the schedule `{schedule.text}`"
+        is_in_words = re.fullmatch("[a-z ]+", schedule.text)
+        return f"is started by {schedule.text}" if is_in_words else f"runs on `{schedule.text}`"
     _, mark, environment = schedule.text.partition(IN_ENVIRONMENT)
     return f"runs {waits.in_words(schedule)}{mark}{environment}"
 
@@ -81,7 +82,7 @@ def of_text(subject: GuardedSubject, before: RecordedSubject, today: Today) -> C
     old_words, new_words = (words_of(" ".join(lines)) for lines in (old, new))
     is_long = not subject.job or (old and new and len(old[0]) > LONG_COMMAND)
     if is_long and set(old_words) != set(new_words):
-        verb = "has"
+        verb = "contains"
         old = [word for word in old_words if word not in new_words]
         new = [word for word in new_words if word not in old_words]
 

@@ -15,7 +15,7 @@ from pytest_selectors.checks.guard.drift import Drift, check_of
 from pytest_selectors.checks.guard.faults import Fault, caused
 from pytest_selectors.checks.guard.past import Past
 from pytest_selectors.checks.guard.subjects import GuardedSubject, Today
-from pytest_selectors.checks.guard.text_changes import risk_of_leaving
+from pytest_selectors.checks.guard.text_changes import other_builders, risk_of_leaving
 from pytest_selectors.checks.guard.words import Cause, agreeing, listed, sentence
 from pytest_selectors.checks.lineage import stored_inputs
 from pytest_selectors.errors import Location
@@ -24,7 +24,8 @@ from pytest_selectors.model.graph import NOTHING, TEST_KINDS, Ids
 from pytest_selectors.report.text import some_of
 
 _UNION = (
-    "A term under `union`, or after a space, adds to a selection. To narrow, use `intersection`."
+    "If the new term was meant to narrow the selection, put it under `intersection`. If it was "
+    "meant to widen it, there is nothing to fix, so accept it."
 )
 # For each way to drift, what the job or selector does now, and why that matters.
 _EFFECTS = {
@@ -35,7 +36,7 @@ _EFFECTS = {
     ),
     "possible": (
         "now {verb} {count} only on some runs",
-        "Only a command with a condition still selects {them}, so some runs skip the work.",
+        "Every run used to take {them}. Now only a command with a condition does.",
     ),
     "every": ("now {verb} {count} less often", "Whatever relies on {them} gets older results."),
     "full_refresh": (
@@ -53,6 +54,8 @@ def effect_of(breach: Breach, subject: GuardedSubject, today: Today, verbose: bo
     risk = risk.format(them=words.these(ids))
     if breach.rule == "left":
         risk = risk_of_leaving(ids, subject.key, today) + _readers_that_stay(subject, ids, today)
+    elif breach.rule == "possible" and subject.job:
+        risk += f" {other_builders(ids, subject.key, today)}"
     finding = Describer(check_of(subject.resolution, today), verbose).finding(breach)
     rule = "locked" if breach.rule in ("left", "entered") else breach.rule
     notes = (
@@ -125,7 +128,9 @@ class Telling:
         drift, subject = self._drift, self._subject
         for part in self._edited:
             if part.call and part.call.shown and part.call.planner:
-                return self._of_planned_command(part.call.planner.name)
+                # Nobody wrote this command: the orchestrator works it out from its code.
+                job = self._today.words.title(subject.key)
+                return self._blame.in_python_of(part.call.planner.name, job) or self._of_nodes()
         cause = subject_edits.of_text(subject, drift.before, self._today)
         if not self._edited or not self._moves:
             return [cause]
@@ -134,20 +139,8 @@ class Telling:
             set(subject_edits.words_of(x.definition)) for x in (drift.before, subject.facts)
         )
         if not fix and old < new and not any(move.missing for move in self._moves):
-            fix = f"{cause.undo} {_UNION}"
+            fix = _UNION
         return [replace(cause, undo=fix or cause.undo)]
-
-    def _of_planned_command(self, orchestrator: str) -> list[Cause]:
-        """Nobody wrote this command: the orchestrator works it out from its code and the graph."""
-        places = self._blame.in_python_of(orchestrator)
-        if not places:
-            return self._of_nodes()
-        where = some_of(list(map(self._today.words.place, places)))
-        job = self._today.words.title(self._subject.key)
-        text = (
-            f"This change edits {where}, in the {orchestrator} code that decides what {job} runs."
-        )
-        return [Cause(places[0], text, f"Undo that edit in {where}.")]
 
     def _of_other_cause(self) -> list[Cause]:
         today, past = self._today, self._drift.past
@@ -168,16 +161,10 @@ class Telling:
         parts = self._subject.resolution.parts
         with_refs = any(term.has_operators for part in parts for term in part.terms)
         causes = self._blame.of_nodes(self._moved, parts, with_refs)
-        if causes and self._moves:
+        if causes and any(breach.missing for breach in self._moves):
             words, subject = self._today.words, self._subject
-            left = NOTHING.union(*(breach.missing for breach in self._moves))
-            edit = (
-                f"add the {words.counted(left)} back to"
-                if left
-                else f"exclude {words.these(self._moved)} from"
-            )
-            other = f"Or {edit} {words.title(subject.key)} ({words.place(subject.at)})."
-            return [*causes[:-1], replace(causes[-1], undo=f"{causes[-1].undo} {other}")]
+            other = f"Or widen {words.title(subject.key)} ({words.place(subject.at)}) instead."
+            causes[-1] = replace(causes[-1], undo=f"{causes[-1].undo} {other}")
         if causes:
             return causes
         if all(breach.rule in ("possible", "every") for breach in self._breaches):

@@ -97,28 +97,32 @@ def fault_of_gone(key: str, before: RecordedSubject, past: Past, today: Today) -
 
 
 def risk_of_leaving(ids: Ids, key: str, today: Today) -> str:
-    """Whether some other job still takes the nodes that a job or selector has lost."""
-    words = today.words
     ids = ids - today.graph.tests or ids
-    verb, them = words.verb("job", ids), words.these(ids)
-    if not key.startswith("job"):
-        return f"Whatever runs this {today.noun_of(key)} now skips {them}, and still succeeds."
     if not ids:
-        return "Nothing does this job's work now, unless it has moved to another job."
-    others = [job for job in today.subjects if job.is_scheduled and job.key != key]
-    keeping = [job.name for job in others if ids & job.resolution.selected]
-    lost = ids.difference(*(job.resolution.selected for job in others))
+        return "Nothing does its work now, unless that has moved elsewhere."
+    skips = f"now skips {today.words.these(ids)}, with no error."
+    if not key.startswith("job"):
+        return f"Whatever runs this {today.noun_of(key)} {skips}"
+    return f"This job {skips} {other_builders(ids, key, today)}"
+
+
+def other_builders(ids: Ids, key: str, today: Today) -> str:
+    """Which jobs still take the nodes that one job has lost."""
+    words, verb = today.words, today.words.verb(key, ids)
+    others = [job for job in today.subjects if job.job and job.key != key]
+    keeping = [job for job in others if job.is_scheduled and ids & job.resolution.selected]
+    lost = ids.difference(*(job.resolution.selected for job in keeping))
     if not lost:
-        rest = f"{agreeing(ids, 'It', 'Each')} is still in at least one other scheduled job"
-        return f"This job now skips {them}. {rest} ({listed(keeping)})."
-    fate = "will go stale" if verb == "builds" else "will catch no fault"
-    risk = (
-        f"No other scheduled job {verb} {words.named(lost) if lost != ids else them}, which {fate}."
-    )
-    for job in today.subjects:
-        if job.job and not job.is_scheduled and job.key != key and lost <= job.resolution.sure:
-            return f"{risk} The job `{job.name}` {verb} {agreeing(lost)}, but has no schedule."
-    return risk
+        job = max(keeping, key=lambda job: len(ids & job.resolution.selected))
+        which = agreeing(ids) if ids <= job.resolution.selected else "some, and other jobs the rest"
+        return f"The job `{job.name}`, which {subject_edits.when(job)}, still {verb} {which}."
+    them = agreeing(ids) if lost == ids else words.named(lost)
+    fate = "go stale" if verb == "builds" else "catch no fault"
+    text = f"No other scheduled job {verb} {them}, so {agreeing(lost, 'it', 'they')} will {fate}."
+    for job in others:
+        if lost <= job.resolution.sure:
+            return f"{text} The job `{job.name}` {verb} {agreeing(lost)}, but has no schedule."
+    return text
 
 
 def _state_terms(subject: GuardedSubject, before: RecordedSubject, today: Today) -> Iterator[Fault]:

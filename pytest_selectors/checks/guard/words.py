@@ -21,6 +21,7 @@ class Cause(Struct, frozen=True):
     at: Location
     text: str
     undo: str = ""
+    heir: str = ""  # a term for what has taken the place of a tag or a model
 
 
 class Words(Struct, frozen=True):

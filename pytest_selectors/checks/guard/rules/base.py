@@ -50,14 +50,24 @@ class GuardRule(ABC):
     @abstractmethod
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]: ...
 
-    def faults(self, gaps: Gaps, blame: Blame, verbose: bool) -> Iterator[Fault]:
+    def faults(
+        self, gaps: Gaps, drifts: list[Fault], blame: Blame, verbose: bool
+    ) -> Iterator[Fault]:
         """The findings for new gaps, each with what the change did to its nodes and jobs."""
-        keys = {word for gap in gaps for word in (gap.about, gap.subject) if word}
+        keys = frozenset(word for gap in gaps for word in (gap.about, gap.subject) if word)
         for finding in self.findings(gaps, verbose):
             ids = frozenset(node.id for node in finding.offenders) & self.graph.every_id
-            causes = blame.of_nodes(
-                ids | self._readers(gaps), self.builders.together.parts, self.follows_refs
-            )
+            # A job or selector that has lost or gained the same nodes knows the cause best.
+            drift = next((other for other in drifts if other.concerns & ids), None)
+            if drift:
+                fix = finding.fix and f"Or keep the change, and do this too: {finding.fix}"
+                told = replace(finding, causes=drift.finding.causes, fix=fix)
+                yield Fault(self.item, told, keys, drift.blamed)
+                continue
+            parts = self.builders.together.parts
+            causes = blame.of_nodes(ids | self._readers(gaps), parts, self.follows_refs)
+            if causes and causes[0].undo.startswith("Undo"):
+                finding = replace(finding, fix=f"{causes[0].undo} Or keep it: {finding.fix}")
             fault = caused(self.item, finding, [*causes, *blame.of_subjects(keys)], keys)
             yield replace(fault, blamed=fault.blamed or (blame.line_of(min(ids)) if ids else None))
 

@@ -40,7 +40,7 @@ class BuiltRule(GuardRule):
         if stand_ins:
             assumed = f"production is assumed to run {self.words.title(*stand_ins)}"
             notes.append(f"This repository shows no scheduled build, so {assumed}.")
-        fix = f"Add {self.words.these(ids)} to {builders.where_to_add}."
+        fix = builders.advice_to_add(ids)
         for job in builders.jobs:
             title, taken = self.words.title(job.key), ids & job.resolution.selected
             names = listed(sorted(map(self.graph.name, taken)))
@@ -48,6 +48,8 @@ class BuiltRule(GuardRule):
                 notes.append(sentence(f"{title} may build {names}, but only on a merge"))
             elif not job.is_scheduled and job.resolution.sure & ids:
                 notes.append(sentence(f"{title} builds {names}, but has no schedule"))
+                fix = f"If it is enough to start {title} by hand, accept this. If not, give it a "
+                fix += f"schedule ({self.words.place(job.at)})."
         nodes = self._not_taken(ids, verbose, builders.together)
         yield Finding(self.name, summary, None, nodes, tuple(notes), risk=risk, fix=fix)
 

@@ -48,21 +48,27 @@ class SyntaxRule(GuardRule):
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
         yield from dict.fromkeys(self._faults[gap] for gap in gaps)
 
-    def faults(self, gaps: Gaps, blame: Blame, verbose: bool) -> Iterator[Fault]:
+    def faults(
+        self, gaps: Gaps, drifts: list[Fault], blame: Blame, verbose: bool
+    ) -> Iterator[Fault]:
         for finding in self.findings(gaps, verbose):
-            keys = [gap.subject for gap in gaps if self._faults[gap] == finding and gap.subject]
-            causes = blame.of_subjects(keys)
-            if finding.rule == "dead-term":
-                edits = blame.of_dead_term(finding.about) or self._loss(finding)
-                finding, causes = self._of_dead_term(finding, keys, edits), [*edits, *causes]
-            yield caused(self.item, finding, causes, [finding.about or finding.summary, *keys])
+            own = [gap for gap in gaps if self._faults[gap] == finding]
+            if finding.rule != "dead-term":
+                yield from super().faults(own, drifts, blame, verbose)
+                continue
+            keys = [gap.subject for gap in own if gap.subject]
+            edits = blame.of_dead_term(finding.about) or self._loss(finding)
+            told = self._of_dead_term(finding, keys, edits)
+            yield caused(self.item, told, [*edits, *blame.of_subjects(keys)], [told.about, *keys])
 
     def _of_dead_term(self, finding: Finding, keys: list[str], edits: list[Cause]) -> Finding:
         place = self.words.place(finding.at or self.today.keys.at)
         summary = f"the term {finding.about} matches nothing, in {self.words.title(*keys) or place}"
-        fix = " ".join([f"Correct or remove `{finding.about}` in {place}.", *finding.notes])
-        if edits and edits[0].undo:
-            fix += f" Or {edits[0].undo[0].lower()}{edits[0].undo[1:]}"
+        fix = f"Correct `{finding.about}` in {place}, or remove it if it is no longer needed."
+        if edits and edits[0].heir:
+            fix = f"If that is a rename, write `{edits[0].heir}` for `{finding.about}` in {place}."
+            fix += " If not, remove the term."
+        fix = " ".join([fix, *finding.notes])
         return replace(finding, summary=summary, notes=(), fix=fix)
 
     def _loss(self, finding: Finding) -> list[Cause]:
@@ -72,8 +78,11 @@ class SyntaxRule(GuardRule):
             return [Cause(at, f"The last model with `{term}` has lost that tag, or is gone.")]
         if any(id.endswith(f".{term}") for id in recording.known - self.graph.every_id):
             new = self.graph.of_kinds(["model"]) - self.pasts[-1].known
-            heirs = f" It adds {self.words.named(new)}, in case that is a rename." if new else ""
-            return [Cause(at, f"This change deletes `{term}`.{heirs}")]
+            text, heir = f"`{term}` no longer exists.", ""
+            if len(new) == 1:
+                heir = self.graph.name(*new)
+                text += f" The new model `{heir}` may have taken its place."
+            return [Cause(at, text, heir=heir)]
         return []
 
 
