@@ -34,11 +34,7 @@ _KEYS = """
     cancelTimeoutInMinutes retryCountOnTaskFailure strategy container services workspace uses
     environment templateContext script bash task inputs env workingDirectory failOnStderr target
 """.split()
-_FOLDERS = [
-    "Build.SourcesDirectory",
-    "Build.Repository.LocalPath",
-    "System.DefaultWorkingDirectory",
-]
+_FOLDERS = "Build.SourcesDirectory Build.Repository.LocalPath System.DefaultWorkingDirectory"
 _BLOCK = re.compile(r"\$\{\{ *(if|elseif|else|each|insert)\b *(.*?) *\}\}")
 _SET_BY_SCRIPT = re.compile(r"task\.setvariable +variable=([\w.]+)")
 
@@ -123,7 +119,7 @@ class AzureTemplate(Template):
             return "$(pwd)"
         if name == "Build.Reason" and self.reading.schedule:
             return "ResourceTrigger" if self.reading.schedule.started_by else "Schedule"
-        if name in _FOLDERS and self.reading.root:
+        if name in _FOLDERS.split() and self.reading.root:
             return str(self.reading.root)
         if _exported(name) in self.known and self.reading.given(name) is None:
             return self.known[_exported(name)]
@@ -188,7 +184,7 @@ class AzureRun:
         if checkouts and {"self", "none"}.isdisjoint(checkout.text for checkout in checkouts):
             self.record.checkouts[Path()] = OtherCode(checkouts[0].at)
         for index, entry in enumerate(found):
-            gate_of = partial(self._gate_for, entry, kind, found, context)
+            gate_of = partial(self._gate_for, entry, found, context)
             inner = gates.in_graph(f"{kind} {found[0].value.id}", str(index), waits_for, gate_of)
             with self.reading.deeper(entry.value.at):
                 self._read(entry, inner)
@@ -197,23 +193,17 @@ class AzureRun:
                 context = _set_by(entry.value, names, context)
 
     def _gate_for(
-        self,
-        entry: AzureEntry,
-        kind: str,
-        found: list[AzureEntry],
-        context: JobContext,
-        number: str,
+        self, entry: AzureEntry, found: list[AzureEntry], context: JobContext, number: str
     ) -> JobContext:
-        """How one of `found` stands in the way of `entry`."""
+        """How one of `found` stands in the way of `entry`. A skipped step skips no other."""
         other = found[int(number)]
-        if other is not entry and re.search(
-            "Manual(Validation|Intervention)@", other.value.all_text
-        ):
+        if other is entry:
+            return self._gate(entry, context)
+        if re.search("Manual(Validation|Intervention)@", other.value.all_text):
             context = gates.doubt(other.value, context, "it is approved")
         needs_success = "succeeded" in (entry.value["condition"].text or "succeeded")
-        if other is entry or (kind != "steps" and needs_success):
-            return self._gate(other, context)
-        return context
+        is_step = not other.value.first_of("stage", "job", "deployment")
+        return self._gate(other, context) if needs_success and not is_step else context
 
     def _gate(self, entry: AzureEntry, outside: JobContext) -> JobContext:
         value, context = entry.value, gates.behind_gate(entry.gate, outside)
@@ -308,9 +298,8 @@ def _items(written: JobYaml) -> list[JobYaml]:
     """A list's items. A mapping's are its pairs, each by itself, as any may be a block."""
     if not written.is_mapping or (written["name"] and written["value"]):
         return written.listed
-    return [
-        JobYaml(value.file, value.node, parts={key: value}) for key, value in written.by_key.items()
-    ]
+    pairs = written.by_key.items()
+    return [JobYaml(value.file, value.node, parts={key: value}) for key, value in pairs]
 
 
 def _names(value: JobYaml) -> list[str]:

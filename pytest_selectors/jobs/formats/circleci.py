@@ -73,7 +73,9 @@ class CircleConfig(YamlFormat):
         found = []
         for name in self.names():
             uses = [use for use in self._uses() if use.job == name]
-            schedules = [one for use in uses for one in self._schedules(use.workflow)]
+            schedules = []
+            for use in uses:
+                schedules += self._schedules(use.workflow)
             line = self.document["jobs"][name].key_line or uses[0].settings.at.line
             events = frozenset(filter(None, map(_event, uses)))
             found.append(Declared(name, line, tuple(dict.fromkeys(schedules)), events))
@@ -217,6 +219,7 @@ class CircleJob:
         for index, step in enumerate(steps):
             context = replace(context, position=outside.position).in_turn(steps[0].id, index)
             name, settings = _split(step)
+            command = self.config["commands"][name]
             if name in ("run", "deploy"):
                 context = self._run(settings, template, context)
             elif name in ("when", "unless"):
@@ -225,7 +228,7 @@ class CircleJob:
                 if branch.off == context.off:
                     conditions = context.conditions | (end.conditions - branch.conditions)
                     context = replace(scripts.join(context, end), conditions=conditions)
-            elif command := self.config["commands"][name]:
+            elif command:
                 self.record.include(settings, context, "parameters")
                 self.record.include(command, context)
                 inner = template.for_call(command, settings, "parameters.")
@@ -265,7 +268,9 @@ def _gate(
         for statement in workflow[key].listed:
             outside = template.behind(key, statement, outside)
     uses = {other.name: other.settings for other in [*every, use] if other.workflow is workflow}
-    waits_for = {name: [_split(one)[0] for one in uses[name]["requires"].listed] for name in uses}
+    waits_for = {}
+    for name, settings in uses.items():
+        waits_for[name] = [_split(entry)[0] for entry in settings["requires"].listed]
 
     def gate_of(name: str) -> JobContext:
         context = gates.doubt(uses[name]["filters"], outside, "its filters let it run")

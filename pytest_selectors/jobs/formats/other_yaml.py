@@ -96,7 +96,9 @@ class OtherYaml(YamlFormat):
 
     def follow(self, record: JobRecord, context: JobContext, name: str | None) -> None:
         walker = _DoubtingWalker(record, Template(record.reading), self.documents)
-        routes = [route for one in self.documents for route in _outermost((("", one),), name)]
+        routes: list[Route] = []
+        for document in self.documents:
+            routes += _outermost((("", document),), name)
         for index, route in enumerate(routes):
             inner = doubted = context.placed(f"{self.file} {name}", str(index), after=None)
             for key, value in route:
@@ -118,7 +120,10 @@ class OtherYaml(YamlFormat):
     @cached_property
     def _routes(self) -> list[Route]:
         """The routes to each value that holds commands, or shows a call."""
-        return [route for one in self.documents for route in _command_routes((("", one),))]
+        found: list[Route] = []
+        for document in self.documents:
+            found += _command_routes((("", document),))
+        return found
 
 
 class _DoubtingWalker(StepWalker):
@@ -129,10 +134,11 @@ class _DoubtingWalker(StepWalker):
         after = super().commands(mapping, context)
         has_call = any(call.has_sign for call in self.record.calls[count:])
         for name, service in self.documents[0]["services"].by_key.items():
-            for setting in _compose_overrides(service, name) if service is mapping else []:
-                if has_call or mentions_call(
-                    f"{service['entrypoint'].all_text} {setting.all_text}"
-                ):
+            if service is not mapping:
+                continue
+            for setting in _compose_overrides(service, name):
+                line = f"{service['entrypoint'].all_text} {setting.all_text}"
+                if has_call or mentions_call(line):
                     file = shown(setting.file, root_of(service.file))
                     cause = f"{file} may change what the service {name} runs"
                     self.record.unread(service.at, cause, context.decided_by(setting.at))
@@ -140,8 +146,9 @@ class _DoubtingWalker(StepWalker):
 
     def gate(self, mapping: JobYaml, key: str, context: JobContext) -> JobContext:
         if context.reading.schedule and any(map(_SCHEDULE_KEY.fullmatch, mapping.by_key)):
-            routes = [((key, mapping),), *_command_routes(((key, mapping),))]
-            own = [schedule for route in routes for schedule in _schedules(route)]
+            own = _schedules(((key, mapping),))
+            for route in _command_routes(((key, mapping),)):
+                own += _schedules(route)
             context = context.switched_off_if(not is_started_by(context.reading, own))
         context = super().gate(mapping, key, context)
         commands = " ".join(mapping[name].all_text for name in steps.SCRIPT_KEYS)
@@ -270,10 +277,10 @@ def _schedules_in(entry: JobYaml, settings: dict[str, JobYaml], starts_off: bool
     for key, value in settings.items():
         if _ZONE_KEY.fullmatch(key):
             zone = value.text
-        elif (ON_KEY.fullmatch(key) and value.is_false) or (
-            OFF_KEY.fullmatch(key) and value.is_true
-        ):
-            is_on = False
+        elif ON_KEY.fullmatch(key):
+            is_on = is_on and not value.is_false
+        elif OFF_KEY.fullmatch(key):
+            is_on = is_on and not value.is_true
     seconds = cron.seconds_in(line)
     found = [cron.from_interval(seconds, line)] if seconds else of_cron(entry.file, line, zone)
     if len(line.split()) > 5:  # tools differ on where the seconds stand

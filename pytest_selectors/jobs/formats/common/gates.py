@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Mapping
 from fnmatch import fnmatchcase
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -13,6 +14,7 @@ from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common.values import JobYaml
 from pytest_selectors.jobs.order import Step
 
+T = TypeVar("T")
 _MAX_NAMES_SHOWN = 3
 
 
@@ -71,10 +73,11 @@ def one_of(conditions: list[Condition], context: JobContext) -> list[JobContext]
     return [*cases, context][: len(conditions)]
 
 
-def one_named(cases: list[str], context: JobContext) -> list[JobContext]:
-    """The same for cases that their words tell apart, in the whole of the file that is read."""
+def one_named(cases: list[T], words: str, context: JobContext) -> list[tuple[T, JobContext]]:
+    """The same for cases that their text tells apart, in the whole of the file that is read."""
     file = context.reading.file
-    return one_of([Condition(words, f"{file}: {words}") for words in cases], context)
+    conditions = [Condition(f"{words} {case}", f"{file}: {words} {case}") for case in cases]
+    return list(zip(cases, one_of(conditions, context), strict=True))
 
 
 def behind_gate(gate: JobContext, context: JobContext) -> JobContext:

@@ -30,7 +30,8 @@ def of_cron(
     has_two_meanings = re.fullmatch(r"\S+ \S+ \*/\d+ \S+ \S+", schedule.text)
     if not (schedule.times or has_two_meanings or placeholders(line)):
         return doubted([schedule], "its schedule, which is not understood, fires")
-    if parked := _PARKED.search(Path(shown(file, root_of(file))).as_posix()):
+    parked = _PARKED.search(Path(shown(file, root_of(file))).as_posix())
+    if parked:
         return doubted([schedule], f"its file is in use, though its path says {parked[1]}")
     return [schedule]
 

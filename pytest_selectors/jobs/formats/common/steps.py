@@ -86,9 +86,8 @@ class StepWalker:
         context = self.gate(mapping, key, context)
         if holds_commands(mapping):
             context = context.decided_by(mapping.at)
-        for name in VARIABLE_FILE_KEYS:
-            for entry in mapping[name].listed:
-                context = self._load(entry, context)
+        for entry in mapping.listed_under(*VARIABLE_FILE_KEYS):
+            context = self._load(entry, context)
         for name in VARIABLE_KEYS:
             context = self.variables(mapping[name], context)
         context = self.variables(mapping["options"]["env"], context)
@@ -117,13 +116,12 @@ class StepWalker:
         reading = context.reading
         for entry in written.listed:
             name = entry.first_of("name", "key").text
+            values: dict[str, str] = {}
             if entry["variables"]:
                 context = self.variables(entry["variables"], context)
-                continue
-            if entry["fromGroup"]:
+            elif entry["fromGroup"]:
                 context = scripts.load_env(context, entry["fromGroup"].text)
-                continue
-            if entry.is_scalar and written.is_list:
+            elif entry.is_scalar and written.is_list:
                 name, is_assigned, value = self.template.render(entry).partition("=")
                 values = {name: value if is_assigned else reading.value_or_placeholder(name)}
             elif name and written.is_list:
@@ -139,7 +137,7 @@ class StepWalker:
         if _is_one_program(mapping):
             self._program(mapping, context)
             return context
-        return self._run([line for key in SCRIPT_KEYS for line in mapping[key].listed], context)
+        return self._run(mapping.listed_under(*SCRIPT_KEYS), context)
 
     def _run(self, lines: list[JobYaml], context: JobContext) -> JobContext:
         runnable = []
@@ -213,11 +211,10 @@ def _is_one_program(mapping: JobYaml) -> bool:
 
 
 def _placed(items: JobYaml, key: str, index: int, context: JobContext) -> JobContext:
-    keys = {name for item in items.listed for name in item.by_key}
-    if keys.isdisjoint(["waitFor", "depends_on", "dependencies"]):
+    if not any(item.first_of("waitFor", "depends_on", "dependencies") for item in items.listed):
         if key in ("containers", "parallel") or context.steps[-1:] == ("parallel",):
             return context.placed(items.id, str(index))
-        if key in ("steps", "initContainers") or "step" in keys:
+        if key in ("steps", "initContainers") or any(item["step"] for item in items.listed):
             return context.in_turn(items.id, index)
     return context.placed(items.id, str(index), after=None)
 

@@ -61,6 +61,13 @@ class JobYaml(Yaml, frozen=True, eq=False, dict=True):
     def first_of(self, *keys: str) -> JobYaml:
         return next(filter(None, map(self.__getitem__, keys)), ABSENT)
 
+    def listed_under(self, *keys: str) -> list[JobYaml]:
+        """The items under each of these keys in turn."""
+        found: list[JobYaml] = []
+        for key in keys:
+            found += self[key].listed
+        return found
+
     def descendants(self, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], JobYaml]]:
         """This value and all those inside it, each with the keys that lead to it."""
         yield path, self

@@ -57,8 +57,7 @@ class Bundle(YamlFormat):
         context = context.switched_off_if(self.file not in self._files)
         for job in [name] if name else self.names():
             chosen = self._chosen(record.reading, job)
-            cases = gates.one_named([f"bundle.target is {one.target}" for one in chosen], context)
-            for deployment, case in zip(chosen, cases, strict=True):
+            for deployment, case in gates.one_named(chosen, "bundle.target is", context):
                 read_job(record, deployment, job, case.named("" if name else job))
 
     def _chosen(self, reading: Reading, job: str) -> list[DeployedBundle]:

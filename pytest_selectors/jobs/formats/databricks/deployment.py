@@ -39,6 +39,9 @@ class DeployedBundle(Template):
         self.overrides = bundle["targets"][target]
         self.settings = merged(bundle, self.overrides, LISTS) if self.overrides.by_key else bundle
 
+    def __str__(self) -> str:
+        return self.target
+
     def evaluate(self, expression: str) -> Any:
         (context, *path), value = expression.split("."), ABSENT
         if expression in ("bundle.target", "bundle.environment") and self.target:
@@ -68,10 +71,9 @@ class DeployedBundle(Template):
     def schedules(self, name: str) -> list[Schedule]:
         job, render = self.job(name), self.render
         line = render(job["schedule"]["quartz_cron_expression"])
-        found = of_cron(
-            job.file, line, render(job["schedule"]["timezone_id"]), cron.CronStyle.QUARTZ
-        )
-        if periodic := job["trigger"]["periodic"]:
+        zone, periodic = render(job["schedule"]["timezone_id"]), job["trigger"]["periodic"]
+        found = of_cron(job.file, line, zone, cron.CronStyle.QUARTZ)
+        if periodic:
             count, unit = render(periodic["interval"]), render(periodic["unit"]).lower()
             seconds = cron.seconds_in(count + unit[:1]) or 0
             found = [cron.from_interval(seconds, f"every {count} {unit}")]

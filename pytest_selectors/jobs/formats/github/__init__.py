@@ -72,9 +72,10 @@ class Workflow(YamlFormat):
             runs = [run for run in runs if not run.gate(name).off] or runs
         if reading.events:
             runs = [run for run in runs if run.template.start.events] or runs
-        ways = [f"the workflow starts on {run.template.start}" for run in runs]
-        for run, case in zip(runs, one_named(ways, runs[0].context), strict=True):
-            WorkflowRun(record, run.workflow, run.template, case).read(name)
+        ways = [run.template.start for run in runs]
+        for start, case in one_named(ways, "the workflow starts on", context):
+            start = replace(start, conditions=case.conditions)
+            WorkflowRun.on(start, self.document, record).read(name)
         read_dispatched(record)
         if len(runs) > 1:
             record.calls = [_without_start(call, reading) for call in record.calls]

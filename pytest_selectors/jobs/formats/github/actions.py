@@ -107,7 +107,7 @@ def read_action(
     elif action.startswith("docker://"):
         words = list(map(template.render, given["entrypoint"].listed))
         words += containers.split(template.render(given["args"]))
-        parts = given["entrypoint"].listed + given["args"].listed
+        parts = given.listed_under("entrypoint", "args")
         containers.run(record, step["uses"], words, parts, _inside(template, context))
     elif names_tool(action) and not _RUNS_NO_NODES.search(action):
         read_remote(record, step, "action", template, _inside(template, context))

@@ -33,10 +33,9 @@ _API_DISPATCH = re.compile(r"/dispatches\b|create\w*Dispatch")
 _DISPATCHING_ACTION = re.compile(r"[\w-]+/.*(dispatch|trigger-workflow).*")
 _SCRIPT = re.compile(r"(?<![\w./-])(?:[\w./-]+\.(?:sh|bash|py|js)|\./[\w./-]+|make)(?![\w.])")
 _FOLDER = re.compile(r"(?:\bworking-directory:?|\bcd|-C) +[\"']?([\w./-]+)")
-# The event that an action sends, and its input for the target.
 _ACTIONS = {
-    "benc-uk/workflow-dispatch": (WORKFLOW_DISPATCH, "workflow"),
-    "peter-evans/repository-dispatch": (REPOSITORY_DISPATCH, "event-type"),
+    "benc-uk/workflow-dispatch": WORKFLOW_DISPATCH,
+    "peter-evans/repository-dispatch": REPOSITORY_DISPATCH,
 }
 
 
@@ -110,12 +109,10 @@ def _requests(
 ) -> list[DispatchRequest]:
     given, action = step["with"], actions.name_of(step)
     if action in _ACTIONS:
-        event, target = _ACTIONS[action]
+        event, name = _ACTIONS[action], template.render(given.first_of("workflow", "event-type"))
         values = _json(template.render(given.first_of("inputs", "client-payload")))
         repository, ref = given.first_of("repo", "repository").text, template.render(given["ref"])
-        return [
-            DispatchRequest(event, template.render(given[target]), values, True, repository, ref)
-        ]
+        return [DispatchRequest(event, name, values, True, repository, ref)]
     scripts = _named_files(step["run"].text, template.root, context.folder)
     written = f"{step['run'].text}\n{scripts}\n{given.all_text}"
     found: list[DispatchRequest] = []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -40,9 +41,8 @@ def read_dispatched(record: JobRecord) -> None:
     """Reads the workflows that the steps in a record start, and those that their steps do."""
     for one in record.dispatches:  # which grows
         template = WorkflowTemplate(record.reading, one.start)
-        context = structs.replace(one.context.elsewhere(), folder=template.root)
         record.mention(one.workflow.file)
-        WorkflowRun(record, one.workflow, template, context).read(None)
+        WorkflowRun(record, one.workflow, template, one.context.elsewhere()).read(None)
 
 
 class WorkflowRun:
@@ -55,32 +55,34 @@ class WorkflowRun:
         self.reading = record.reading
         self.workflow = workflow
         self.template = template
-        self.context = context
+        self.context = structs.replace(context, folder=template.root)
         self.jobs = workflow["jobs"].by_key
         self.needs = {key: job["needs"].texts for key, job in self.jobs.items()}
         self._gates: dict[str, JobContext] = {}
+        self._successes: dict[str, JobContext] = {}
         self._outputs: dict[str, dict[str, str]] = {}
 
     @classmethod
     def on(cls, start: Start, workflow: JobYaml, record: JobRecord) -> WorkflowRun:
-        context = JobContext(record.reading, start.conditions, folder=record.reading.root)
+        context = JobContext(record.reading, start.conditions)
         return cls(record, workflow, WorkflowTemplate(record.reading, start), context)
 
     def read(self, name: str | None) -> None:
         self.record.include_others(self.workflow, self.context, "jobs", "run-name")
         for key in self.jobs:
             if name in (None, key):
-                self._job(self.record, key, is_named=name is not None)
+                self._job(key, is_named=name is not None)
 
-    def environments(self, name: str) -> list[str]:
-        """Those of a job, of the jobs that it needs, and of the workflows that these call."""
+    def environments(self, *names: str) -> list[str]:
+        """Those of some jobs, of the jobs that they need, and of the workflows that these call."""
         template, found = replace(self.template, matrix=placeholder("matrix")), []
-        for key in [name, *gates.ancestors(name, self.needs)]:
+        for key in gates.ancestors("", self.needs | {"": list(names)}):
             job = self.workflow["jobs"][key]
             found.append(template.fill(_environment(job), job.at))
             with suppress(SelectorsError), self.reading.deeper(job.at):  # the job reports it
-                if called := self._called(self.record, job, template, self.context):
-                    found += [one for other in called.jobs for one in called.environments(other)]
+                called = self._called(job, template, self.context)
+                if called:
+                    found += called.environments(*called.jobs)
         return found
 
     def surely_succeeds(self) -> bool:
@@ -88,8 +90,8 @@ class WorkflowRun:
         if any(_waits_for_approval(key, job) for key, job in self.jobs.items()):
             return False
         with suppress(SelectorsError):  # which its own jobs report
-            verdicts = [gates.passes(self.gate(key), self.context) for key in self.jobs]
-            return not verdicts or any(verdicts)
+            verdicts = (gates.passes(self.gate(key), self.context) for key in self.jobs)
+            return not self.jobs or any(verdicts)
         return False
 
     def gate(self, key: str) -> JobContext:
@@ -99,9 +101,7 @@ class WorkflowRun:
             return self.context.switched_off()
         if key not in self._gates:
             with self.reading.deeper(job.at):
-                context = self._after_needed(key)
-                if _tests_status(job):
-                    context = self.context
+                context = self.context if _tests_status(job) else self._after_needed(key)
                 context = self._template_of(key).under_if(job["if"], context)
             if _waits_for_approval(key, job):
                 context = gates.doubt(job["environment"], context, f"the job {key} is approved")
@@ -109,14 +109,20 @@ class WorkflowRun:
             self._gates[key] = gates.doubting_keys(job, _JOB_KEYS, context)
         return self._gates[key]
 
+    def _success_of(self, key: str) -> JobContext:
+        """A job's gate, and what may keep the workflow that it calls from succeeding."""
+        if key not in self._successes:
+            job, gate = self.workflow["jobs"][key], self.gate(key)
+            called = self._called(job, self.template, self.context)
+            if called and gate.off == self.context.off and not called.surely_succeeds():
+                gate = gates.doubt(job, gate, f"the job {key} runs")
+            self._successes[key] = gate
+        return self._successes[key]
+
     def _after_needed(self, key: str) -> JobContext:
         context = self.context
         for earlier in gates.ancestors(key, self.needs):
-            context = gates.behind_gate(self.gate(earlier), context)
-            job = self.workflow["jobs"][earlier]
-            called = self._called(self.record, job, self.template, self.context)
-            if called and not called.surely_succeeds():
-                context = gates.doubt(job, context, f"the job {earlier} runs")
+            context = gates.behind_gate(self._success_of(earlier), context)
         return context
 
     def _template_of(self, key: str) -> WorkflowTemplate:
@@ -131,7 +137,7 @@ class WorkflowRun:
         if not path or path[0] not in self.jobs:
             return ...
         key, job = path[0], self.jobs[path[0]]
-        has_run = all_ran or gates.passes(self.gate(key), self.context)
+        has_run = all_ran or gates.passes(self._success_of(key), self.context)
         if path[1:] == ["result"]:
             return ... if has_run is None else _RESULTS[has_run]
         self.reading.made_by(".".join(["needs", *path]), job.at)
@@ -139,34 +145,34 @@ class WorkflowRun:
             return ...
         if key not in self._outputs:
             self._outputs[key] = {}
-            self._outputs[key] = self._job(JobRecord(self.reading), key, is_named=True)
+            apart = copy(self)
+            apart.record = JobRecord(self.reading)
+            self._outputs[key] = apart._job(key, is_named=True)
         value = self._outputs[key].get(path[2])
         return ... if value is None or is_open(value) else value
 
-    def _job(self, record: JobRecord, key: str, is_named: bool) -> dict[str, str]:
+    def _job(self, key: str, is_named: bool) -> dict[str, str]:
         """Reads a job, and returns its outputs."""
         job, template = self.jobs[key], replace(self._template_of(key), status="success")
         context = gates.own_gate(self.context, self.gate(key), is_named)
         context = context.placed(self.workflow.file, key, gates.ancestors(key, self.needs))
         context = context.named("" if is_named else key)
-        record.include(job, context.decided_by(job.at))
-        context = context.decided_by(
-            *[one.at for one in job["strategy"].listed + job["with"].listed]
-        )
+        self.record.include(job, context.decided_by(job.at))
+        context = context.decided_by(*[one.at for one in job.listed_under("strategy", "with")])
         rows = _matrix(template, job)
         after = None if job["strategy"]["max-parallel"].text == "1" else ()
         outputs: dict[str, str] = {}
         for index, row in enumerate(rows):
             leg = context.placed(f"matrix of {key}", str(index), after)
-            with self.reading.deeper(job.at), record.on_another_machine():
+            with self.reading.deeper(job.at), self.record.on_another_machine():
                 if job["uses"]:
-                    self._call(record, job, replace(template, matrix=row), leg)
+                    self._call(job, replace(template, matrix=row), leg)
                 else:
-                    outputs = self._steps(record, job, replace(template, matrix=row), leg)
+                    outputs = self._steps(job, replace(template, matrix=row), leg)
         return outputs if len(rows) == 1 and context.off == self.context.off else {}
 
     def _steps(
-        self, record: JobRecord, job: JobYaml, template: WorkflowTemplate, context: JobContext
+        self, job: JobYaml, template: WorkflowTemplate, context: JobContext
     ) -> dict[str, str]:
         for env in filter(None, [self.workflow["env"], job["container"]["env"], job["env"]]):
             template, context = template.with_env(env, context.decided_by(env.at))
@@ -175,7 +181,7 @@ class WorkflowRun:
         set_by_steps = tuple(_WRITES_VARIABLE.findall(job.all_text))
         template = replace(template, set_by_steps=set_by_steps, step_outputs={})
         defaults = merged(self.workflow["defaults"], job["defaults"])["run"]
-        steps = JobSteps(record, template, defaults)
+        steps = JobSteps(self.record, template, defaults)
         runner = template.fill(job["runs-on"].all_text, job.at).lower()
         if "windows" in runner:
             steps.default_shell = "pwsh"
@@ -185,20 +191,20 @@ class WorkflowRun:
         steps.read(job["steps"], structs.replace(context, knows_host=knows_host))
         return template.variables(job["outputs"])
 
-    def _call(
-        self, record: JobRecord, job: JobYaml, template: WorkflowTemplate, context: JobContext
-    ) -> None:
-        called = self._called(record, job, template, context)
+    def _call(self, job: JobYaml, template: WorkflowTemplate, context: JobContext) -> None:
+        called = self._called(job, template, context)
         if called is None:
-            read_remote(record, job, "workflow", template, context.elsewhere().decided_by(job.at))
+            read_remote(
+                self.record, job, "workflow", template, context.elsewhere().decided_by(job.at)
+            )
             return
-        record.understand(job["uses"])
-        record.include(job["with"], context, "inputs")
-        record.mention(called.workflow.file)
+        self.record.understand(job["uses"])
+        self.record.include(job["with"], context, "inputs")
+        self.record.mention(called.workflow.file)
         called.read(None)
 
     def _called(
-        self, record: JobRecord, job: JobYaml, template: WorkflowTemplate, context: JobContext
+        self, job: JobYaml, template: WorkflowTemplate, context: JobContext
     ) -> WorkflowRun | None:
         """The run of the repository's workflow that a job uses."""
         path = local_path(job["uses"].text, template.root)
@@ -211,9 +217,7 @@ class WorkflowRun:
         context = if_accepted(called, declared, job["with"].by_key, context)
         inner = context.elsewhere().switched_off_if("workflow_call" not in event_names(called))
         its_template = WorkflowTemplate(self.reading, template.start, passed)
-        return WorkflowRun(
-            record, called, its_template, structs.replace(inner, folder=template.root)
-        )
+        return WorkflowRun(self.record, called, its_template, inner)
 
 
 def _environment(job: JobYaml) -> str:

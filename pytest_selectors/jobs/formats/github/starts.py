@@ -38,7 +38,7 @@ class Start(Struct, frozen=True):
     payload: Any = None  # of a repository_dispatch that is followed
     after: str | None = None  # the event of the scheduled run that a workflow_run follows
     events: frozenset[Event] = frozenset()
-    conditions: Conditions = frozenset()  # under which a scheduled workflow dispatches it
+    conditions: Conditions = frozenset()  # under which it is the way
 
     def __str__(self) -> str:
         return " ".join(filter(None, [self.event or "workflow_call", self.cron, self.branch]))

@@ -176,6 +176,6 @@ class JobSteps:
 def _may_stop_run(step: JobYaml, is_sure: bool) -> bool:
     """A step that fails only under a condition checks something, and is taken to pass."""
     always_fails = is_sure and _ONLY_FAILS.fullmatch(step["run"].text.strip())
-    return bool(
-        (always_fails and not step["continue-on-error"]) or _HOLDS_RUN.search(step.all_text)
-    )
+    if always_fails and not step["continue-on-error"]:
+        return True
+    return bool(_HOLDS_RUN.search(step.all_text))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import re
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from pytest_selectors.errors import Location, SelectorsError
@@ -79,9 +80,7 @@ class PipelineFiles:
         return any(body.file == str(file) for body in self.bodies)
 
     def job_names(self) -> list[str]:
-        return [
-            key for key, job in self.top.by_key.items() if key not in _RESERVED and job.is_mapping
-        ]
+        return [key for key in self.top.by_key if key not in _RESERVED and self.top[key].is_mapping]
 
     def visible_jobs(self) -> list[str]:
         return [name for name in self.job_names() if not name.startswith(".")]
@@ -130,7 +129,7 @@ class PipelineFiles:
                 items = [self.job(items[0].text, value.at).under(value.texts[1:])]
                 if not items[0]:
                     raise SelectorsError("this !reference leads nowhere", value.at)
-            return [inner for item in items for inner in self.flat(item)]
+            return list(chain.from_iterable(map(self.flat, items)))
 
     def _local_files(self, written: str) -> list[Path]:
         """In a pattern, `*` stays in its folder, and `**` does not."""

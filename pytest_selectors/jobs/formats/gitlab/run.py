@@ -28,9 +28,7 @@ _JOB_KEYS = """
 """.split()
 _STARTS_PIPELINE = re.compile(r"/trigger/pipeline|\bglab ci run")
 _REFERENCE = re.compile(r"\$(?:\$|(\w+)|\{(\w+)\})")
-Written = dict[
-    str, JobYaml
-]  # each variable's definition, which is absent where only a run can tell
+Written = dict[str, JobYaml]  # each variable's definition. Absent where only a run can tell
 
 
 class PipelineRun:
@@ -86,11 +84,9 @@ class PipelineRun:
         context = gates.doubt(self.files.doubts.get(job.file, ABSENT), context)
         if is_taken_to_run:
             context = replace(context, conditions=outside.conditions)
-        is_started = not self.reading.schedule and rules.source != "parent_pipeline"
+        is_started = is_taken_to_run or not (self.reading.schedule or rules.source)
         own = rules.outcomes(self.files.flat(job["rules"]), job)
-        for first, outer in _letting_in(
-            self.graph.workflow, context, is_started or is_taken_to_run
-        ):
+        for first, outer in _letting_in(self.graph.workflow, context, is_started):
             for second, inner in _letting_in(own, outer, is_taken_to_run):
                 if second.when == "on_failure" and not is_taken_to_run:
                     inner = inner.when(FAILED)

@@ -49,9 +49,10 @@ class FlowRun:
         flow, template = self.flow, FlowTemplate(context.reading, self.flow, passed)
         context = gates.switch(flow["disabled"], context)
         context = gates.doubting_keys(flow, _FLOW_KEYS + NESTS, context)
-        for one in flow["inputs"].listed if context.reading.schedule else []:
+        for one in flow["inputs"].listed:
             name = one.first_of("id", "name").text
-            if not (name in passed or one["defaults"] or one["required"].is_false):
+            has_value = name in passed or one["defaults"] or one["required"].is_false
+            if context.reading.schedule and not has_value:
                 context = gates.doubt(one, context, f"it starts without its required input {name}")
         if self.only is None:
             left_out = ("triggers", "pluginDefaults", "taskDefaults", *NESTS)
@@ -82,7 +83,7 @@ class FlowRun:
     def _task(self, task: JobYaml, template: FlowTemplate, before: JobContext) -> JobContext:
         name, kind = task["id"].text, _kind(task)
         context = gates.switch(task["disabled"], before.named(name))
-        if gate := task.first_of("runIf", "when"):
+        for gate in task.listed_under("runIf", "when"):
             context = gates.decided(gate, template.holds(gate), context)
         if name == self.only:
             context = replace(context, conditions=frozenset())
@@ -149,10 +150,8 @@ def _kind(task: JobYaml) -> str:
 
 
 def _waits_for_person(task: JobYaml) -> bool:
-    return not task.first_of("delay", "pauseDuration") or task["behavior"].text in (
-        "CANCEL",
-        "FAIL",
-    )
+    ends_itself = task.first_of("delay", "pauseDuration")
+    return not ends_itself or task["behavior"].text in ("CANCEL", "FAIL")
 
 
 def _branches(task: JobYaml, template: FlowTemplate, context: JobContext) -> list[Branch]:

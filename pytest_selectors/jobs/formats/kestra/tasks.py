@@ -29,6 +29,7 @@ _KEYS = """
     targetNameOverride accountId token jobId baseUrl wait cause pollFrequency maxDuration
 """.split()
 _TYPED = re.compile(r".*\.dbt\.cli\.(Build|Run|Test|Seed|Snapshot|Compile|List|Freshness)")
+_NOT_PLAIN = "a command must be text, with no {% … %} tag and no variable that needs render()"
 _PROJECT_FILE = re.compile(
     r"(.*/)?(dbt_project\.yml|selectors\.yml|workflow_settings\.yaml|dataform\.json"
     r"|(models|seeds|snapshots|macros|definitions)/.*)"
@@ -50,9 +51,8 @@ class TaskReader:
     def with_files(self, context: JobContext) -> JobContext:
         """The context with the files and the profile that the task puts in its folder."""
         if self.task["inputFiles"].is_scalar and self.is_tool:
-            context = replace(
-                context, profiles=context.reading.value_or_placeholder("profiles.yml")
-            )
+            unknown = context.reading.value_or_placeholder("profiles.yml")
+            context = replace(context, profiles=unknown)
         for name, content in self.task["inputFiles"].by_key.items():
             context = self._with_file(name, content, context)
         if self.task["profiles"] and self.is_tool:
@@ -64,7 +64,8 @@ class TaskReader:
         if task["env"].is_scalar:
             context = scripts.load_env(context, f"{task['id'].text}.env")
         context = context.with_env(self.template.variables(task["env"]))
-        if typed := _TYPED.fullmatch(kind):
+        typed = _TYPED.fullmatch(kind)
+        if typed:
             self._typed(typed[1].lower().replace("freshness", "source freshness"), context)
         elif ".dbt.cloud." in kind and task["stepsOverride"]:
             target = self.template.render(task["targetNameOverride"])
@@ -72,7 +73,7 @@ class TaskReader:
         elif kind.endswith(".PodCreate"):
             StepWalker(self.record, self.template).walk(task["spec"] or task, "", context)
         elif kind.endswith(".Run") and ".docker." in kind:
-            parts = task["entryPoint"].listed + task["commands"].listed
+            parts = task.listed_under("entryPoint", "commands")
             words = list(map(self.template.script, parts))
             containers.run(self.record, task["containerImage"] or task, words, parts, context)
         elif ".shell." in kind:
@@ -124,9 +125,11 @@ class TaskReader:
         if render(task["fullRefresh"]) == "true":
             words.append("--full-refresh")
         for key in ("target", "selector", "select", "exclude"):
-            if data := self.template.data(task[key]):
+            data = self.template.data(task[key])
+            if data:
                 words += [f"--{key}", *map(as_text, data if isinstance(data, list) else [data])]
-        if folder := render(task["projectDir"]).strip("/"):
+        folder = render(task["projectDir"]).strip("/")
+        if folder:
             words += ["--project-dir", folder]
         context = gates.doubting_keys(task, TASK_KEYS + _KEYS, context)
         self.record.add(scripts.run_line(context, " ".join(words), task["type"].at))
@@ -136,16 +139,13 @@ class TaskReader:
         if "powershell" in self.kind or not re.search(r"^$|\b(ba|da|a)?sh\b", interpreter):
             return
         readable = []
-        for line in [line for key in keys for line in self.task[key].listed]:
+        for line in self.task.listed_under(*keys):
             command = self.template.script(line) if line.is_scalar else "{{"
             if "{% raw" in line.text or not re.search(r"\{[{%]", command):
                 readable.append(line)
                 continue
-            cause = (
-                "a command must be text, with no {% … %} tag and no variable that needs render()"
-            )
             has_sign = self.is_tool or names_tool(command + line.all_text)
-            self.record.refuse(line, cause, context, has_sign)
+            self.record.refuse(line, _NOT_PLAIN, context, has_sign)
         context = gates.doubting_keys(self.task, TASK_KEYS + _KEYS, context)
         self.record.run_lines(readable, self._with_project, context)
 
@@ -161,7 +161,7 @@ class TaskReader:
 def with_defaults(task: JobYaml, flow: JobYaml) -> JobYaml:
     """Of plain defaults the first wins, under the task's own values. A forced one wins over all."""
     kind, reference = task["type"].text, task["pluginDefaultsRef"].text
-    for entry in flow["pluginDefaults"].listed + flow["taskDefaults"].listed:
+    for entry in flow.listed_under("pluginDefaults", "taskDefaults"):
         if not entry["values"].is_mapping or not kind.startswith(entry["type"].text):
             continue
         if entry["forced"].is_true and entry["ref"].text in ("", reference):

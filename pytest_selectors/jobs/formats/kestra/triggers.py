@@ -48,10 +48,9 @@ def schedules(flow: JobYaml, trigger: JobYaml, seen: set[str] | None = None) -> 
             doubt = f"the trigger {other_id} of {name} fires" if _may_not_fire(other) else ""
             for one in schedules(earlier, other, seen):
                 times = () if waits_for_several else one.times
+                after = Schedule(f"after {name}", is_on, doubt or one.condition, times, name)
                 if one.is_on:
-                    found.append(
-                        Schedule(f"after {name}", is_on, doubt or one.condition, times, name)
-                    )
+                    found.append(after)
     return list(dict.fromkeys(found))
 
 

@@ -28,10 +28,6 @@ _CRON_KEYS = """
     schedule schedules timeZone timezone suspend when jobTemplate workflowSpec workflowMetadata
     concurrencyPolicy startingDeadlineSeconds successfulJobsHistoryLimit failedJobsHistoryLimit
 """.split()
-_STARTED_WITH = {
-    "CronJob": "create job",
-    **dict.fromkeys(["CronWorkflow", "WorkflowTemplate", "ClusterWorkflowTemplate"], "argo submit"),
-}
 
 
 class Manifests(YamlFormat):
@@ -59,8 +55,10 @@ class Manifests(YamlFormat):
                 for deployed in kustomize.deployments(resource, self.documents):
                     schedules += _schedules(deployed)
             name = name_of(resource)
-            if program := _STARTED_WITH.get(resource["kind"].text):
-                schedules += of_starters(resource.file, program, name)
+            if resource["kind"].text == "CronJob":
+                schedules += of_starters(resource.file, "create job", name)
+            elif "Workflow" in resource["kind"].text:
+                schedules += of_starters(resource.file, "argo submit", name)
             if name not in found or schedules:
                 found[name] = Declared(name, resource.at.line, tuple(schedules))
         return list(found.values())
@@ -82,16 +80,13 @@ class Manifests(YamlFormat):
             else:
                 every = [one for one in every if is_started_by(record.reading, _schedules(one))]
             every = [one for one in every if one.is_running] or every
-            cases = gates.one_named([f"it is deployed by {one.overlay}" for one in every], inner)
-            for deployed, case in zip(every, cases, strict=True):
+            for deployed, case in gates.one_named(every, "it is deployed by", inner):
                 _read(record, deployed, case.placed(f"{resource.id} {deployed.overlay}", ""))
 
     def _chosen(self, name: str | None) -> list[JobYaml]:
         """The resources of this name, or else those that have it as a key."""
         found = [item for item in self.documents if name in (None, name_of(item))]
-        if found:
-            return found
-        return [one for one in self.documents if any(name in keys for keys, _ in one.descendants())]
+        return found or [item for item in self.documents if _has_key(item, name)]
 
 
 def _read(record: JobRecord, deployed: DeployedResource, context: JobContext) -> None:
@@ -112,6 +107,10 @@ def _read(record: JobRecord, deployed: DeployedResource, context: JobContext) ->
         walker.pod(spec, context)
     else:
         walker.walk(spec, "", context)
+
+
+def _has_key(resource: JobYaml, name: str | None) -> bool:
+    return any(name in keys for keys, _ in resource.descendants())
 
 
 def _crons(resource: JobYaml) -> list[str]:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from pytest_selectors.errors import SelectorsError, shown
 from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.conditions import Verdict
-from pytest_selectors.jobs.formats.common.values import JobYaml, matched_by, merged, parse
+from pytest_selectors.jobs.formats.common.values import ABSENT, JobYaml, matched_by, merged, parse
 from pytest_selectors.jobs.formats.common.yaml_format import (
     documents_in_repository,
     load_documents,
@@ -45,11 +45,11 @@ class DeployedResource(Struct, frozen=True):
 
     def unsuspended(self) -> DeployedResource:
         """`suspend` only stops its own schedule."""
-        spec = self.resource["spec"]
-        spec = spec.with_parts({key: one for key, one in spec.by_key.items() if key != "suspend"})
-        return replace(
-            self, resource=self.resource.with_parts(self.resource.by_key | {"spec": spec})
-        )
+        spec = _with_key(self.resource["spec"], "suspend", ABSENT)
+        return replace(self, resource=_with_key(self.resource, "spec", spec))
+
+    def __str__(self) -> str:
+        return self.overlay
 
     @property
     def overlay(self) -> str:
@@ -88,8 +88,9 @@ def deployments(resource: JobYaml, documents: list[JobYaml]) -> list[DeployedRes
 def is_overlay(file: str) -> bool:
     """Whether a file is a kustomization or one of its patches, and so no resource by itself."""
     for kustomization in _kustomizations(root_of(file)).values():
-        if any(_path(entry["path"] or entry) == Path(file) for entry in _entries(kustomization)):
-            return True
+        for entry in kustomization.listed_under(*_PATCH_KEYS):
+            if _path(entry["path"] or entry) == Path(file):
+                return True
     return Path(file).name in FILE_NAMES
 
 
@@ -115,7 +116,7 @@ def _deployed_from(
     found = []
     for folder, kustomization in every.items():
         components = kustomization["components"].listed
-        taken = kustomization["resources"].listed + kustomization["bases"].listed + components
+        taken = kustomization.listed_under("resources", "bases", "components")
         if folder in deployed.taken_by or source not in map(_path, taken):
             continue
         changed = replace(deployed, taken_by=(*deployed.taken_by, folder))
@@ -146,20 +147,21 @@ def _is_applied(deployed: DeployedResource, root: Path) -> Verdict:
 @disk.remembered
 def _gitops_changes(root: Path) -> list[tuple[Path, JobYaml]]:
     """What Flux and Argo CD may change under a folder, also by way of a patch of themselves."""
-    found = []
-    holders = list(_kustomizations(root).values())
+    found, entries = [], []
+    for kustomization in _kustomizations(root).values():
+        entries += kustomization.listed_under(*_PATCH_KEYS)
     for document in documents_in_repository(root, "kustomize"):
         if document["kind"].text not in _DEPLOYERS:
             continue
-        for _, source in document["spec"].descendants():
-            settings = source if source is document["spec"] else source["kustomize"]
+        for keys, source in document["spec"].descendants():
+            settings = source["kustomize"] if keys else source
             folder = Path(os.path.normpath(root / source["path"].text.lstrip("/")))
-            found += [(folder, entry) for entry in _entries(settings)]
+            entries += settings.listed_under(*_PATCH_KEYS)
+            found += [(folder, entry) for entry in settings.listed_under(*_PATCH_KEYS)]
             for key in ("components", "postBuild"):
                 if settings[key]:
                     found.append((folder, settings.with_parts({key: settings[key]})))
-            holders.append(settings)
-    for entry in [entry for holder in holders for entry in _entries(holder)]:
+    for entry in entries:
         with suppress(SelectorsError):
             for patch in _patches(entry):
                 is_of_deployer = (entry["target"] or patch)["kind"].text in _DEPLOYERS
@@ -183,10 +185,6 @@ def _may_reach(change: JobYaml, resource: JobYaml) -> bool:
     return bool(re.search(r"patch|\bop\b", written)) and not has_other_kind and not has_other_name
 
 
-def _entries(kustomization: JobYaml) -> list[JobYaml]:
-    return [entry for key in _PATCH_KEYS for entry in kustomization[key].listed]
-
-
 def _patches(entry: JobYaml) -> list[JobYaml]:
     if entry["path"] or (entry.is_scalar and "\n" not in entry.text):
         return load_documents(_path(entry["path"] or entry))
@@ -204,7 +202,7 @@ def _changed(deployed: DeployedResource, kustomization: JobYaml) -> DeployedReso
             deployed = replace(deployed, is_renamed=True)
         elif key not in _KEYS + _PATCH_KEYS:
             deployed = deployed.with_unread(value)
-    for entry in _entries(kustomization):
+    for entry in kustomization.listed_under(*_PATCH_KEYS):
         for patch in _patches(entry):
             deployed = _with_patch(deployed, entry, patch)
     return deployed
@@ -242,10 +240,10 @@ def _is_named(pattern: str, name: str, may_be_renamed: bool) -> Verdict:
 def _patched(resource: JobYaml, patch: JobYaml) -> JobYaml:
     if any(keys and keys[-1].startswith("$") for keys, _ in patch.descendants()):
         raise ValueError("a directive is not modelled")
-    if patch["spec"]:  # only the kinds that Kubernetes defines have lists that merge by name
+    if not patch.is_list:  # only the kinds that Kubernetes defines have lists that merge by name
         lists = None if "Workflow" in resource["kind"].text else matched_by("name")
-        return merged(resource, resource.with_parts({"spec": patch["spec"]}), lists)
-    for operation in patch.listed if patch.is_list else []:
+        return _with_key(resource, "spec", merged(resource["spec"], patch["spec"], lists))
+    for operation in patch.listed:
         path = operation["path"].text.split("/")[1:]
         if operation["op"].text not in ("add", "replace", "remove"):
             raise ValueError("this operation is not modelled")
@@ -257,14 +255,20 @@ def _patched(resource: JobYaml, patch: JobYaml) -> JobYaml:
 def _edited(value: JobYaml, path: list[str], operation: JobYaml) -> JobYaml:
     """After one operation of a JSON patch."""
     (step, *rest), kind = path, operation["op"].text
-    new = [] if kind == "remove" else [operation.by_key["value"]]
-    if value.is_list:
-        items = list(value.listed)
-        index = len(items) if step == "-" else int(step)
-        end = index if kind == "add" and not rest else index + 1
-        items[index:end] = [_edited(items[index], rest, operation)] if rest else new
-        return value.with_parts(items)
+    new = ABSENT if kind == "remove" else operation.by_key["value"]
+    if not value.is_list:
+        return _with_key(value, step, _edited(value.by_key[step], rest, operation) if rest else new)
+    items = list(value.listed)
+    index = len(items) if step == "-" else int(step)
     if rest:
-        new = [_edited(value.by_key[step], rest, operation)]
-    kept = {key: inner for key, inner in value.by_key.items() if key != step}
-    return value.with_parts(kept | {step: new[0]} if new else kept)
+        items[index] = _edited(items[index], rest, operation)
+    elif kind == "add":
+        items.insert(index, new)
+    else:
+        items[index] = new
+    return value.with_parts(list(filter(None, items)))
+
+
+def _with_key(mapping: JobYaml, key: str, value: JobYaml) -> JobYaml:
+    parts = mapping.by_key | {key: value}
+    return mapping.with_parts({name: part for name, part in parts.items() if part})
