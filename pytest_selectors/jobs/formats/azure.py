@@ -145,9 +145,12 @@ class AzureRun:
         self.reading = record.reading
         self.only = only
         self.environments: list[str] = []
+        self.repositories: dict[str, str] = {}  # by their aliases
 
     def start(self, pipeline: JobYaml, context: JobContext) -> None:
         context = replace(context, folder=self.reading.root).placed(pipeline.file, "")
+        for other in pipeline["resources"]["repositories"].listed:
+            self.repositories[other["repository"].text] = other["name"].text
         parameters = AzureTemplate(self.reading)
         parameters = parameters.knowing(parameters.arguments(_defaults(pipeline)), "parameters.")
         self._read(AzureEntry(pipeline, parameters, context), context)
@@ -181,8 +184,11 @@ class AzureRun:
     def _list(self, kind: str, found: list[AzureEntry], context: JobContext) -> None:
         waits_for = _waits_for(kind, [entry.value for entry in found])
         checkouts = [entry.value["checkout"] for entry in found if entry.value["checkout"]]
-        if checkouts and {"self", "none"}.isdisjoint(checkout.text for checkout in checkouts):
-            self.record.checkouts[Path()] = OtherCode(checkouts[0].at)
+        for checkout in checkouts:  # each of several has a folder that is named for its repository
+            name = self.repositories.get(checkout.text, checkout.text).partition("@")[0]
+            if name not in ("self", "none"):
+                folder = Path(Path(name).name if checkouts[1:] else "")
+                self.record.checkouts[folder] = OtherCode(checkout.at)
         for index, entry in enumerate(found):
             gate_of = partial(self._gate_for, entry, found, context)
             inner = gates.in_graph(f"{kind} {found[0].value.id}", str(index), waits_for, gate_of)

@@ -87,14 +87,28 @@ def test_a_dispatch_for_another_branch(files, step):
     assert files.inventory()[".github/workflows/ci.yml go @ 0 2 * * *"] == ["unread: 5"]
 
 
-def azure(checkout):
-    return "azure-pipelines.yml", f"steps: [checkout: {checkout}, script: dbt run]"
+def azure(checkout, script="dbt run"):
+    others = "resources: {repositories: [{repository: lib, name: team/other}]}"
+    return "azure-pipelines.yml", f"steps: [checkout: {checkout}, script: {script}]\n{others}"
+
+
+def argo(git):
+    inputs = f"{{artifacts: [{{path: /src, git: {{{git}}}}}]}}"
+    template = (
+        f"{{name: a, inputs: {inputs}, container: {{command: [dbt, run], workingDir: /src}}}}"
+    )
+    return "w.yml", f"apiVersion: v1\nkind: Workflow\nspec: {{templates: [{template}]}}"
 
 
 @pytest.mark.parametrize(
     ("file", "expected"),
     [
         (azure("self"), "run"),
+        (azure("self, checkout: lib", "cd shop && dbt run"), "run"),
+        (azure("self, checkout: lib", "cd other && dbt run"), "unread: 1"),
+        (argo("repo: 'https://h/a/shop', revision: main"), "run"),
+        (argo("repo: 'https://h/a/shop', revision: v1"), "unread: 3"),
+        (argo("repo: 'https://h/a/other'"), "unread: 3"),
         (azure("'git://team/shop@v1'"), "unread: 1"),
         (
             databricks(f'{QUARTZ}, git_source: {{git_url: "https://h/shop", git_branch: main}}'),

@@ -101,6 +101,7 @@ def test_times(files, file, expected):
         github("schedule: [cron: '@daily']"),
         github("schedule: {cron: 0 2 * * *}"),
         github(more="needs: absent"),
+        github(more="if: github.event.workflow_run.conclusion == 'success'"),
         (".github/workflows/old/a.yml", github()[1]),
         ("dbt/.github/workflows/a.yml", github()[1]),
         gitlab("push: {script: x, except: [schedules]}\nafter: {script: x, needs: [push]}"),
@@ -200,6 +201,7 @@ def test_a_schedule_that_may_not_run_the_job(files, file):
     "file",
     [
         github(more="environment: prod"),
+        github(more="if: \"!contains(github.event.head_commit.message, 'skip')\""),
         (WORKFLOW, github()[1].replace("[run:", "[{if: vars.X, run: exit 1}, run:")),
         ("f.yml", kestra()[1] + "\ninputs: [{id: reason, required: false}]"),
         other("cron_expression: 0 2 * * *"),

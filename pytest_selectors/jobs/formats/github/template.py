@@ -27,6 +27,9 @@ OF_START = "GITHUB_EVENT_NAME GITHUB_HEAD_REF GITHUB_BASE_REF GITHUB_REF GITHUB_
 STATUS_CHECK = re.compile(r"(?i)\b(always|cancelled|failure)\(\)")
 _OF_ONE_WORKFLOW = ("inputs", "steps", "needs", "matrix")
 _CONCLUSION = "github.event.workflow_run.conclusion"
+_OF_OTHER_EVENTS = re.compile(
+    r"github\.event\.(pull_request|head_commit|workflow_run|client_payload|release|issue|comment)\b"
+)
 _CHANGES_IN_A_JOB = re.compile(r"(?i)\benv\b|\bjob\.|hashFiles|steps\[")
 
 
@@ -202,7 +205,7 @@ class WorkflowTemplate(Template):
             return self.start.after
         if name.startswith("github.event.client_payload.") and self.start.payload is not None:
             return dig(self.start.payload, path[2:])
-        if self.start.event == "schedule" and name.startswith("github.event.pull_request"):
+        if self.start.event == "schedule" and _OF_OTHER_EVENTS.match(name):
             return None
         return self._of_github().get(name, ...)
 

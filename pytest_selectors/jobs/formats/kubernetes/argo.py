@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from functools import partial
+from pathlib import Path
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.conditions import FAILED
 from pytest_selectors.jobs.context import JobContext
 from pytest_selectors.jobs.formats.common import gates
+from pytest_selectors.jobs.formats.common.checkouts import other_code
 from pytest_selectors.jobs.formats.common.expressions import as_text
 from pytest_selectors.jobs.formats.common.steps import StepWalker
 from pytest_selectors.jobs.formats.common.template import Template
@@ -96,9 +98,14 @@ class ArgoRun:
         self.record.include(written, context.decided_by(written.at))
         self.record.mention(written.file)
         walker = StepWalker(self.record, template, self.documents)
-        for index, key in enumerate(("initContainers", "container", "script", "containerSet")):
-            for container in written[key].listed:
-                walker.pod(container, context.in_turn(written.id, index))
+        with self.record.on_another_machine():
+            for artifact in written["inputs"]["artifacts"].listed:
+                ref = template.render(artifact["git"].first_of("revision", "branch"))
+                code = other_code(context.reading, artifact.at, artifact["git"]["repo"].text, ref)
+                self.record.checkouts[Path(artifact["path"].text)] = code
+            for index, key in enumerate(("initContainers", "container", "script", "containerSet")):
+                for container in written[key].listed:
+                    walker.pod(container, context.in_turn(written.id, index))
         if "Workflow" in written["resource"]["manifest"].text:
             cause = "this starts a workflow that cannot be followed"
             self.record.refuse(written["resource"]["manifest"], cause, context)
