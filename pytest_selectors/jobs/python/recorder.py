@@ -32,6 +32,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     WrittenText,
     texts_in,
 )
+from pytest_selectors.jobs.python.evaluator.ways import CellChanges
 from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.jobs.shell import images
 
@@ -110,6 +111,8 @@ class Recorder:
         self.later: list[Callable[[], None]] = []  # tasks, which run once the file has loaded
         self.folders = Cell((), Birth({}, 0))  # given to os.chdir, in turn
         self.env_files = Cell((), Birth({}, 0))  # given to load_dotenv
+        self.by_script = CellChanges(0)  # made by the file's last block, which an import skips
+        self.fails_to_load = False
         self.is_guessing = False  # in a function that nothing in sight calls
         self.has_started_tool = False  # even if only with a verb that selects nothing
         self._start = start

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import ast
 import re
+import sys
 from enum import Flag, auto
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs import disk, signs
 from pytest_selectors.jobs.imports import ModuleFinder, source_of
+from pytest_selectors.jobs.python.evaluator.syntax import is_main_block, parse
 from pytest_selectors.jobs.signs import passages
 
+# Packages that do nothing behind the back of the code that uses them, unless that is modelled.
+WELL_KNOWN = sys.stdlib_module_names | set(
+    """airflow prefect dagster dagster_dbt click typer tenacity backoff retry retrying pydantic
+    flask fastapi functions_framework aws_lambda_powertools sentry_sdk typing_extensions""".split()
+)
 _STARTER = re.compile(
     r"subprocess|Subprocess|^(?:system|popen|execvp?|bash)$|os\.(?:system|popen)\b|\.bash\b"
     r"|shell_run|Shell(?:Operation|Task)|BashSensor"
@@ -40,11 +49,10 @@ _CHANGED = re.compile(
     r"\n +(\w+)(?=[.\[])[\w.\[\]\"']*(?: [+|]?= |\.(?:append|extend|insert|add|update|pop|remove"
     r"|discard|clear|setdefault)\()"
 )
-# At the top of a module, these act as it is imported.
-_ACTS = re.compile(
-    r"(?m)^(?:os\.)?(?:environ(?:\[.*\] *=|\.update|\.setdefault|\.pop)|putenv|chdir)"
-    r"|^(?:dotenv\.)?load_dotenv\(|^(?:subprocess\.\w+|os\.system)\("
+_ON_PROCESS = re.compile(
+    r"environ(?:\[.*\] *=(?!=)|\.update|\.setdefault|\.pop)|putenv|chdir|load_dotenv\("
 )
+_STARTS_AT_TOP = re.compile(r"(?m)^(?:subprocess\.\w+|os\.system)\(")
 
 
 class Trait(Flag):
@@ -96,8 +104,8 @@ def traits_of_file(file: Path) -> Trait:
         traits |= Trait.CHANGES
     if _CONTAINER.search("\n" + text):
         traits |= Trait.SHARES
-    if any(word in text for word in ("environ", "chdir", "dotenv", "subprocess", "os.system")):
-        traits |= Trait.ACTS if _ACTS.search(text) else Trait.NONE
+    if _acts_as_it_loads(file, text):
+        traits |= Trait.ACTS
     has_starter = any(
         word in text for word in ("ubprocess", "os.", "ash", "hell", "Operator", "Sensor")
     )
@@ -108,6 +116,30 @@ def traits_of_file(file: Path) -> Trait:
         if own.may_call or (Trait.NAME in own and re.search("dagster|Operator", code)):
             traits |= Trait.CALL
     return traits | Trait.STARTER if has_starter else traits
+
+
+def _acts_as_it_loads(file: Path, text: str) -> bool:
+    """Whether its top level, or a function that this names, starts or changes a process."""
+    if ("subprocess" in text or "os.system" in text) and _STARTS_AT_TOP.search(text):
+        return True
+    if not _ON_PROCESS.search(text):
+        return False
+    try:
+        body = parse(file).body
+    except SelectorsError:
+        return False
+    lines = text.split("\n")
+    defined: dict[str, str] = {}
+    running = ""
+    for node in body:
+        code = "\n".join(lines[node.lineno - 1 : node.end_lineno])
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            defined[node.name] = code
+        elif not is_main_block(node):
+            running += code + "\n"
+    while called := [name for name in defined if f"{name}(" in running]:
+        running += "\n".join(map(defined.pop, called))
+    return bool(_ON_PROCESS.search(running))
 
 
 class FileTraits:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,9 +12,11 @@ from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.python import dagster_sites
 from pytest_selectors.jobs.python.airflow.building import Airflow
-from pytest_selectors.jobs.python.evaluator import functions, modules
+from pytest_selectors.jobs.python.evaluator import functions, loops
 from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
-from pytest_selectors.jobs.python.evaluator.values import Function, Value
+from pytest_selectors.jobs.python.evaluator.syntax import is_main_block, parse
+from pytest_selectors.jobs.python.evaluator.values import UNSET, Either, Function, Value
+from pytest_selectors.jobs.python.evaluator.wording import name_of
 from pytest_selectors.jobs.python.libraries.command_line import CommandLine
 from pytest_selectors.jobs.python.libraries.dataform import DataformClient
 from pytest_selectors.jobs.python.libraries.processes import Subprocesses
@@ -26,6 +29,7 @@ from pytest_selectors.jobs.signs import passages, prose
 from pytest_selectors.jobs.signs.passages import Passage
 from pytest_selectors.support.cache import digest
 
+_ORCHESTRATOR = re.compile(r"(?m)^(from|import) (airflow|cosmos|prefect)")
 LIBRARIES = (CommandLine, Subprocesses, PrefectCommands, DataformClient, UnseenCalls)
 
 
@@ -52,12 +56,12 @@ class PythonSurvey:
         evaluator.libraries = [Airflow(recorder, started), tasks, PrefectFlows(tasks)]
         evaluator.libraries += [library(recorder) for library in LIBRARIES]
         self._dagster_lines: set[int] = set()
-        tree = modules.parse(file)
+        tree = parse(file)
         if dagster_sites.uses_dagster(disk.read_text(file)):
             self._add_dagster(dagster_sites.calls(reading, file, tree))
             recorder.accounted |= dagster_sites.idle_lines(tree)
         with recorder.running(Turn(recorder.main), {}, []):
-            evaluator.block(tree.body, evaluator.top)
+            self._load(tree.body)
         self._run_tasks()
         if is_whole or self._has_unexplained_code(file, tree):
             self._read_what_is_put_off()
@@ -70,6 +74,24 @@ class PythonSurvey:
         self.jobs = recorder.jobs
         self.aliases = recorder.aliases
         self.unexplained = self._unexplained(file, tree)
+
+    def _load(self, body: list[ast.stmt]) -> None:
+        """An orchestrator imports the file, so its jobs do not see what only a script does."""
+        evaluator, recorder, top = self._evaluator, self._recorder, self._evaluator.top
+        ways = evaluator.state.ways
+        last = body[-1:] if body and is_main_block(body[-1]) else []
+        before = body[: len(body) - len(last)]
+        may_be_imported = not recorder.argv and _ORCHESTRATOR.search(disk.read_text(top.file))
+        if may_be_imported and any(map(_asks_for_name, before)):
+            test = ways.test("the file is run as a script")
+            top.define("__name__", Either(test, "__main__", top.file.stem))
+        ending = evaluator.block(before, top)
+        recorder.fails_to_load = ending is UNSET
+        with ways.watching() as changes:
+            loops.go_on(evaluator.state, ending, lambda: evaluator.block(last, top))
+        for cell, earlier in changes.earlier.items():
+            if earlier[0] is not UNSET:
+                recorder.by_script.earlier[cell] = earlier
 
     def _unexplained(self, file: Path, tree: ast.Module) -> Passage:
         """The file with only the lines that show a call which nothing has been seen to run."""
@@ -150,3 +172,7 @@ class PythonSurvey:
         with self._recorder.muted():
             instance = functions.call_blindly(evaluator, owner)
         return evaluator.attribute(instance, function.name)
+
+
+def _asks_for_name(node: ast.stmt) -> bool:
+    return isinstance(node, ast.If) and "__name__" in name_of(node.test)

@@ -61,6 +61,7 @@ def test_a_schedule_has_its_times(files, settings, times):
             'schedule="@daily" if os.getenv("ON") else None',
             {"dags/d.py d @ @daily": ["possible: run"]},
         ),
+        ('schedule="@daily", max_active_runs=0', {"dags/d.py d": ["run"]}),
         ('schedule="@daily", auto_register=False', {"dags/d.py d @ @daily (off)": ["idle: run"]}),
     ],
 )
@@ -184,6 +185,42 @@ BODIES = {
     build("run", tags) >> build.override(task_id="again")("test", tags)
     """: ["run -s a run", "test -s a test"],
 }
+LAST = 'first, last = bash("true", "first"), bash("dbt run")\n'
+BODIES |= {
+    LAST + 'first >> last\nlast.trigger_rule = "one_failed"': ["possible: run"],
+    LAST + "other.only_on_weekdays(last)": ["possible: run"],
+    LAST + "other.business_day_gate() >> last": ["possible: run"],
+    LAST + 'other.BusinessDayOperator(task_id="x") >> last': ["possible: run"],
+    LAST + 'PythonOperator(task_id="x", python_callable=other.check) >> last': ["possible: run"],
+    LAST + 'PythonOperator(task_id="x", python_callable=print) >> last': ["run"],
+    'bash("dbt run", start_date=datetime(2999, 1, 1))': ["idle: run"],
+    """
+    def weekdays(function):
+        return other.only_on_weekdays(function)
+    @task
+    def build():
+        @weekdays
+        def inner():
+            os.system("dbt run")
+        inner()
+    build()
+    """: ["possible: run"],
+}
+
+
+@pytest.mark.parametrize(
+    ("change", "calls"),
+    [
+        ('for one in d.tasks: one.bash_command = "dbt test"', ["test"]),
+        ('d.task_dict["step"].bash_command = "dbt test"', ["possible: run", "possible: test"]),
+        ('list(d.tasks) >> bash("true", "watch", dag=d, trigger_rule="one_failed")', ["run"]),
+    ],
+)
+def test_a_task_can_be_changed_through_its_dag(files, change, calls):
+    code = f'with DAG("d", schedule="@daily") as d:\n    bash("dbt run")\n{change}'
+    files.write("dags/d.py", HEAD + code)
+
+    assert sorted(files.read("d")) == calls
 
 
 @pytest.mark.parametrize("body", BODIES, ids=lambda body: " ".join(body.split())[:60])

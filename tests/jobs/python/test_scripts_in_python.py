@@ -402,8 +402,8 @@ def test_a_folder_that_may_fill_while_the_job_runs_is_not_listed(shop, other):
     assert call.startswith("possible: run -s <")
 
 
-@pytest.mark.parametrize("path", ['models / "marts" / "done.txt"', 'models.parent / "target"'])
-def test_whether_a_file_of_a_run_exists_is_not_known(shop, path):
+@pytest.mark.parametrize("path", ['models / "marts" / "done.txt"', 'models / "marts" / "gone"'])
+def test_whether_a_file_that_no_listing_gave_exists_is_not_known(shop, path):
     shop.write("job.py", f'{HEAD}{MODELS}if not ({path}).exists():\n    dbt("run")')
 
     assert shop.read("__main__") == ["possible: run"]

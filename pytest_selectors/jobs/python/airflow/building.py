@@ -8,7 +8,13 @@ from collections.abc import Callable
 from functools import partial
 
 from pytest_selectors.jobs.python.airflow import loading, operators
-from pytest_selectors.jobs.python.airflow.graph import DECORATED, OUTPUT, AirflowDag, AirflowTask
+from pytest_selectors.jobs.python.airflow.graph import (
+    DECORATED,
+    OUTPUT,
+    AirflowDag,
+    AirflowTask,
+    is_foreign,
+)
 from pytest_selectors.jobs.python.airflow.runs import DagRun, for_rows
 from pytest_selectors.jobs.python.evaluator import objects, operations
 from pytest_selectors.jobs.python.evaluator.values import (
@@ -136,6 +142,8 @@ class Airflow(RecordingLibrary):
             self._post(given)
         elif last_name(name).startswith("set_") or not name.startswith(("airflow", "print")):
             self._lose_links(given.values())
+            if is_foreign(name) and not self.current:
+                self._doubt(given.values(), name)
             for dag in self.dags.values():
                 dag.is_handed_over |= dag.instance in flattened(given.values())
 
@@ -160,6 +168,8 @@ class Airflow(RecordingLibrary):
             return Modelled(partial(self._add_tasks, self.dags[instance]))
         if instance in self.dags and name == "get_task":
             return Modelled(partial(self._get_task, self.dags[instance]))
+        if instance in self.dags and name in ("tasks", "task_dict", "roots", "leaves"):
+            return self._all_tasks(self.dags[instance], is_list=name == "tasks")
         if instance in self.dags and name == "dag_id":
             return instance.arguments.get(0, "dag_id")
         if instance.kind == OUTPUT and name == "__getitem__":
@@ -186,6 +196,13 @@ class Airflow(RecordingLibrary):
         for task in self._tasks_in(given.values()):
             task.dag = task.dag or dag
         return None
+
+    def _all_tasks(self, dag: AirflowDag, is_list: bool) -> Value:
+        instances = tuple(task.instance for task in dag.tasks)
+        answers = self.state.ways.answers.items()
+        if is_list and all(task.answers.items() <= answers for task in dag.tasks):
+            return self.state.box(instances)
+        return self.state.result(instances)
 
     def _get_task(self, dag: AirflowDag, given: CallArguments) -> Value:
         found = [task for task in dag.tasks if task.id == given.get(0, "task_id")]
@@ -462,7 +479,15 @@ class Airflow(RecordingLibrary):
                     self._chain(list(pair))
             else:
                 self._each_task(first, partial(self._link_all, second))
+                for one in flattened(first):
+                    if isinstance(one, Unknown) and not self._tasks_in(one):
+                        self._doubt(second, one.key)
         return None
+
+    def _doubt(self, value: Value, code: str) -> None:
+        for task in self._tasks_in(value):
+            for one in task.all_tasks():
+                one.skipper = code
 
     def _link_all(self, later: Value, earlier: AirflowTask) -> None:
         self._each_task(later, partial(self._link, earlier))
@@ -508,6 +533,9 @@ class Airflow(RecordingLibrary):
         self.evaluator.is_building = False
         dags = [one for one in waiting if isinstance(one, AirflowDag)]
         strays = [one for one in waiting if isinstance(one, AirflowTask)]
+        for task in self.tasks.values():
+            if "trigger_rule" in task.instance.cells:  # which is set after it is made
+                task.rule = _rule(TaskOptions(self.state, task.instance.settings()), "")
         for task in strays:
             task.dag = task.dag or self._around(task.instance.settings())[0]
         dags += _adopt(strays, [task for task in self.tasks.values() if task.members is None])
@@ -520,7 +548,9 @@ class Airflow(RecordingLibrary):
                 continue
             self.current = DagRun(self.recorder, dag, conf)
             try:
-                self.current.run(is_loaded=loading.is_loaded(self.recorder, dag, dags))
+                is_loaded = loading.is_loaded(self.recorder, dag, dags)
+                with self.state.ways.before(self.recorder.by_script):
+                    self.current.run(is_loaded)
             finally:
                 self.current = None
 

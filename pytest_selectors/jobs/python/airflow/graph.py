@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -11,6 +13,7 @@ from pytest_selectors.jobs.python.recorder import PythonJob
 
 DECORATED = "airflow.task."  # and then the kind, such as "bash"
 OUTPUT = "airflow.XComArg"  # its arguments are a task and a key
+_KNOWN = re.compile(r"^(airflow|cosmos|astronomer|pendulum|\*$)|provider")  # packages
 # With these trigger rules a task does not wait for all that stand before it.
 _EAGER_RULES = ("one_success", "one_failed", "one_done", "always", "dummy")
 
@@ -46,6 +49,7 @@ class AirflowTask:
     members: list[AirflowTask] | None = None  # of a group
     upstream: list[tuple[AirflowTask, Answers]] = field(default_factory=list)
     mapped: CallArguments | None = None  # what `expand` is given
+    skipper: str = ""  # code that is not followed, and that may keep it from running
 
     @property
     def answers(self) -> Answers:
@@ -118,3 +122,9 @@ def tasks_before(
     if task.dag and task.dag.has_lost_links:
         unproven = {other for other in others if task not in other.awaited()} - before - {task}
     return before, unproven
+
+
+def is_foreign(dotted: str) -> bool:
+    """Whether a name is from a package of which nothing is known, and the repository lacks."""
+    package, dot, _ = dotted.partition(".")
+    return bool(dot) and package not in sys.stdlib_module_names and not _KNOWN.search(package)

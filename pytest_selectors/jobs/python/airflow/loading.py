@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import re
 from contextlib import suppress
 from datetime import datetime
@@ -14,7 +13,7 @@ from msgspec.structs import replace
 from pytest_selectors.jobs import cron, disk
 from pytest_selectors.jobs.conditions import in_words
 from pytest_selectors.jobs.python.airflow.graph import AirflowDag
-from pytest_selectors.jobs.python.evaluator import modules
+from pytest_selectors.jobs.python.evaluator import syntax
 from pytest_selectors.jobs.python.evaluator.state import PythonState
 from pytest_selectors.jobs.python.evaluator.values import Instance, Unknown, Value, alternatives
 from pytest_selectors.jobs.python.libraries.schedules import schedule_of, ways_to, zone_of
@@ -45,6 +44,8 @@ def declare(recorder: Recorder, dag: AirflowDag) -> None:
         doubts += [in_words(way) for answer, way in ways_to(state, paused) if not answer][:1]
     with state.ways.afresh(dag.instance.born.answers):
         doubts.append(in_words(frozenset(state.ways.conditions())))
+    if options.values.get("max_active_runs") == 0:
+        return
     end = options.values.get("end_date") or defaults.values.get("end_date")
     has_ended = has_passed(state, end) if end else False
     if has_ended is None:
@@ -81,7 +82,7 @@ def is_loaded(recorder: Recorder, dag: AirflowDag, all_dags: list[AirflowDag]) -
     text = disk.read_text(top.file).lower()
     looks_like_one = "airflow" in text and ("dag" in text or "asset" in text)
     may_be_found = is_found or dag.is_handed_over or dag.instance in hidden
-    if not may_be_found or _is_only_for_scripts(top.file, dag.job.line):
+    if recorder.fails_to_load or not may_be_found or _is_only_for_scripts(top.file, dag.job.line):
         return False
     if not looks_like_one or not is_found:
         schedules = dag.job.schedules
@@ -97,12 +98,8 @@ def is_loaded(recorder: Recorder, dag: AirflowDag, all_dags: list[AirflowDag]) -
 
 
 def _is_only_for_scripts(file: Path, line: int) -> bool:
-    for node in modules.parse(file).body:
-        match node:
-            case ast.If(ast.Compare(ast.Name("__name__"), [ast.Eq()]), [*_, last]):
-                if node.lineno <= line <= (last.end_lineno or 0):
-                    return True
-    return False
+    blocks = filter(syntax.is_main_block, syntax.parse(file).body)
+    return any(block.lineno <= line <= (block.end_lineno or 0) for block in blocks)
 
 
 def _is_ignored(file: Path, root: Path | None) -> bool:

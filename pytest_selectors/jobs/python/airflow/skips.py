@@ -8,7 +8,7 @@ from functools import cache
 
 from pytest_selectors.jobs.conditions import FAILED
 from pytest_selectors.jobs.python.airflow import loading, operators
-from pytest_selectors.jobs.python.airflow.graph import AirflowDag, AirflowTask
+from pytest_selectors.jobs.python.airflow.graph import AirflowDag, AirflowTask, is_foreign
 from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
 from pytest_selectors.jobs.python.evaluator.values import (
     ABSENT,
@@ -81,7 +81,11 @@ class Skips:
                 if other is not task and task not in other.ancestors() and self._may_skip(other):
                     gates.append(self._maybe(f"{other.id} does not skip {task.id}"))
                     break
+        if task.skipper:
+            gates.append(self._maybe(f"{task.skipper} does not skip {task.id}"))
         hooks = CallArguments([], settings.keywords)
+        if loading.has_passed(state, hooks.get(None, "start_date")) is False:
+            gates.append(False)
         if hooks.get(None, "run_if") or Trait.SKIP in self._evaluator.traits.of(
             hooks.get(None, "pre_execute")
         ):
@@ -134,6 +138,8 @@ class Skips:
             options.values.get("post_execute"),
         )
         if Trait.SKIP in self._evaluator.traits.of(instance.of, code):
+            return True
+        if is_foreign(instance.kind) or is_foreign(getattr(code[0], "name", "")):
             return True
         if options.rest and "sensor" in instance.kind.lower():
             return True

@@ -22,17 +22,21 @@ def listed(state: PythonState, folder: str, pattern: str, kind: type[str] | None
     names = disk.glob(own, pattern)
     if any(disk.is_ignored(own / name, state.reading.root) for name in names):
         return state.computed()
+    state.listed.update(PurePosixPath(name).name for name in names)
     paths = [kind(PurePosixPath(folder, name)) if kind else name for name in names]
     return state.box(tuple(paths), "unordered")
 
 
 def has(state: PythonState, path: PathText, question: str) -> Value:
-    """`exists`, `is_dir` or `is_file`, for what lies among a dbt project's models."""
+    """`exists`, `is_dir` or `is_file`, for a name that a listing has given.
+
+    Any other may be made by a run. Or it is a check before dbt is called, which must not hide that.
+    """
     written = PurePosixPath(path)
-    own = _source_folder(state.reading, str(written.parent))
-    if own is None or placeholders(written.name) or written.suffix not in ("", ".sql"):
-        return state.computed()
-    if not any(disk.is_file(above / "dbt_project.yml") for above in own.parents):
+    own = (
+        _source_folder(state.reading, str(written.parent)) if written.name in state.listed else None
+    )
+    if own is None:
         return state.computed()
     answers = {"exists": disk.exists, "is_dir": disk.is_dir, "is_file": disk.is_file}
     return answers[question](own / written.name)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -34,6 +33,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     with_default,
 )
 from pytest_selectors.jobs.python.evaluator.wording import name_of
+from pytest_selectors.jobs.python.relevance import WELL_KNOWN
 
 if TYPE_CHECKING:
     from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
@@ -42,11 +42,6 @@ MAX_CALL_DEPTH = 20
 MAX_RECURSION = 4
 ANY_ARGUMENTS = Unknown("")  # the keywords of a call that cannot be seen
 _BINDINGS = ("staticmethod", "classmethod", "property")
-# The decorators of these libraries call a function as it is, unless they are modelled.
-_TRANSPARENT = sys.stdlib_module_names | set(
-    """airflow prefect dagster dagster_dbt click typer tenacity backoff retry retrying pydantic
-    flask fastapi functions_framework aws_lambda_powertools sentry_sdk typing_extensions""".split()
-)
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -103,7 +98,9 @@ def _decorate(evaluator: Evaluator, node: ast.expr, inner: Value, scope: Namespa
             return wrapped if is_callable(wrapped) else _foreign(evaluator, node, inner, scope)
         if is_callable(one) or isinstance(one, Deferred | UserClass) or getattr(one, "of", None):
             wrapped = evaluator.call(one, CallArguments([inner]))
-            return inner if isinstance(wrapped, Unknown) else wrapped
+            return (
+                _perhaps_called(evaluator, node, inner) if isinstance(wrapped, Unknown) else wrapped
+            )
         return _foreign(evaluator, node, inner, scope)
 
     return evaluator.state.ways.each(decorator, apply)
@@ -116,8 +113,12 @@ def _foreign(evaluator: Evaluator, node: ast.expr, inner: Value, scope: Namespac
         root = root.value
     source = evaluator.value(root, scope) if isinstance(root, ast.Name) else None
     library = source.name if isinstance(source, External) else getattr(source, "kind", "")
-    if library.partition(".")[0] in _TRANSPARENT:
+    if library.partition(".")[0] in WELL_KNOWN:  # whose decorators call a function as it is
         return inner
+    return _perhaps_called(evaluator, node, inner)
+
+
+def _perhaps_called(evaluator: Evaluator, node: ast.expr, inner: Value) -> Value:
     state, name = evaluator.state, name_of(getattr(node, "func", node))
 
     def call(given: CallArguments) -> Value:

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import ast
-import sys
-from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.imports import ModuleFinder
+from pytest_selectors.jobs.python.evaluator.syntax import parse
 from pytest_selectors.jobs.python.evaluator.values import (
     UNSET,
     Birth,
@@ -21,29 +17,10 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Value,
     replaced,
 )
-from pytest_selectors.jobs.python.relevance import FileTraits, Trait, traits_of_file
-from pytest_selectors.support.users_code import ignoring_warnings
+from pytest_selectors.jobs.python.relevance import WELL_KNOWN, FileTraits, Trait
 
 if TYPE_CHECKING:
     from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
-
-
-def parse(file: Path) -> ast.Module:
-    return _parsed(disk.read_bytes(file), str(file))
-
-
-@lru_cache(maxsize=512)
-def _parsed(source: bytes, file: str) -> ast.Module:
-    try:
-        with ignoring_warnings():
-            return ast.parse(source)
-    except SyntaxError as error:
-        release = f"{sys.version_info.major}.{sys.version_info.minor}"
-        message = f"this is not valid in Python {release}: {error.msg}"
-        raise SelectorsError(message, Location(file, error.lineno or 1)) from None
-    except (ValueError, RecursionError, MemoryError):
-        message = "this is not Python, or it nests too deeply"
-        raise SelectorsError(message, Location(file, 1)) from None
 
 
 def new_module(file: Path, name: str) -> Namespace:
@@ -72,12 +49,27 @@ class LoadedModules:
             above, name.importer, name.level
         )
 
-    def at_import(self, whole: Imported, bound: Imported) -> Value:
-        """What an `import` binds. A module is loaded now only if loading it acts."""
+    def at_import(self, whole: Imported, bound: Imported, is_used: bool) -> Value:
+        """What an `import` binds. A module is loaded now only if loading it may act."""
         file = self.file_of(whole)
-        if file and Trait.ACTS in traits_of_file(file):
+        # One whose name is never used is there for what it adds to other modules.
+        acting = Trait.ACTS if is_used else Trait.ACTS | Trait.CHANGES | Trait.SHARES
+        if file and self.traits.of(file) & acting:
             self.load(file)
         return self.resolved(bound) if file in self._scopes and not self.loading else bound
+
+    def import_all(self, name: Imported, scope: Namespace) -> None:
+        """`from module import *`, which replaces the variables that are there already."""
+        scope.stars.append(name)
+        own = [key for key, cell in scope.cells.items() if not key.startswith("_")]
+        own = [key for key in own if not isinstance(scope.cells[key].value, Imported | External)]
+        module = self.resolved(name) if own else None
+        if isinstance(module, Namespace):
+            for key in own:
+                if (value := self.defined(key, module)) is not UNSET:
+                    self._evaluator.state.ways.write(scope.cells[key], value)
+        elif own and name.dotted.partition(".")[0] not in WELL_KNOWN:  # as local settings are
+            self._evaluator.forget(scope)
 
     def defined(self, name: str, scope: Namespace) -> Value:
         """The value of one of a scope's own names, or UNSET."""

@@ -50,6 +50,7 @@ class PythonState:
         self.at = at
         self.node: ast.AST | None = None  # the expression in hand
         self.environ = self.box(Entries({}, ENVIRON), "dict")
+        self.listed: set[str] = set()  # the names that were found in the repository's folders
         self._settings: dict[str, Unknown] = {}
 
     def unknown(self, key: str, *sources: Value, is_computed: bool = False) -> Value:

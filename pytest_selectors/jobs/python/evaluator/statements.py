@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from pytest_selectors.errors import Location
-from pytest_selectors.jobs import signs
+from pytest_selectors.jobs import disk, signs
 from pytest_selectors.jobs.python.evaluator import (
     functions,
     handlers,
@@ -132,11 +133,17 @@ def _import(evaluator: Evaluator, node: ast.Import | ast.ImportFrom, scope: Name
             dotted = f"{node.module or ''}.{alias.name}".strip(".*")
             name, whole = alias.asname or alias.name, Imported(dotted, scope.file, node.level)
             bound = whole
-        value = evaluator.modules.at_import(whole, bound)
+        is_used = name == "*" or _is_used(name, scope.file)
+        value = evaluator.modules.at_import(whole, bound, is_used)
         if name == "*":
-            scope.stars.append(whole)
+            evaluator.modules.import_all(whole, scope)
         else:
             variables.bind(evaluator.state, name, value, scope)
+
+
+def _is_used(name: str, file: Path) -> bool:
+    """A package's own file imports names for others to use."""
+    return file.name == "__init__.py" or disk.read_text(file).count(name) > 1
 
 
 def _share(names: list[str], is_global: bool, scope: Namespace) -> None:

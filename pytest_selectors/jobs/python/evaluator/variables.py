@@ -94,6 +94,10 @@ def set_attribute(evaluator: Evaluator, owner: Value, name: str, value: Value) -
     elif isinstance(owner, Unknown | External):
         evaluator.hand_over(name, CallArguments([], {name: value}))
         evaluator.forget(owner)
+        for one in getattr(owner, "sources", ()):
+            if isinstance(one, Instance) and one.is_task:  # which `forget` leaves as it is
+                with state.ways.assuming({state.ways.test(f"the task's {name} is set anew"): True}):
+                    set_attribute(evaluator, one, name, value)
     return None
 
 

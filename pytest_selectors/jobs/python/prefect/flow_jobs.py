@@ -23,7 +23,9 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Value,
     alternatives,
     function_in,
+    keys_in,
 )
+from pytest_selectors.jobs.python.evaluator.ways import CellChanges
 from pytest_selectors.jobs.python.options import TaskOptions, arguments_in
 from pytest_selectors.jobs.python.prefect import deployment_files, deployments, schedules
 from pytest_selectors.jobs.python.prefect.deployment_files import DeploymentEntry
@@ -90,7 +92,12 @@ class FlowJobs:
         if not found:
             cause = "this runs a deployment that was not found in the repository"
             named = [flow.body for flow in self.flows.values() if flow.title == title]
-            self._recorder.unread(cause, has_sign=self._evaluator.traits.may_call(*named))
+            has_sign = self._evaluator.traits.may_call(*named)
+            needs = tuple(keys_in(title, name))
+            if needs:
+                cause = "this runs a deployment whose name is only known when it runs"
+            call = Call(at=state.at, text="", cause=cause, needs=needs, has_sign=has_sign)
+            self._recorder.add([call])
         waits = options.get("timeout") is None
         for flow, deployment in found:
             doubt = ""
@@ -173,6 +180,8 @@ class FlowJobs:
     def _read_starts(self, job: PythonJob, flow: PrefectFlow, deployment: FlowDeployment) -> None:
         """Schedules that give the same parameters make the same calls."""
         steps = (deployment.name,) if deployment.name else ()
+        # One that the file does not make itself is run by a worker, which imports the file.
+        unseen = CellChanges(0) if deployment.frames else self._recorder.by_script
         made: dict[int, list[Call]] = {}
         for start in deployment.starts or [_BY_HAND]:
             calls = job.runs[start.schedule]
@@ -180,7 +189,10 @@ class FlowJobs:
                 calls += made[id(start.parameters)]
                 continue
             count = len(calls)
-            with self._recorder.apart(Turn(job, start.schedule, steps), {}, deployment.frames):
+            with (
+                self._state.ways.before(unseen),
+                self._recorder.apart(Turn(job, start.schedule, steps), {}, deployment.frames),
+            ):
                 self._start(flow, deployment, start.parameters, None)
             made[id(start.parameters)] = calls[count:]
 
