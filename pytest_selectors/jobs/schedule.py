@@ -7,6 +7,8 @@ from enum import Enum
 
 from msgspec import Struct
 
+IN_ENVIRONMENT = " in the environment "
+
 
 class Times(Struct, frozen=True):
     """One rule for when a job starts: a cron line, or else an interval."""
@@ -25,6 +27,13 @@ class Schedule(Struct, frozen=True):
     times: tuple[Times, ...] = ()  # empty if they are not known
     started_by: str = ""  # the job that starts this one, and whose times these are
     starts_off: bool = False  # it is off until someone switches it on in the orchestrator's pages
+    # Each may hold the job until someone approves it, which no file shows.
+    environments: frozenset[str] = frozenset()
+
+    @property
+    def where(self) -> str:
+        """Follows its text or its times, in the lock and in messages."""
+        return IN_ENVIRONMENT + ", ".join(sorted(self.environments)) if self.environments else ""
 
 
 class Event(Enum):
@@ -49,4 +58,5 @@ def together(schedules: Sequence[Schedule]) -> Schedule:
         started_by=", ".join(dict.fromkeys(one.started_by for one in schedules if one.started_by)),
         times=tuple(dict.fromkeys(times)),
         starts_off=any(schedule.starts_off for schedule in schedules),
+        environments=frozenset().union(*(schedule.environments for schedule in schedules)),
     )

@@ -9,10 +9,10 @@ from pytest_selectors.checks.guard.subjects import GuardedSubject, Today
 from pytest_selectors.checks.guard.words import Cause, listed, sentence
 from pytest_selectors.jobs import waits
 from pytest_selectors.jobs.cron import from_cron
+from pytest_selectors.jobs.schedule import IN_ENVIRONMENT
 from pytest_selectors.model.recording import RecordedSubject
 
 LONG_COMMAND = 120  # characters, past which only the words that differ are shown
-IN_ENVIRONMENT = " in the environment "
 
 
 def edits_of(subject: GuardedSubject, before: RecordedSubject | None, today: Today) -> list[Cause]:
@@ -60,9 +60,9 @@ def when(job: GuardedSubject) -> str:
         return "runs on a merge, with no schedule" if job.runs_on_merge else "has no schedule"
     if not schedule.times:
         is_in_words = re.fullmatch("[a-z ]+", schedule.text)
-        return f"is started by {schedule.text}" if is_in_words else f"runs on `{schedule.text}`"
-    _, mark, environment = schedule.text.partition(IN_ENVIRONMENT)
-    return f"runs {waits.in_words(schedule)}{mark}{environment}"
+        starts = f"is started by {schedule.text}" if is_in_words else f"runs on `{schedule.text}`"
+        return starts + schedule.where
+    return f"runs {waits.in_words(schedule)}{schedule.where}"
 
 
 def of_text(subject: GuardedSubject, before: RecordedSubject, today: Today) -> Cause:

@@ -263,7 +263,7 @@ def _facts_of_job(job: ListedJob, resolution: Resolution, root: Path) -> Recorde
     return RecordedSubject(
         file=Path(shown(job.place.file, root)).as_posix() if job.place.file else "",
         name=name_in_file(job),
-        schedule=schedule.text if schedule else "",
+        schedule=schedule.text + schedule.where if schedule else "",
         wait=waits.short_duration(wait) if wait else "",
         runs=commands_of(resolution),
         unread=tuple(sorted(set(map(entry_of_unread, resolution.having(Status.UNREAD))))),

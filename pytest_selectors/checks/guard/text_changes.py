@@ -14,6 +14,7 @@ from pytest_selectors.checks.guard.words import Cause, agreeing, listed, sentenc
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs import waits
 from pytest_selectors.jobs.cron import seconds_in
+from pytest_selectors.jobs.schedule import IN_ENVIRONMENT
 from pytest_selectors.model.command import Status
 from pytest_selectors.model.findings import Finding, Offender
 from pytest_selectors.model.graph import Ids
@@ -42,9 +43,7 @@ def faults_of_schedule(
     if not before.schedule or (before.schedule, before.wait) == (now.schedule, now.wait):
         return
     was, wait = seconds_in(before.wait), seconds_in(now.wait)
-    old_place, place = (
-        x.schedule.partition(subject_edits.IN_ENVIRONMENT)[2] for x in (before, now)
-    )
+    old_place, place = (x.schedule.partition(IN_ENVIRONMENT)[2] for x in (before, now))
     if not subject.job:
         summary = f"{title} is no longer the default"
         risk = "A command with no selection of its own now builds something else."

@@ -379,3 +379,9 @@ def test_an_argo_step_with_no_items_is_skipped(files):
 def test_a_group_of_variables_is_asked_for(files):
     files.write("render.yaml", "go: {startCommand: dbt run, envVars: [fromGroup: shared]}")
     assert files.calls()[0].needs == ("shared",)
+
+
+def test_a_databricks_task_that_starts_dbt_cloud_is_unread(files):
+    task = "{task_key: a, dbt_platform_task: {dbt_platform_job_id: '3'}}"
+    files.write("databricks.yml", f"resources: {{jobs: {{go: {{tasks: [{task}]}}}}}}")
+    assert files.inventory() == {"databricks.yml go": ["unread: 1"]}

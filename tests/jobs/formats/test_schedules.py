@@ -315,6 +315,7 @@ def test_a_file_that_its_tool_does_not_load(files, root, name, text):
             "on: {schedule: [cron: 0 2 * * *]}\n"
             "jobs: {go: {uses: ./.github/workflows/b.yml, with: {place: prod}}}",
         ),
+        github("workflow_run: {workflows: [Load]}"),
         gitlab(more="environment: {name: prod}"),
         (
             "azure-pipelines.yml",
@@ -325,13 +326,16 @@ def test_a_file_that_its_tool_does_not_load(files, root, name, text):
 )
 def test_a_schedule_names_the_environments_that_could_hold_its_job(files, file):
     job = "{environment: '${{ inputs.place }}', steps: [run: dbt run]}"
+    load = "jobs: {a: {environment: prod, steps: [run: load]}}"
+    files.write(
+        ".github/workflows/c.yml", f"name: Load\non: {{schedule: [cron: 0 1 * * *]}}\n{load}"
+    )
     if "b.yml" in file[1]:
         on = "on: {workflow_call: {inputs: {place: {}}}}"
         files.write(".github/workflows/b.yml", f"{on}\njobs: {{b: {job}}}")
     files.write(*file)
-    ((label, calls),) = files.inventory().items()
-    assert label.endswith(" in the environment prod")
-    assert calls == ["run"]
+    assert list(files.inventory().values()) == [["run"]]
+    assert next(iter(files.jobs().values())).schedule.environments == {"prod"}
 
 
 def test_a_scheduled_pipeline_of_circleci_sets_parameters(files):

@@ -16,7 +16,6 @@ from pytest_selectors.jobs.formats.common.yaml_format import documents_in_reposi
 from pytest_selectors.jobs.schedule import Schedule
 from pytest_selectors.model.placeholder import placeholders, readable
 
-_IN_ENVIRONMENT = " in the environment "
 _PARKED = re.compile(r"(?i)(?:^|[/.])_?(archived?|old|disabled|deprecated|retired|unused)(?:/|$)")
 
 
@@ -66,15 +65,12 @@ def doubted(schedules: Iterable[Schedule], words: str) -> list[Schedule]:
 
 
 def in_environments(schedules: Iterable[Schedule], names: list[str]) -> tuple[Schedule, ...]:
-    """No file says if an environment waits for an approval, so the lock is made to name each."""
-    listed = ", ".join(sorted(set(filter(None, map(readable, names)))))
-    ending = _IN_ENVIRONMENT + listed if listed else ""
-    return tuple(replace(one, text=one.text + ending) for one in dict.fromkeys(schedules))
+    known = frozenset(filter(None, map(readable, names)))
+    return tuple(replace(one, environments=one.environments | known) for one in schedules)
 
 
 def is_started_by(reading: Reading, schedules: list[Schedule]) -> bool:
     """Whether a reading is for one of these schedules, or is for none in particular."""
     if reading.schedule is None:
         return True
-    text = reading.schedule.text.partition(_IN_ENVIRONMENT)[0]
-    return readable(text) in [readable(schedule.text) for schedule in schedules]
+    return readable(reading.schedule.text) in [readable(schedule.text) for schedule in schedules]

@@ -53,6 +53,8 @@ def read_job(record: JobRecord, bundle: DeployedBundle, name: str, context: JobC
         task = task["for_each_task"]["task"] or task
         if task["run_job_task"]:
             _run_other(record, bundle, task["run_job_task"], inner)
+        for hosted in task.listed_under("dbt_platform_task", "dbt_cloud_task"):
+            record.refuse(hosted, "this starts a job of dbt Cloud, which cannot be followed", inner)
         if task["dbt_task"]:
             with record.on_another_machine():
                 _run_dbt(record, bundle, job, task, inner)

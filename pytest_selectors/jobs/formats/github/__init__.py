@@ -50,7 +50,7 @@ class Workflow(YamlFormat):
             environments = []
             for _, start in scheduled:
                 environments += WorkflowRun.on(start, self.document, record).environments(name)
-            schedules = in_environments([schedule for schedule, _ in scheduled], environments)
+            schedules = in_environments(dict(scheduled), environments)
             found.append(Declared(name, job.key_line, schedules, frozenset(events)))
         return found
 

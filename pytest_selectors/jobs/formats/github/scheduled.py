@@ -15,7 +15,7 @@ from pytest_selectors.jobs.conditions import one_always_holds
 from pytest_selectors.jobs.context import Reading
 from pytest_selectors.jobs.formats.common.gates import takes_main_branch
 from pytest_selectors.jobs.formats.common.record import JobRecord
-from pytest_selectors.jobs.formats.common.schedules import of_cron
+from pytest_selectors.jobs.formats.common.schedules import in_environments, of_cron
 from pytest_selectors.jobs.formats.common.values import JobYaml
 from pytest_selectors.jobs.formats.github import dispatches, starts
 from pytest_selectors.jobs.formats.github.run import WorkflowRun
@@ -78,6 +78,7 @@ def _of_repository(
         for later, own, its_start, doubt in started:
             text = schedule.text if schedule.started_by else own.text
             own = replace(own, text=text, started_by=name, condition=schedule.condition or doubt)
+            (own,) = in_environments([own], run.environments(*run.jobs))
             if all(later.file != earlier.file for earlier in chain):
                 pending.append(((*chain, later), own, its_start))
     return found, asked
