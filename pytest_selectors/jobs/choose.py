@@ -64,16 +64,6 @@ def matching(calls: list[Call], step: str) -> list[Call]:
     return [call for call in calls if any(piece in text for text in _spellings(call))]
 
 
-def step_for(call: Call, calls: list[Call]) -> str:
-    """A `step` that picks this call, and as few others as can be."""
-    candidates = [*reversed(call.steps)]
-    candidates += [call.label] if call.command else _program_names(call)
-    for candidate in candidates:
-        if len(classify(matching(calls, candidate))) == 1:
-            return candidate
-    return candidates[-1] if candidates else ""
-
-
 def _vouched_for(calls: list[Call], idle_verbs: set[str]) -> frozenset[Condition]:
     """The conditions that all the calls share. Any other may set one call against another."""
     shared = []
@@ -153,11 +143,6 @@ def _spellings(call: Call) -> list[str]:
         found.append(_tidy(" ".join([call.command.tool, *call.command.arguments])))
         found.append(call.label)
     return found
-
-
-def _program_names(call: Call) -> list[str]:
-    """The first word of a call that cannot be read, if it has one. Its others may be secrets."""
-    return [word for word in _tidy(call.text).split() if "=" not in word][:1]
 
 
 def _tidy(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -71,44 +71,34 @@ def command_calls(text: str, at: Location, env: Mapping[str, str]) -> list[Call]
 
 def process(context: JobContext, text: str, at: Location, shell_line: str = "bash -e") -> Ran:
     """Reads a script in a shell of its own."""
-
-    def read(shell: Shell, start: ShellState) -> Ending:
-        started = started_as(shell_line.split(), start)
-        if started is None:
-            shell.unread("the options of this step's shell cannot be followed", start)
-            return Ending(start)
-        return shell.child(text, at, started[0])
-
-    return _program(context, at, read)
+    shell, state = _start(context, at)
+    started = started_as(shell_line.split(), state)
+    if started is None:
+        shell.unread("the options of this step's shell cannot be followed", state)
+    return _ran(context, shell, shell.child(text, at, started[0]) if started else Ending(state))
 
 
 def run_words(context: JobContext, words: list[str], at: Location) -> Ran:
     """Reads one program's call, whose words no shell expands."""
-
-    def read(shell: Shell, start: ShellState) -> Ending:
-        shell.text = " ".join(words)
-        return shell.launch(words, start)
-
-    return _program(context, at, read) if words else Ran([], context)
+    if not words:
+        return Ran([], context)
+    shell, state = _start(context, at)
+    shell.text = " ".join(words)
+    return _ran(context, shell, shell.launch(words, state))
 
 
 def run_script(context: JobContext, file: Path, arguments: list[str] | None) -> Ran:
     """Reads a script that is a job, whose arguments may not be known."""
-
-    def read(shell: Shell, start: ShellState) -> Ending:
-        script = script_files.ShellScript(str(file), disk.read_text(file), shell.at)
-        return script_files.execute(shell, script, arguments, start)
-
-    return _program(context, Location(str(file), 1), read)
+    shell, state = _start(context, Location(str(file), 1))
+    script = script_files.ShellScript(str(file), disk.read_text(file), shell.at)
+    return _ran(context, shell, script_files.execute(shell, script, arguments, state))
 
 
 def run_target(context: JobContext, file: Path, target: str) -> Ran:
     """Reads a target of a Makefile that is a job."""
-
-    def read(shell: Shell, start: ShellState) -> Ending:
-        return make.job(shell, file, target, start)
-
-    return _program(replace(context, folder=file.parent), Location(str(file), 1), read)
+    context = replace(context, folder=file.parent)
+    shell, state = _start(context, Location(str(file), 1))
+    return _ran(context, shell, make.launch(shell, ["-f", file.name, target], state))
 
 
 def make_targets(context: JobContext, file: Path, wanted: str | None = None) -> dict[str, int]:
@@ -136,9 +126,8 @@ def _start(context: JobContext, at: Location) -> tuple[Shell, ShellState]:
     return shell, replace(ShellState.of(context), point=shell.trail.start)
 
 
-def _program(context: JobContext, at: Location, read: Callable[[Shell, ShellState], Ending]) -> Ran:
-    shell, state = _start(context, at)
-    ending = shell.finish(read(shell, state))
+def _ran(context: JobContext, shell: Shell, ending: Ending) -> Ran:
+    ending = shell.finish(ending)
     calls, _ = _settle(shell, ending)
     end = _going_on(ending) or ending.failed
     return Ran(calls, context.after(end) if end else context)

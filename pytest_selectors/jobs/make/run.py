@@ -88,10 +88,8 @@ def launch(runner: ShellRunner, words: list[str], state: ShellState) -> Ending:
         found = [files.original(name, state) for name in names]
         if not found or None in found:
             needs = placeholders(" ".join([str(state.folder), *names]))
-            runner.unread(
-                "`make` is called, but its Makefile was not found", state, has_sign, needs
-            )
-            return runner.may_fail(state)
+            cause = "`make` is called, but its Makefile was not found"
+            return runner.may_fail(runner.unread(cause, state, has_sign, needs))
         has_sign = has_sign or any(names_tool(read_text(file)) for file in found if file)
         if request.refusal:
             raise SelectorsError(f"{request.refusal} cannot be followed")
@@ -100,16 +98,10 @@ def launch(runner: ShellRunner, words: list[str], state: ShellState) -> Ending:
         request.makefiles = names
         return _every_way(runner, request, state, caller.folder)
     except SelectorsError as error:
-        return _refused(runner, error, state, has_sign)
-
-
-def job(runner: ShellRunner, file: Path, target: str, state: ShellState) -> Ending:
-    """Reads the target that a spec names."""
-    has_sign = names_tool(read_text(file))
-    try:
-        return _every_way(runner, MakeRequest([target], makefiles=[file.name]), state, file.parent)
-    except SelectorsError as error:
-        return _refused(runner, error, state, has_sign)
+        outer, runner.at = runner.at, error.at or runner.at
+        runner.unread(error.message, state, has_sign)
+        runner.at = outer
+        return runner.may_fail(state)
 
 
 def targets(
@@ -135,15 +127,6 @@ def targets(
             if wanted and Build(make, set()).rule_for(wanted):
                 found.setdefault(wanted, 1)
     return found
-
-
-def _refused(
-    runner: ShellRunner, error: SelectorsError, state: ShellState, has_sign: bool
-) -> Ending:
-    outer, runner.at = runner.at, error.at or runner.at
-    runner.unread(error.message, state, has_sign)
-    runner.at = outer
-    return runner.may_fail(state)
 
 
 def _every_way(

@@ -147,5 +147,4 @@ def _unknown_program(
         return runner.works(state)
     names = placeholders(name)
     cause = f"the program depends on {' and '.join(names)}"
-    runner.unread(cause, state, has_sign, names)
-    return runner.may_fail(state)
+    return runner.may_fail(runner.unread(cause, state, has_sign, names))

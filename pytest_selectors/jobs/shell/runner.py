@@ -169,10 +169,10 @@ class ShellRunner(ABC):
         has_sign: bool = True,
         needs: Iterable[str] = (),
         behind: tuple[Location, ...] = (),
-    ) -> None:
+    ) -> ShellState:
         """Notes that the command in hand may hide a call."""
         call = Call(at=self.at, text=self.text, cause=cause, has_sign=has_sign, behind=behind)
-        self.note([replace(call, needs=tuple(dict.fromkeys(needs)))], state)
+        return self.note([replace(call, needs=tuple(dict.fromkeys(needs)))], state)
 
     def give_up(
         self, cause: str, state: ShellState, has_sign: bool = False, needs: Iterable[str] = ()

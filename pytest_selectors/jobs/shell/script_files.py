@@ -63,8 +63,7 @@ def execute(
     started = started_as(shebang[1].split() if shebang else ["bash"], state)
     if started is None:
         cause = f"the first line of {readable(Path(script.name).name)} cannot be followed"
-        runner.unread(cause, state, names_tool(script.text))
-        return runner.may_fail(state)
+        return runner.may_fail(runner.unread(cause, state, names_tool(script.text)))
     return _script(runner, script, arguments, started[0])
 
 
@@ -83,8 +82,7 @@ def shell(runner: ShellRunner, words: list[str], state: ShellState, stdin: str) 
         return _script(runner, ShellScript.named(operands[0], state), operands[1:], inside)
     if _TAKES_INPUT.search(stdin):
         cause = "a command may swallow the rest of the script that a shell is reading"
-        runner.unread(cause, state, mentions_call(stdin))
-        return runner.may_fail(state)
+        return runner.may_fail(runner.unread(cause, state, mentions_call(stdin)))
     if UNSEEN not in stdin and not is_lone_placeholder(stdin):
         return runner.child(stdin, None, inside.set({"@": tuple(operands)}))
     if not _INSTALLER.search(runner.pipeline):

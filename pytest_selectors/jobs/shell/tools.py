@@ -27,7 +27,7 @@ def call(runner: ShellRunner, tool: str, arguments: list[str], state: ShellState
     project = state.path(_setting("--project-dir", arguments, state) or ".")
     builds = dbt_flags.glance(arguments)[0][:1] not in (["compile"], ["ls"], ["list"])
     if cause := clones.why_not_these_files(project, builds, state):
-        return runner.may_fail(runner.note([Call(at=runner.at, text="", cause=cause)], state))
+        return runner.may_fail(runner.unread(cause, state))
     conditions: Conditions = frozenset()
     if changed := changes.to_project(state):
         name = files.key_of(reading, str(changed))
