@@ -64,9 +64,10 @@ class PythonFile(Format):
         for job in survey.jobs:
             if job.calls() or job.starts or job.put_off or job is survey.main:
                 known = found.get(job.name, Declared(job.name, job.line))
-                schedules = [*known.schedules, *job.schedules]
+                own = job.schedules
                 if job.is_dag:
-                    schedules += self._triggers(self.declaring).schedules(job)
+                    own = self._triggers(self.declaring).all_schedules(job)
+                schedules = [*known.schedules, *own]
                 found[job.name] = replace(known, schedules=tuple(dict.fromkeys(schedules)))
         return list(found.values()) if len(found) > 1 else [Declared(None)]
 

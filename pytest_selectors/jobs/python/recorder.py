@@ -67,6 +67,8 @@ class PythonJob:
     # Its calls, by the schedule whose parameters they need. Those under None are for every run.
     runs: dict[Schedule | None, list[Call]] = field(default_factory=lambda: defaultdict(list))
     starts: list[DagStart] = field(default_factory=list)
+    inlets: list[str] = field(default_factory=list)  # the assets that its schedule waits for
+    outlets: dict[str, bool] = field(default_factory=dict)  # and whether each run updates them
     # Each reads a way of starting it by hand. A job that has a schedule is listed without those.
     put_off: list[Callable[[], None]] = field(default_factory=list)
 

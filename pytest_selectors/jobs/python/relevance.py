@@ -65,6 +65,7 @@ class Trait(Flag):
     SKIP = auto()  # a way for a task to skip itself or others
     PUSHES = auto()  # a way to leave a value for later tasks
     TRIGGER = auto()  # a way to start another DAG
+    OUTLET = auto()  # a task that updates an asset, for which another DAG may wait
     CHANGES = auto()  # a way to change the process or an outer variable, or to exit
     SHARES = auto()  # it is, has or uses an object that other code may hold too
     ACTS = auto()  # of a module: it changes the process as it is imported
@@ -99,6 +100,8 @@ def traits_of_file(file: Path) -> Trait:
     """By its own text. A name counts only beside a way to start something."""
     text = source_of(file)
     traits = _by_word(text)
+    if "outlets" in text:
+        traits |= Trait.OUTLET
     outer = set(re.findall(r"\w+", " ".join(_AT_TOP.findall("\n" + text))))
     if " global " in text or _CHANGES.search(text) or not outer.isdisjoint(_CHANGED.findall(text)):
         traits |= Trait.CHANGES

@@ -19,7 +19,7 @@ from pytest_selectors.jobs.python import started_script
 from pytest_selectors.jobs.python.recorder import DagStart, PythonJob
 from pytest_selectors.jobs.python.relevance import FileTraits, Trait
 from pytest_selectors.jobs.python.survey import PythonSurvey
-from pytest_selectors.jobs.schedule import Schedule
+from pytest_selectors.jobs.schedule import Schedule, Times, together
 
 Pairs = frozenset[tuple[str, str]]
 
@@ -75,23 +75,38 @@ class Triggers:
     ) -> dict[Schedule, list[DagStart]]:
         """Those that a DAG has from the DAGs that start it, each with those starts."""
         found: dict[Schedule, list[DagStart]] = {}
-        for starter in self._starters():
+        for starter in self._jobs_with(Trait.TRIGGER):
             starts = [one for one in starter.starts if one.name == job.name and not one.call.off]
             if not starts or starter.name in (*seen, job.name):
                 continue
             conditions = [start.call.conditions for start in starts]
             doubt = "" if one_always_holds(conditions) else in_words(conditions[0])
-            for schedule in [*starter.schedules, *self.schedules(starter, (*seen, job.name))]:
-                is_usable = schedule.is_on or schedule.starts_off
-                started = replace(
-                    schedule,
-                    started_by=starter.name,
-                    is_on=schedule.is_on and not job.starts_off,
-                    starts_off=schedule.starts_off or (is_usable and job.starts_off),
-                    condition=" and ".join(filter(None, [schedule.condition, doubt])),
-                )
-                found.setdefault(started, []).extend(starts)
+            for schedule in self.all_schedules(starter, (*seen, job.name)):
+                found.setdefault(_passed_on(schedule, starter, job, doubt), []).extend(starts)
         return found
+
+    def all_schedules(self, job: PythonJob, seen: tuple[str, ...] = ()) -> list[Schedule]:
+        own = job.schedules
+        if job.inlets:
+            own = [self._after_assets(job, schedule, seen) for schedule in own]
+        return [*own, *self.schedules(job, seen)]
+
+    def _after_assets(self, job: PythonJob, own: Schedule, seen: tuple[str, ...]) -> Schedule:
+        """A DAG that waits for one asset has the times of those that update it."""
+        times: list[Times] = []
+        for name in job.inlets:
+            sure: list[Schedule] = []
+            for other in self._jobs_with(Trait.OUTLET):
+                if other.outlets.get(name) and other.name not in (*seen, job.name):
+                    sure += filter(self._is_sure, self.all_schedules(other, (*seen, job.name)))
+            if not sure:
+                return replace(own, condition=own.condition or f"something updates {name}")
+            times += together(sure).times
+        return replace(own, times=tuple(times)) if len(job.inlets) == 1 else own
+
+    def _is_sure(self, schedule: Schedule) -> bool:
+        is_on = schedule.is_on or (schedule.starts_off and self.reading.schedules_on)
+        return is_on and not schedule.condition
 
     def calls_when_started(self, starts: list[DagStart]) -> list[Call]:
         """Those of one of this file's DAGs, with the values that it is started with."""
@@ -124,9 +139,9 @@ class Triggers:
         except SelectorsError:  # which is reported for that file
             return []
 
-    def _starters(self) -> Iterator[PythonJob]:
+    def _jobs_with(self, trait: Trait) -> Iterator[PythonJob]:
         for file, traits in _traits(_folder_of(self.file)).items():
-            if Trait.TRIGGER in traits:
+            if trait in traits:
                 yield from self._jobs(file)
 
     def _file_of(self, dag_id: str) -> Path | None:
@@ -137,6 +152,17 @@ class Triggers:
             if any(job.name == dag_id for job in self._jobs(file)):
                 return file
         return None
+
+
+def _passed_on(schedule: Schedule, starter: PythonJob, job: PythonJob, doubt: str) -> Schedule:
+    is_usable = schedule.is_on or schedule.starts_off
+    return replace(
+        schedule,
+        started_by=starter.name,
+        is_on=schedule.is_on and not job.starts_off,
+        starts_off=schedule.starts_off or (is_usable and job.starts_off),
+        condition=" and ".join(filter(None, [schedule.condition, doubt])),
+    )
 
 
 def _folder_of(file: Path) -> Path:

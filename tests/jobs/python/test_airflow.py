@@ -27,7 +27,6 @@ def write_dag(files, body, settings='schedule="@daily"'):
         ('schedule="0 2 * * *"', " @ 0 2 * * *"),
         ('schedule_interval="@hourly"', " @ @hourly"),
         ("schedule=timedelta(hours=2)", " @ every 2 hours"),
-        ('schedule=[Dataset("s3://raw")]', " @ after s3://raw"),
         ('timetable=CronTriggerTimetable("0 1 * * 3", timezone="UTC")', " @ 0 1 * * 3"),
         ('schedule="@daily", is_paused_upon_creation=True', " @ @daily (off)"),
         ('schedule="@once"', ""),

@@ -193,6 +193,9 @@ BODIES |= {
     LAST + 'other.BusinessDayOperator(task_id="x") >> last': ["possible: run"],
     LAST + 'PythonOperator(task_id="x", python_callable=other.check) >> last': ["possible: run"],
     LAST + 'PythonOperator(task_id="x", python_callable=print) >> last': ["run"],
+    'other.BashOperator(task_id="x", bash_command="dbt run")': ["possible: run"],
+    'bash("test -f x || exit 99; dbt run")': ["possible: run"],
+    'bash("dbt run; exit 99")': ["run"],
     'bash("dbt run", start_date=datetime(2999, 1, 1))': ["idle: run"],
     """
     def weekdays(function):
@@ -343,3 +346,62 @@ def test_a_task_is_in_its_dag_if_airflow_finds_that(files, code, calls):
     files.write("dags/d.py", MORE + HEAD + code)
 
     assert list(files.inventory().values()) == [calls]
+
+
+def test_airflow_copies_params_and_default_args(files):
+    code = """
+        given = {"pick": "a"}
+        for name in "one", "two":
+            with DAG(name, schedule="@daily", params=given):
+                bash("dbt run -s {{ params.pick }}")
+            given["pick"] = "b"
+    """
+    files.write("dags/d.py", HEAD + dedent(code))
+
+    assert [files.read("one"), files.read("two")] == [["run -s a"], ["run -s b"]]
+
+
+@pytest.mark.parametrize(
+    ("change", "call"), [("task.queue = 'big'", "run"), ("task.env = {}", "possible: run")]
+)
+def test_a_cluster_policy_that_may_change_what_runs_makes_it_possible(files, change, call):
+    write(files, 'bash("dbt run")')
+    files.write("config/airflow_local_settings.py", f"def task_policy(task):\n    {change}")
+
+    assert files.inventory() == {"dags/d.py d @ @daily": [call]}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'with other.CompanyDAG(dag_id="d", schedule="@daily"):\n    bash("dbt run")',
+        'with DAG("d", schedule="@daily") as d:\n    bash("dbt run")\nother.pause_outside_prod(d)',
+    ],
+)
+def test_an_unknown_package_may_change_a_dag(files, code):
+    files.write("dags/d.py", MORE + HEAD + code)
+
+    assert files.inventory() == {"dags/d.py d @ @daily": ["possible: run"]}
+
+
+UPDATE = 'bash("true", outlets=[Dataset("raw")])'
+
+
+@pytest.mark.parametrize(
+    ("settings", "producer", "times"),
+    [
+        ('schedule="0 3 * * *"', UPDATE, ["0 3 * * *"]),
+        ('schedule="0 3 * * *"', UPDATE.replace("raw", "other"), None),
+        ('schedule="0 3 * * *"', f'FileSensor(task_id="w", soft_fail=True) >> {UPDATE}', None),
+        ("schedule=None", UPDATE, None),
+    ],
+)
+def test_a_dag_that_waits_for_an_asset_runs_when_that_is_updated(files, settings, producer, times):
+    write(files, producer, settings, name="load")
+    write(files, 'bash("dbt run")', 'schedule=[Dataset("raw")]', name="build")
+
+    job = files.jobs()["build"]
+
+    assert job.schedule.text == "after raw"
+    assert [one.cron for one in job.schedule.times] == (times or [])
+    assert [bool(call.conditions) for call in job.calls] == [times is None]

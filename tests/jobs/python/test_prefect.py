@@ -36,6 +36,8 @@ BODIES = {
     'DbtCoreOperation.load("nightly").run()': ["unread: 10"],
     'run_dbt_model.map(extra_command_args=[["-s", "a"]])': ["unread: 10"],
     'build(task(lambda: "a").submit())': ["build -s a"],
+    'build.with_options(result_storage_key="k")("a")': ["possible: build -s a"],
+    'prefect.flow_runs.pause_flow_run(); build("a")': ["possible: build -s a"],
     'build.with_options(cache_key_fn=len)("a")': ["possible: build -s a"],
     'build.with_options(cache_policy=prefect.cache_policies.INPUTS)("a")': ["possible: build -s a"],
     'build.with_options(cache_policy=prefect.cache_policies.NO_CACHE)("a")': ["build -s a"],
@@ -313,6 +315,15 @@ def test_a_check_on_a_flow_sees_a_deployment_that_only_runs_by_hand(files):
     files.write("flows.py", NIGHTLY + code)
 
     assert files.read("nightly") == ["build -s a", "possible: build -s b"]
+
+
+@pytest.mark.parametrize(("branch", "is_sure"), [("main", True), ("release", False)])
+def test_a_deployment_that_clones_another_branch_may_run_other_code(files, branch, is_sure):
+    pull = f"pull: [{{prefect.deployments.steps.git_clone: {{branch: {branch}}}}}]"
+
+    job = deployed(files, f"name: prod, schedules: [{{cron: 0 1 * * *}}], {pull}")
+
+    assert [not call.conditions for call in job.calls] == [is_sure]
 
 
 def test_a_flow_knows_its_deployment_and_calls_its_hooks(files):

@@ -16,7 +16,7 @@ from pytest_selectors.jobs.python.airflow.graph import (
     is_foreign,
 )
 from pytest_selectors.jobs.python.airflow.runs import DagRun, for_rows
-from pytest_selectors.jobs.python.evaluator import objects, operations
+from pytest_selectors.jobs.python.evaluator import objects, operations, standard
 from pytest_selectors.jobs.python.evaluator.values import (
     ABSENT,
     UNSET,
@@ -102,6 +102,8 @@ class Airflow(RecordingLibrary):
 
     def made(self, instance: Instance) -> bool:
         name, keywords = instance.class_name, instance.arguments.keywords
+        if name.endswith(("DAG", "Dag", *_TASKS)):
+            self._copy_settings(instance)
         if name in ("DAG", "DbtDag") or ("dag_id" in keywords and name.endswith(("DAG", "Dag"))):
             dag = self._add_dag(instance)
             if name == "DbtDag":  # it is a task too, and registers itself
@@ -110,6 +112,14 @@ class Airflow(RecordingLibrary):
         elif name.endswith(_TASKS) or ("task_id" in keywords and not self.current):
             self._add(instance)
         return instance.is_task
+
+    def _copy_settings(self, instance: Instance) -> None:
+        """Airflow does, so it does not see a later change to these dicts."""
+        keywords = instance.arguments.keywords
+        for key in keywords.keys() & {"params", "default_args"}:
+            keywords[key] = self.state.ways.each(
+                keywords[key], partial(standard.copied, self.state)
+            )
 
     def initialising(self, instance: Instance, init: Function, given: CallArguments) -> None:
         """Airflow fills the parameters of any operator from `default_args`."""
@@ -145,7 +155,9 @@ class Airflow(RecordingLibrary):
             if is_foreign(name) and not self.current:
                 self._doubt(given.values(), name)
             for dag in self.dags.values():
-                dag.is_handed_over |= dag.instance in flattened(given.values())
+                if dag.instance in flattened(given.values()):
+                    dag.is_handed_over = True
+                    dag.changer = name if is_foreign(name) and not self.current else dag.changer
 
     def _post(self, given: CallArguments) -> None:
         """A request to the REST API, which may be that of another Airflow."""
@@ -212,6 +224,7 @@ class Airflow(RecordingLibrary):
         name = label(self.state, instance.arguments.get(0, "dag_id")) or "<dag_id>"
         dag = self.dags[instance] = AirflowDag(self.recorder.add_job(name), instance)
         instance.is_task = dag.job.is_dag = True
+        dag.changer = instance.kind if is_foreign(instance.kind) else ""
         self.evaluator.is_building |= not self.evaluator.modules.loading and not self.current
         self.recorder.add([])
         self._run_later(dag)
@@ -424,6 +437,7 @@ class Airflow(RecordingLibrary):
             instance, id, steps, own_dag or dag, group, frames, self.recorder.turn.job
         )
         task.rule = _rule(TaskOptions(state, instance.settings()), instance.kind)
+        task.skipper = instance.kind if is_foreign(instance.kind) else ""
         self.tasks[instance] = task
         if group and group.members is not None:
             group.members.append(task)

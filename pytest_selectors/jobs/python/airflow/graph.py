@@ -27,6 +27,7 @@ class AirflowDag:
     tasks: list[AirflowTask] = field(default_factory=list)
     is_registered: bool = False  # by `with` or `@dag`, so that Airflow finds it under no name
     is_handed_over: bool = False  # to code that is not followed, which may register it
+    changer: str = ""  # code of an unknown package, which may change its schedule
     has_lost_links: bool = False  # code that is not followed may have ordered its tasks
 
     @property

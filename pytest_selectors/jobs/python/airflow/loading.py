@@ -16,11 +16,21 @@ from pytest_selectors.jobs.python.airflow.graph import AirflowDag
 from pytest_selectors.jobs.python.evaluator import syntax
 from pytest_selectors.jobs.python.evaluator.state import PythonState
 from pytest_selectors.jobs.python.evaluator.values import Instance, Unknown, Value, alternatives
-from pytest_selectors.jobs.python.libraries.schedules import schedule_of, ways_to, zone_of
+from pytest_selectors.jobs.python.libraries.schedules import (
+    assets_in,
+    schedule_of,
+    ways_to,
+    zone_of,
+)
 from pytest_selectors.jobs.python.options import TaskOptions
 from pytest_selectors.jobs.python.recorder import Recorder
 
 _SCHEDULE_KEYS = ("schedule", "schedule_interval", "timetable")
+_POLICIES = "airflow_local_settings.py"
+_DECIDING = re.compile(
+    r"Skip|DBT_|setattr|\.(is_paused\w*|schedule\w*|timetable|\w*command|cmds|arguments|env\w*"
+    r"|params|trigger_rule|\w*execute\w*|soft_fail|end_date)( *\+?=[^=]|\[|\.update)"
+)
 _GONE_IN_3 = ("schedule_interval", "timetable", "concurrency", "default_view", "orientation")
 
 
@@ -44,6 +54,9 @@ def declare(recorder: Recorder, dag: AirflowDag) -> None:
         doubts += [in_words(way) for answer, way in ways_to(state, paused) if not answer][:1]
     with state.ways.afresh(dag.instance.born.answers):
         doubts.append(in_words(frozenset(state.ways.conditions())))
+    if changer := dag.changer or _policy(state.reading.root):
+        doubts.append(f"{changer} leaves the DAG as it is")
+    job.inlets = assets_in(state, options.get(*_SCHEDULE_KEYS))
     if options.values.get("max_active_runs") == 0:
         return
     end = options.values.get("end_date") or defaults.values.get("end_date")
@@ -57,6 +70,15 @@ def declare(recorder: Recorder, dag: AirflowDag) -> None:
         job.schedules.append(
             replace(schedule, is_on=is_on, starts_off=starts_off, condition=condition)
         )
+
+
+def _policy(root: Path | None) -> str:
+    """A cluster policy may change any DAG. Most only set such things as owners and queues."""
+    for folder in disk.folders_with(root, _POLICIES) if root else ():
+        text = disk.read_text(Path(folder, _POLICIES))
+        if re.search(r"def \w+_(policy|mutation_hook)\(", text) and _DECIDING.search(text):
+            return f"the policy in {_POLICIES}"
+    return ""
 
 
 def has_passed(state: PythonState, date: Value) -> bool | None:

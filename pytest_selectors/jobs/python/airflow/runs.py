@@ -43,7 +43,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
 )
 from pytest_selectors.jobs.python.evaluator.ways import CellChanges
 from pytest_selectors.jobs.python.libraries import dataform
-from pytest_selectors.jobs.python.libraries.schedules import ways_to
+from pytest_selectors.jobs.python.libraries.schedules import assets_in, ways_to
 from pytest_selectors.jobs.python.options import TaskOptions, arguments_in, variables_in
 from pytest_selectors.jobs.python.recorder import PythonJob, Recorder, Turn
 from pytest_selectors.jobs.python.relevance import Trait
@@ -96,6 +96,10 @@ class DagRun:
             tasks = [task for task in [*self.dag.tasks, *self._callbacks()] if self._matters(task)]
             done = {task: self._result(task).job for task in tasks}
             busy = [task for task in tasks if done[task].runs[None] or done[task].starts]
+            for task in self.dag.tasks if is_loaded else ():
+                for name in assets_in(self.state, task.instance.settings().keywords.get("outlets")):
+                    is_sure = not task.answers and self._skips.ends_well(task) is True
+                    job.outlets[name] = job.outlets.get(name, False) or is_sure
             for task in busy:
                 place = partial(self._placed, task, busy, is_loaded)
                 for call in done[task].runs[None]:

@@ -49,7 +49,7 @@ class Skips:
         self._items_of = items_of
         self._failure = OpenTest(FAILED)
         self._starts: dict[AirflowTask, Value] = {}
-        self._ends = cache(self._ends_well)
+        self.ends_well = cache(self._ends_well)
         self._choice = cache(self._chosen)
 
     def starts(self, task: AirflowTask) -> Value:
@@ -67,7 +67,7 @@ class Skips:
         ends: list[Value] = []
         for other, answers in task.upstream:
             lets_it = self._lets_run(other, task) if _is_chooser(other) else True
-            end = self._ends(other)
+            end = self.ends_well(other)
             with ways.assuming(answers):
                 gates.append(ways.written(lets_it, True, task.answers))
                 ends.append(ways.written(end, ABSENT, task.answers))
@@ -81,6 +81,10 @@ class Skips:
                 if other is not task and task not in other.ancestors() and self._may_skip(other):
                     gates.append(self._maybe(f"{other.id} does not skip {task.id}"))
                     break
+        command = settings.keywords.get("bash_command")
+        for text in texts_in(command):  # it may skip itself before its last call
+            if operators.may_exit_99(state.reading, text.rsplit("dbt ", 1)[0]):
+                gates.append(self._maybe(f"{task.id} does not skip itself"))
         if task.skipper:
             gates.append(self._maybe(f"{task.skipper} does not skip {task.id}"))
         hooks = CallArguments([], settings.keywords)
@@ -123,7 +127,8 @@ class Skips:
 
     def _may_skip(self, task: AirflowTask) -> bool:
         is_plain = task.rule in ("all_success", "none_skipped", *_ALWAYS, *_AFTER_ANY)
-        return _is_chooser(task) or self._skips_itself(task) or bool(task.mapped) or not is_plain
+        is_plain &= not task.mapped and not task.skipper
+        return _is_chooser(task) or self._skips_itself(task) or not is_plain
 
     def _skips_itself(self, task: AirflowTask) -> bool:
         state, instance = self._state, task.instance
@@ -139,7 +144,7 @@ class Skips:
         )
         if Trait.SKIP in self._evaluator.traits.of(instance.of, code):
             return True
-        if is_foreign(instance.kind) or is_foreign(getattr(code[0], "name", "")):
+        if is_foreign(getattr(code[0], "name", "")):
             return True
         if options.rest and "sensor" in instance.kind.lower():
             return True

@@ -55,6 +55,15 @@ def ways_to(state: PythonState, value: Value) -> list[tuple[Value, Conditions]]:
     return found
 
 
+def assets_in(state: PythonState, value: Value) -> list[str]:
+    """The names of those in `outlets`, or in a schedule that has no timetable too."""
+    objects = [one for one in reachable(value) if isinstance(one, Instance)]
+    if any(one.class_name.endswith("OrTimeSchedule") for one in objects):
+        return []
+    assets = [one for one in objects if one.class_name in _ASSETS]
+    return [label(state, one.arguments.get(0, "uri", "name")) for one in assets]
+
+
 def zone_of(state: PythonState, value: Value) -> str:
     """The name of a time zone, or of that of a date. Empty if it is not known."""
     value = state.ways.narrowed(value)

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs import disk
@@ -26,6 +27,7 @@ class DeploymentEntry(Struct, frozen=True):
     file: Path | None  # None if the repository does not have it
     variable: str
     paths: tuple[str, ...]  # how that file's path may end
+    revision: str = ""  # the branch or commit that its worker clones, if the file says
 
     def settings(self, state: PythonState) -> TaskOptions:
         return options_of(state, _value_of(state, self.written))
@@ -37,10 +39,12 @@ def entries_under(root: Path) -> list[DeploymentEntry]:
     for name in disk.yaml_files_with(root, "entrypoint:"):
         if disk.is_ignored(name, root):
             continue
-        for written in _deployments_in(Path(name)):
+        for written, document in _deployments_in(Path(name)):
             entrypoint = written.get("entrypoint")
             if entrypoint and entrypoint.text:
-                entries.append(_entry(written, entrypoint.text, Path(name).parent, root))
+                entry = _entry(written, entrypoint.text, Path(name).parent, root)
+                pull = written.get("pull") or document.get("pull")
+                entries.append(replace(entry, revision=_revision(pull) if pull else ""))
     return entries
 
 
@@ -51,7 +55,8 @@ def require_readable(file: Path, root: Path) -> None:
             disk.load_yaml(folder / "prefect.yaml")
 
 
-def _deployments_in(file: Path) -> list[Yaml]:
+def _deployments_in(file: Path) -> list[tuple[Yaml, Yaml]]:
+    """Each with the document that it is in."""
     try:
         documents = disk.load_yaml(file)
     except SelectorsError:  # as a template for new flows is
@@ -59,10 +64,19 @@ def _deployments_in(file: Path) -> list[Yaml]:
     found = []
     for document in documents:
         if deployments := document.get("deployments"):
-            found += deployments.items()
+            found += [(one, document) for one in deployments.items()]
         elif document.get("flow_name"):  # as Prefect 2's `deployment build` writes one
-            found.append(document)
+            found.append((document, document))
     return found
+
+
+def _revision(pull: Yaml) -> str:
+    for step in pull.items():
+        clone = step.get("prefect.deployments.steps.git_clone")
+        named = clone and (clone.get("commit_sha") or clone.get("branch"))
+        if named and "{{" not in named.text:
+            return named.text
+    return ""
 
 
 def _entry(written: Yaml, entrypoint: str, folder: Path, root: Path) -> DeploymentEntry:

@@ -33,6 +33,7 @@ from pytest_selectors.jobs.python.prefect.deployments import FlowDeployment, Flo
 from pytest_selectors.jobs.python.prefect.tasks import PrefectTasks
 from pytest_selectors.jobs.python.recorder import PythonJob, Turn
 from pytest_selectors.jobs.schedule import Schedule
+from pytest_selectors.jobs.shell import clones
 
 _BY_HAND = FlowStart(Schedule("by hand", is_on=False))
 
@@ -141,8 +142,14 @@ class FlowJobs:
                     continue
                 for flow in self._flows_of(entry):
                     if flow.line or entry.file == file:
-                        flow.deployments.append(deployments.declared(entry.settings(self._state)))
+                        flow.deployments.append(self._declared(entry))
                         self.queue(flow)
+
+    def _declared(self, entry: DeploymentEntry) -> FlowDeployment:
+        deployment = deployments.declared(entry.settings(self._state))
+        if entry.revision and clones.is_other_revision(self._state.reading, entry.revision):
+            deployment.only_if(f"the code at {entry.revision} is that of these files")
+        return deployment
 
     def _read(self, flow: PrefectFlow, line: int) -> None:
         recorder = self._recorder

@@ -17,6 +17,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     function_in,
     last_name,
 )
+from pytest_selectors.jobs.python.evaluator.ways import StopKind
 from pytest_selectors.jobs.python.libraries.base import RecordingLibrary, decorator, name_of
 from pytest_selectors.jobs.python.options import TaskOptions, label
 from pytest_selectors.jobs.python.prefect import deployments
@@ -57,6 +58,10 @@ class PrefectFlows(RecordingLibrary):
             flow = self._jobs.flows[given.get(0, "flow")]
             settings = CallArguments(given.positional[1:], given.keywords, given.rest)
             return self._deploy(flow, given.keywords.get("apply") is True, settings)
+        if short.removeprefix("a") in ("pause_flow_run", "suspend_flow_run"):
+            with state.ways.assuming({state.ways.test("someone resumes the flow"): False}):
+                state.ways.stop(StopKind.QUIET, "the flow is resumed")
+            return state.result()
         if short == "Parameter":
             return self._parameter(given)
         if short == "case":

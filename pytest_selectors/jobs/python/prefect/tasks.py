@@ -313,7 +313,7 @@ def _may_be_cached(options: CallArguments) -> bool:
     policy = options.keywords.get("cache_policy")
     if options.keywords.get("refresh_cache") is True:
         return False
-    if options.keywords.get("cache_key_fn") is not None:
+    if any(options.keywords.get(key) for key in ("cache_key_fn", "result_storage_key")):
         return True
     is_for_one_run = isinstance(policy, External) and last_name(policy.name) in _FOR_ONE_RUN
     return policy is not None and not is_for_one_run
