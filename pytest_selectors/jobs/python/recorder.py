@@ -2,35 +2,31 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs import scripts, signs
+from pytest_selectors.jobs import scripts
 from pytest_selectors.jobs.calls import Call, merge
 from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.order import Position, Step
+from pytest_selectors.jobs.python import places
 from pytest_selectors.jobs.python.evaluator.functions import Frame
 from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
 from pytest_selectors.jobs.python.evaluator.state import ENVIRON
 from pytest_selectors.jobs.python.evaluator.values import (
     Answers,
     Birth,
-    CallArguments,
     Cell,
     Either,
     Entries,
     Value,
-    WrittenText,
-    texts_in,
 )
 from pytest_selectors.jobs.python.evaluator.ways import CellChanges
 from pytest_selectors.jobs.schedule import Schedule
@@ -38,8 +34,6 @@ from pytest_selectors.jobs.shell import images
 
 MAX_VARIANTS = 8
 MAX_CALLS = 1_000  # of one task or script
-_SELECTING_FLAG = re.compile(r"(-s|-m|--(select|selector|models?|exclude|tags|actions))(=|$)")
-_NAMING_KEYS = ("task_id", "name", "group_id", "dag_id", "dag", "tags")
 
 
 class DagStart(Struct, frozen=True):
@@ -127,7 +121,7 @@ class Recorder:
         first = self.main.reading
         reading = Reading(first.values, first.file, first.env)
         reading.beside, reading.follow_python = first.beside, first.follow_python
-        own = self._own_frames()
+        own = places.own_frames(self.evaluator)
         job = PythonJob(
             name, line or (own[0].at if own else self.state.at).line, reading, is_fragment
         )
@@ -255,7 +249,7 @@ class Recorder:
 
     def _placed(self, calls: list[Call], text: str, waits: bool) -> list[Call]:
         evaluator, state, turn = self.evaluator, self.state, self.turn
-        via = self._places(text)
+        via = places.places_behind(evaluator, text)
         self.accounted.update(at.line for at in via if at.file == str(evaluator.top.file))
         if not calls:
             return []
@@ -274,7 +268,7 @@ class Recorder:
         placed = []
         for call in calls:
             if call.at == state.at:
-                at = self.written_at(call.command.arguments if call.command else ())
+                at = places.written_at(evaluator, call.command.arguments if call.command else ())
                 call = replace(call, at=at, command=call.command and replace(call.command, at=at))
             placed.append(replace(place.decided_by(*behind).applied_to(call), via=via))
         return placed
@@ -324,62 +318,3 @@ class Recorder:
             has_sign=any(call.has_sign for call in group),
         )
         return [folded]
-
-    def _own_frames(self) -> list[Frame]:
-        file = str(self.evaluator.top.file)
-        return [frame for frame in self.evaluator.frames if frame.at.file == file]
-
-    def _places(self, text: str) -> tuple[Location, ...]:
-        """The calls that are under way, their arguments, and the literals that are in `text`."""
-        evaluator = self.evaluator
-        places = [self.state.at, *(frame.at for frame in evaluator.frames)]
-        literals: list[WrittenText] = []
-        for frame in evaluator.frames:
-            places += [Location(frame.at.file, line) for line in frame.keyword_lines.values()]
-        if signs.names_tool(text):
-            for frame in evaluator.frames:
-                given = texts_in(frame.arguments.values())
-                literals += [one for one in given if isinstance(one, WrittenText) and one[1:]]
-            text = " ".join(text.split())
-            for literal in evaluator.telling_texts.values():
-                if (start := _telling_start(literal)) and start in text:
-                    literals.append(literal)
-        for literal in {id(one): one for one in literals}.values():
-            places += [Location(literal.at.file, literal.at.line + n) for n in range(literal.lines)]
-        return tuple(dict.fromkeys(places))
-
-    def written_at(self, arguments: Sequence[str]) -> Location:
-        """Where the selection is written: its literal, or the outermost call that is given it."""
-        wanted = _telling_word(arguments)
-        own = self._own_frames()
-        for frame in self.evaluator.frames if wanted else ():
-            for name, text in _texts_with(wanted, frame.arguments):
-                if isinstance(text, WrittenText) and text[1:]:
-                    return text.at
-                if frame in own:
-                    return Location(frame.at.file, frame.keyword_lines.get(name, frame.at.line))
-        return own[-1].at if own else self.state.at
-
-
-@lru_cache(maxsize=4096)
-def _telling_start(literal: str) -> str:
-    """The text before its first field, if that names a tool."""
-    start = " ".join(re.split("[{%]", literal)[0].split())
-    return start if signs.names_tool(start) else ""
-
-
-def _texts_with(word: str, given: CallArguments) -> Iterator[tuple[str, str]]:
-    whole_word = re.compile(rf"(?<![\w.:/-]){re.escape(word)}(?![\w.:/-])")
-    for name, value in [("", tuple(given.positional)), *given.keywords.items()]:
-        if name not in _NAMING_KEYS:
-            for text in filter(whole_word.search, texts_in(value)):
-                yield name, text
-
-
-def _telling_word(arguments: Sequence[str]) -> str:
-    """The first word of the selection, else the verb."""
-    pairs = list(zip(arguments, [*arguments[1:], ""], strict=False))
-    for word, following in sorted(pairs, key=lambda pair: pair[0].startswith("--exclude")):
-        if _SELECTING_FLAG.match(word):
-            return (word.partition("=")[2] or following).strip().partition(" ")[0]
-    return next((word for word in arguments if word in signs.SELECTING["dbt"]), "")

@@ -97,6 +97,7 @@ class Triggers:
         for name in job.inlets:
             sure: list[Schedule] = []
             for other in self._jobs_with(Trait.OUTLET):
+                self.reading.take_in(other.reading)  # as `with` may give the name of its asset
                 if other.outlets.get(name) and other.name not in (*seen, job.name):
                     sure += filter(self._is_sure, self.all_schedules(other, (*seen, job.name)))
             if not sure:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from pytest_selectors.jobs.python.airflow import loading, operators
+from pytest_selectors.jobs.python.airflow.decorators import AirflowDecorators
 from pytest_selectors.jobs.python.airflow.graph import (
     DECORATED,
     OUTPUT,
@@ -15,10 +16,10 @@ from pytest_selectors.jobs.python.airflow.graph import (
     AirflowTask,
     is_foreign,
 )
-from pytest_selectors.jobs.python.airflow.runs import DagRun, for_rows
+from pytest_selectors.jobs.python.airflow.links import TaskLinks
+from pytest_selectors.jobs.python.airflow.runs import DagRun
 from pytest_selectors.jobs.python.evaluator import objects, operations, standard
 from pytest_selectors.jobs.python.evaluator.values import (
-    ABSENT,
     UNSET,
     CallArguments,
     Entries,
@@ -26,16 +27,12 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Function,
     Instance,
     Modelled,
-    Several,
-    Unknown,
     Value,
     flattened,
-    function_in,
     last_name,
-    reachable,
     texts_in,
 )
-from pytest_selectors.jobs.python.libraries.base import RecordingLibrary, decorator, name_of
+from pytest_selectors.jobs.python.libraries.base import RecordingLibrary
 from pytest_selectors.jobs.python.options import TaskOptions, arguments_in, label
 from pytest_selectors.jobs.python.recorder import Recorder
 
@@ -49,9 +46,9 @@ class Airflow(RecordingLibrary):
     def __init__(self, recorder: Recorder, started: tuple[str, str] | None = None) -> None:
         """`started` is the id of a DAG that another one starts, and its `conf` as JSON."""
         super().__init__(recorder)
-        self.dags: dict[Instance, AirflowDag] = {}
-        self.tasks: dict[Instance, AirflowTask] = {}
-        self.open: list[Instance] = []  # the DAGs and groups whose block the code is in
+        self.links = TaskLinks(self.state)
+        self.dags, self.tasks = self.links.dags, self.links.tasks
+        self._decorators = AirflowDecorators(self)
         self.current: DagRun | None = None
         self._started = started
         self._waiting: list[AirflowDag | AirflowTask] = []
@@ -59,26 +56,17 @@ class Airflow(RecordingLibrary):
     def call(self, name: str, given: CallArguments) -> Value:
         owner, _, short = name.rpartition(".")
         if short in ("partial", "expand") and owner.endswith(_TASKS):
-            return self._task(owner, given).instance
+            return self.new_task(owner, given).instance
         if not name.startswith("airflow."):
             return UNSET
         if short == "ParamsDict":
             return given.get(0, "dict_obj")
-        if short == "dag":
-            return decorator(partial(self._dag_function, name), given)
-        if "asset" in (short, last_name(owner)) and short in ("asset", "multi"):
-            return decorator(partial(self._asset, name), given)
-        if short in ("skip_if", "run_if"):
-            return Modelled(lambda inner: self._with_condition(inner.get(0), given.get(0)))
-        if short == "task_group":
-            return decorator(partial(self._group_function, CallArguments()), given)
-        if short in ("task", "setup", "teardown") or last_name(owner) == "task":
-            kind = DECORATED + ("python" if short == "task" else short)
-            return decorator(partial(self._task_function, kind, CallArguments()), given)
+        if (decorated := self._decorators.call(name, given)) is not UNSET:
+            return decorated
         if short in _LINKS:
-            return self._chain(given.positional, is_pairwise=short == "chain")
+            return self.links.chain(given.positional, is_pairwise=short == "chain")
         if short == "XComArg":
-            return self._output(
+            return self.output(
                 given.get(0, "operator"), given.get(1, "key", default="return_value")
             )
         if name.endswith("Variable.get"):
@@ -105,7 +93,7 @@ class Airflow(RecordingLibrary):
         if name.endswith(("DAG", "Dag", *_TASKS)):
             self._copy_settings(instance)
         if name in ("DAG", "DbtDag") or ("dag_id" in keywords and name.endswith(("DAG", "Dag"))):
-            dag = self._add_dag(instance)
+            dag = self.add_dag(instance)
             if name == "DbtDag":  # it is a task too, and registers itself
                 dag.is_registered = True
                 self._add(instance, dag)
@@ -125,7 +113,7 @@ class Airflow(RecordingLibrary):
         """Airflow fills the parameters of any operator from `default_args`."""
         bases = objects.outside_bases(instance.of) if instance.of else []
         if any(base.name.endswith(_TASKS[:3]) for base in bases):
-            defaults = self._defaults(given)
+            defaults = self.defaults(given)
             for name in init.parameters[1 + len(given.positional) :]:
                 if name not in given.keywords and (name in defaults.keywords or defaults.rest):
                     given.keywords[name] = defaults.keywords.get(name, defaults.rest)
@@ -136,13 +124,13 @@ class Airflow(RecordingLibrary):
                 manager.arguments.get(None, "auto_register") is not False
             )
         elif manager not in self.tasks or self.tasks[manager].members is None:
-            self._lose_links(manager)  # such as a setup and teardown around a block
+            self.links.lose_links(manager)  # such as a setup and teardown around a block
             return False
-        self.open.append(manager)
+        self.links.open.append(manager)
         try:
             inside()
         finally:
-            self.open.pop()
+            self.links.open.pop()
         return True
 
     def handed(self, name: str, given: CallArguments) -> None:
@@ -151,9 +139,9 @@ class Airflow(RecordingLibrary):
         elif last_name(name) == "post" or given.get(0, "method") in ("POST", "post"):
             self._post(given)
         elif last_name(name).startswith("set_") or not name.startswith(("airflow", "print")):
-            self._lose_links(given.values())
+            self.links.lose_links(given.values())
             if is_foreign(name) and not self.current:
-                self._doubt(given.values(), name)
+                self.links.doubt(given.values(), name)
             for dag in self.dags.values():
                 if dag.instance in flattened(given.values()):
                     dag.is_handed_over = True
@@ -172,10 +160,7 @@ class Airflow(RecordingLibrary):
 
     def attribute(self, instance: Instance, name: str) -> Value:
         if instance in self.dags and name == "task":
-            wrap = partial(self._task_function, DECORATED + "python", CallArguments())
-            return Modelled(
-                lambda given: decorator(wrap, given.updated(CallArguments([], {"dag": instance})))
-            )
+            return Modelled(partial(self._decorators.task_of, instance))
         if instance in self.dags and name in ("add_task", "add_tasks"):
             return Modelled(partial(self._add_tasks, self.dags[instance]))
         if instance in self.dags and name == "get_task":
@@ -185,15 +170,15 @@ class Airflow(RecordingLibrary):
         if instance in self.dags and name == "dag_id":
             return instance.arguments.get(0, "dag_id")
         if instance.kind == OUTPUT and name == "__getitem__":
-            return Modelled(lambda given: self._output(instance.arguments.get(0), given.get(0)))
-        task = self._task_in(instance)
+            return Modelled(lambda given: self.output(instance.arguments.get(0), given.get(0)))
+        task = self.links.task_in(instance)
         if task is None:
             return UNSET
         methods: dict[str, Callable[[CallArguments], Value]] = {
-            "set_upstream": lambda given: self._chain([given.get(0), instance]),
-            "set_downstream": lambda given: self._chain([instance, given.get(0)]),
-            "expand": partial(self._mapped, task, instance),
-            "expand_kwargs": partial(self._mapped, task, instance),
+            "set_upstream": lambda given: self.links.chain([given.get(0), instance]),
+            "set_downstream": lambda given: self.links.chain([instance, given.get(0)]),
+            "expand": partial(self.mapped, task, instance),
+            "expand_kwargs": partial(self.mapped, task, instance),
             "as_setup": lambda _: instance,
             "as_teardown": partial(self._as_teardown, task, instance),
             "execute": partial(self._execute, task),
@@ -201,11 +186,11 @@ class Airflow(RecordingLibrary):
         values: dict[str, Value] = {"template_fields": (), "operator": task.instance}
         values |= {"task_id": task.id, "group_id": task.id}
         if name == "output":
-            return self._output(task.instance, "return_value")
+            return self.output(task.instance, "return_value")
         return Modelled(methods[name]) if name in methods else values.get(name, UNSET)
 
     def _add_tasks(self, dag: AirflowDag, given: CallArguments) -> Value:
-        for task in self._tasks_in(given.values()):
+        for task in self.links.tasks_in(given.values()):
             task.dag = task.dag or dag
         return None
 
@@ -220,7 +205,7 @@ class Airflow(RecordingLibrary):
         found = [task for task in dag.tasks if task.id == given.get(0, "task_id")]
         return found[0].instance if len(found) == 1 else self.state.computed()
 
-    def _add_dag(self, instance: Instance) -> AirflowDag:
+    def add_dag(self, instance: Instance) -> AirflowDag:
         name = label(self.state, instance.arguments.get(0, "dag_id")) or "<dag_id>"
         dag = self.dags[instance] = AirflowDag(self.recorder.add_job(name), instance)
         instance.is_task = dag.job.is_dag = True
@@ -230,145 +215,16 @@ class Airflow(RecordingLibrary):
         self._run_later(dag)
         return dag
 
-    def _dag_function(self, decorator_name: str, function: Value, options: CallArguments) -> Value:
-        def call(given: CallArguments) -> Value:
-            settings = CallArguments([], {"dag_id": options.get(0) or name_of(function)})
-            settings.keywords |= options.keywords
-            settings.rest = options.rest
-            dag = Instance(
-                f"{decorator_name.rpartition('.')[0]}.DAG", self.state.ways.birth(), settings
-            )
-            self._add_dag(dag)
-            given = self._with_params(dag, function_in(function), given)
-            self.enter(dag, partial(self._drop, function, given))
-            return dag
-
-        def override(given: CallArguments) -> Value:
-            return self._dag_function(decorator_name, function, options.updated(given))
-
-        return Modelled(call, {"override": Modelled(override)}, wraps=function)
-
-    def _drop(self, function: Value, given: CallArguments) -> None:
-        self.evaluator.call(function, given)
-
-    def _with_params(
-        self, dag: Instance, function: Function | None, given: CallArguments
-    ) -> CallArguments:
-        """The parameters of a function under @dag are the DAG's `params`."""
-        if not function or given.rest:
-            return given
-        params = function.defaults | dict(zip(function.parameters, given.positional, strict=False))
-        params |= given.keywords
-        if not params:
-            return given
-        table = self.state.table(dag.arguments.get(None, "params"))
-        dag.define("params", Entries(table.slots | dict(params.items()), table.rest))
-        keywords: dict[str, Value] = {}
-        for name in params:
-            param = Instance("airflow.DagParam", self.state.ways.birth(), CallArguments([name]))
-            param.as_text = self.state.text(self.state.unknown(f"params.{name}"))
-            keywords[name] = param
-        return CallArguments([], keywords)
-
-    def _asset(self, name: str, function: Value, options: CallArguments) -> Value:
-        """A DAG of one task."""
-        dag_id = CallArguments([], options.keywords).get(None, "dag_id", "name") or name_of(
-            function
-        )
-        settings = CallArguments([], options.keywords | {"dag_id": dag_id}, options.rest)
-        dag = Instance("airflow.sdk.DAG", self.state.ways.birth(), settings)
-        self._add_dag(dag).is_registered = True
-        keywords = {"task_id": name_of(function), "python_callable": function, "dag": dag}
-        self._task(DECORATED + "python", CallArguments([], keywords))
-        return Modelled(lambda _: self.state.computed())
-
-    def _group_function(
-        self, fixed: CallArguments, function: Value, options: CallArguments
-    ) -> Value:
-        def run(given: CallArguments) -> Value:
-            named = CallArguments([], {"group_id": options.get(0) or name_of(function)})
-            group = self._task(
-                "airflow.TaskGroup", named.updated(CallArguments([], options.keywords))
-            )
-            self.open.append(group.instance)
-            try:
-                result = self.evaluator.call(function, fixed.updated(given))
-            finally:
-                self.open.pop()
-            return group.instance if result is None else result
-
-        def expand(given: CallArguments) -> Value:
-            results: list[Value] = []
-            for_rows(self.evaluator, given, lambda row: results.append(run(row)))
-            for task in self._tasks_in(tuple(results)):
-                self._link_outputs(given.values(), task)
-            return (
-                tuple(results)
-                if self.state.is_known(given.values())
-                else self.state.result(tuple(results))
-            )
-
-        def override(given: CallArguments) -> Value:
-            return self._group_function(fixed, function, options.updated(given))
-
-        def fix(given: CallArguments) -> Value:
-            return self._group_function(fixed.updated(given), function, options)
-
-        methods = {"override": override, "partial": fix, "expand": expand, "expand_kwargs": expand}
-        return Modelled(run, {name: Modelled(one) for name, one in methods.items()}, function)
-
-    def _task_function(
-        self, kind: str, fixed: CallArguments, function: Value, options: CallArguments
-    ) -> Value:
-        if isinstance(function, Modelled) and "override" in function.attributes:
-            return function  # @setup or @teardown, over @task
-
-        def add(given: CallArguments) -> AirflowTask:
-            given = fixed.updated(given)
-            keywords = {
-                "task_id": name_of(function),
-                **options.keywords,
-                "python_callable": function,
-            }
-            written, defaults = function_in(function), self._defaults(options).keywords
-            for name in written.parameters[len(given.positional) :] if written else ():
-                if name in defaults:  # Airflow fills a function's parameters from them too
-                    given.keywords.setdefault(name, defaults[name])
-            keywords["op_args"] = tuple(given.positional)
-            keywords["op_kwargs"] = Entries(dict(given.keywords.items()), given.rest)
-            return self._task(kind, CallArguments([], keywords, options.rest))
-
-        def call(given: CallArguments) -> Value:
-            return self._output(add(given).instance, "return_value")
-
-        def expand(given: CallArguments) -> Value:
-            task = add(CallArguments())
-            return self._mapped(task, self._output(task.instance, "return_value"), given)
-
-        def override(given: CallArguments) -> Value:
-            return self._task_function(kind, fixed, function, options.updated(given))
-
-        def fix(given: CallArguments) -> Value:
-            return self._task_function(kind, fixed.updated(given), function, options)
-
-        methods = {"override": override, "partial": fix, "expand": expand, "expand_kwargs": expand}
-        attributes: dict[str, Value] = {name: Modelled(one) for name, one in methods.items()}
-        return Modelled(call, attributes | {"function": function}, function)
-
-    def _with_condition(self, decorated: Value, condition: Value) -> Value:
-        override = self.evaluator.attribute(decorated, "override")
-        return self.evaluator.call(override, CallArguments([], {"run_if": condition}))
-
-    def _mapped(self, task: AirflowTask, result: Value, given: CallArguments) -> Value:
+    def mapped(self, task: AirflowTask, result: Value, given: CallArguments) -> Value:
         task.mapped = given
-        self._link_outputs(given.values(), task)
+        self.links.link_outputs(given.values(), task)
         return result
 
     def _as_teardown(self, task: AirflowTask, result: Value, given: CallArguments) -> Value:
         task.rule = "all_done_setup_success"
-        self._chain([given.get(None, "setups"), result])
+        self.links.chain([given.get(None, "setups"), result])
         if task.group:  # what follows the group does not wait for it
-            self._lose_links(result)
+            self.links.lose_links(result)
         return result
 
     def _execute(self, task: AirflowTask, _: CallArguments) -> Value:
@@ -376,23 +232,11 @@ class Airflow(RecordingLibrary):
         run = self.current or DagRun(self.recorder, AirflowDag(self.recorder.turn.job))
         return run.execute_plainly(task)
 
-    def _task(self, kind: str, given: CallArguments) -> AirflowTask:
+    def new_task(self, kind: str, given: CallArguments) -> AirflowTask:
         return self._add(Instance(kind, self.state.ways.birth(), given))
 
-    def _around(self, given: CallArguments) -> tuple[AirflowDag | None, AirflowTask | None]:
-        """The DAG and the group that a new task with these arguments is in."""
-        named = [given.keywords.get(key) for key in ("task_group", "parent_group", "dag")]
-        dag = group = None
-        for one in [*self.open, *map(self.state.ways.narrowed, named)]:
-            if isinstance(one, Instance) and one in self.dags:
-                dag = self.dags[one]
-            elif isinstance(one, Instance) and one in self.tasks:
-                group = self.tasks[one]
-                dag = group.dag or dag
-        return dag, group
-
-    def _defaults(self, given: CallArguments) -> CallArguments:
-        dag, group = self._around(given)
+    def defaults(self, given: CallArguments) -> CallArguments:
+        dag, group = self.links.around(given)
         layers = [given.keywords.get("default_args")]
         while group:
             layers.insert(0, group.instance.arguments.keywords.get("default_args"))
@@ -407,10 +251,10 @@ class Airflow(RecordingLibrary):
 
     def _add(self, instance: Instance, own_dag: AirflowDag | None = None) -> AirflowTask:
         state, given = self.state, instance.arguments
-        dag, group = self._around(given)
+        dag, group = self.links.around(given)
         is_group = instance.class_name == "TaskGroup"
         if not is_group:
-            defaults = self._defaults(given)
+            defaults = self.defaults(given)
             rest = given.rest or defaults.rest
             instance.arguments = CallArguments(
                 given.positional, defaults.keywords | given.keywords, rest
@@ -444,15 +288,15 @@ class Airflow(RecordingLibrary):
         if is_group:
             task.members = []
         elif not self.current:
-            self._link_outputs(given.values(), task)
+            self.links.link_outputs(given.values(), task)
             if task.dag:
                 task.dag.tasks.append(task)
             else:
                 self._run_later(task)
         return task
 
-    def _output(self, task: Value, key: Value) -> Value:
-        found = self._task_in(task)
+    def output(self, task: Value, key: Value) -> Value:
+        found = self.links.task_in(task)
         if not found:
             return self.state.computed(task)
         output = Instance(OUTPUT, self.state.ways.birth(), CallArguments([found.instance, key]))
@@ -460,81 +304,8 @@ class Airflow(RecordingLibrary):
         output.is_task, output.as_text = True, f"{{{{ {pull} }}}}"
         return output
 
-    def _task_in(self, value: Value) -> AirflowTask | None:
-        if isinstance(value, Instance) and value.kind == OUTPUT:
-            value = value.arguments.get(0)
-        return self.tasks.get(value) if isinstance(value, Instance) else None
-
-    def _tasks_in(self, value: Value) -> list[AirflowTask]:
-        return list(filter(None, map(self._task_in, reachable(value))))
-
-    def _link_outputs(self, value: Value, task: AirflowTask) -> None:
-        """A task waits for each one whose result it is given."""
-        for one in flattened(value):
-            earlier = self._task_in(one)
-            if earlier and getattr(one, "kind", "") == OUTPUT:
-                self._link(earlier, task)
-            elif isinstance(one, Unknown):
-                self._lose_links(one)
-
     def shift(self, first: Value, second: Value) -> None:
-        self._chain([first, second])
-
-    def _chain(self, links: list[Value], is_pairwise: bool = False) -> Value:
-        """Airflow's `chain` links two lists item by item."""
-        state = self.state
-        for first, second in itertools.pairwise(links):
-            are_lists = all(isinstance(state.data(one), tuple) for one in (first, second))
-            if is_pairwise and are_lists:
-                sides = state.items(first), state.items(second)
-                if any(isinstance(item, Several) for side in sides for item in side):
-                    self._lose_links(sides, is_sure=True)
-                for pair in zip(*sides, strict=False):
-                    self._chain(list(pair))
-            else:
-                self._each_task(first, partial(self._link_all, second))
-                for one in flattened(first):
-                    if isinstance(one, Unknown) and not self._tasks_in(one):
-                        self._doubt(second, one.key)
-        return None
-
-    def _doubt(self, value: Value, code: str) -> None:
-        for task in self._tasks_in(value):
-            for one in task.all_tasks():
-                one.skipper = code
-
-    def _link_all(self, later: Value, earlier: AirflowTask) -> None:
-        self._each_task(later, partial(self._link, earlier))
-
-    def _each_task(self, value: Value, use: Callable[[AirflowTask], None]) -> None:
-        def of(one: Value) -> Value:
-            content, task = self.state.data(one), self._task_in(one)
-            if task:
-                use(task)
-            elif isinstance(content, tuple):
-                for slot in content:
-                    self._each_task(slot, use)
-            elif content is not None and content is not ABSENT:
-                self._lose_links(one, is_sure=True)
-            return None
-
-        self.state.ways.each(value, of)
-
-    def _link(self, earlier: AirflowTask, later: AirflowTask) -> None:
-        if not earlier.all_tasks() or not later.all_tasks():
-            self._lose_links(None, is_sure=True)
-        for first, second in itertools.product(earlier.leaves(), later.roots()):
-            second.upstream.append((first, self.state.ways.answers))
-
-    def _lose_links(self, value: Value, is_sure: bool = False) -> None:
-        """`is_sure` says that some task is linked, even if none is seen in `value`."""
-        if self.current or not self.tasks:
-            return
-        dags = [task.dag for task in self._tasks_in(value)]
-        if is_sure:
-            dags += [self._around(CallArguments())[0]] if self.open else self.dags.values()
-        for dag in filter(None, dags):
-            dag.has_lost_links = True
+        self.links.chain([first, second])
 
     def _run_later(self, made: AirflowDag | AirflowTask) -> None:
         if not self.evaluator.modules.loading and not self.current:
@@ -551,7 +322,7 @@ class Airflow(RecordingLibrary):
             if "trigger_rule" in task.instance.cells:  # which is set after it is made
                 task.rule = _rule(TaskOptions(self.state, task.instance.settings()), "")
         for task in strays:
-            task.dag = task.dag or self._around(task.instance.settings())[0]
+            task.dag = task.dag or self.links.around(task.instance.settings())[0]
         dags += _adopt(strays, [task for task in self.tasks.values() if task.members is None])
         for dag in dags:
             loading.declare(self.recorder, dag)
@@ -560,13 +331,13 @@ class Airflow(RecordingLibrary):
                 conf = self._started[1]
             elif self._started:
                 continue
-            self.current = DagRun(self.recorder, dag, conf)
+            self.current, self.links.is_running = DagRun(self.recorder, dag, conf), True
             try:
                 is_loaded = loading.is_loaded(self.recorder, dag, dags)
                 with self.state.ways.before(self.recorder.by_script):
                     self.current.run(is_loaded)
             finally:
-                self.current = None
+                self.current, self.links.is_running = None, False
 
 
 def _adopt(strays: list[AirflowTask], tasks: list[AirflowTask]) -> list[AirflowDag]:

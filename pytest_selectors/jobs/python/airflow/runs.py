@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.conditions import FAILED, exclude_each_other
 from pytest_selectors.jobs.order import Step
-from pytest_selectors.jobs.python.airflow import operators, templates
+from pytest_selectors.jobs.python.airflow import operators, task_context, templates
 from pytest_selectors.jobs.python.airflow.graph import (
     DECORATED,
     OUTPUT,
@@ -44,15 +43,10 @@ from pytest_selectors.jobs.python.evaluator.values import (
 from pytest_selectors.jobs.python.evaluator.ways import CellChanges
 from pytest_selectors.jobs.python.libraries import dataform
 from pytest_selectors.jobs.python.libraries.schedules import assets_in, ways_to
-from pytest_selectors.jobs.python.options import TaskOptions, arguments_in, variables_in
+from pytest_selectors.jobs.python.options import arguments_in, variables_in
 from pytest_selectors.jobs.python.recorder import PythonJob, Recorder, Turn
 from pytest_selectors.jobs.python.relevance import Trait
 
-_RUN_TIME_NAMES = """
-    run_id ds ds_nodash ts ts_nodash logical_date execution_date macros data_interval_start
-    data_interval_end prev_ds next_ds conn conf var triggering_asset_events
-    triggering_dataset_events map_index_template prev_start_date_success templates_dict
-""".split()
 _BEFORE = ("on_execute_callback", "pre_execute")
 _AFTER = ("post_execute", "on_success_callback")
 _ON_TROUBLE = (
@@ -284,7 +278,9 @@ class DagRun:
             function = state.ways.narrowed(functions)
             given = arguments_in(state, keywords)
             given.positional = list(state.items(positional))
-            given.keywords = _wanted(function, context, len(given.positional)) | given.keywords
+            given.keywords = (
+                task_context.wanted(function, context, len(given.positional)) | given.keywords
+            )
             if self._task and (written := function_in(function)):
                 at = Location(str(written.scope.file), written.node.lineno)
                 self._results[self._task].code.append(at)
@@ -380,6 +376,11 @@ class DagRun:
             return self._result(task).command
         return self._pulled(task, "return_value")
 
+    def _context(self, task: AirflowTask) -> dict[str, Value]:
+        xcom: dict[str, Value] = {"xcom_pull": Modelled(self._pull)}
+        xcom["xcom_push"] = Modelled(partial(self._push, self._task or task))
+        return task_context.of_task(self.state, self.dag, task, self._conf, xcom)
+
     def _mapped_over(self, task: AirflowTask) -> tuple[Value, ...]:
         if not task.mapped:
             return ()
@@ -388,54 +389,6 @@ class DagRun:
             return self._rendered_arguments(task.mapped, has_templates=False).values()
         finally:
             self.context = before
-
-    def _context(self, task: AirflowTask) -> dict[str, Value]:
-        state = self.state
-        context = {name: state.setting(name) for name in _RUN_TIME_NAMES}
-        is_by_hand = self._conf is None and not self.dag.job.schedules
-        conf = state.unknown("dag_run.conf")
-        if isinstance(conf, Unknown) and not is_by_hand:  # a schedule gives it none
-            passed = state.table(state.boxed(json.loads(self._conf or "{}")))
-            for key in state.reading.values:
-                if key.startswith("dag_run.conf."):
-                    passed.slots[key.split(".", 2)[2]] = state.unknown(key)
-            conf = state.box(passed)
-        params = self._params(task, is_by_hand)
-        if self._conf is not None:
-            params = operations.merged(state, params, state.table(conf))
-        instance = Instance("airflow.TaskInstance", state.ways.birth())
-        instance.define("xcom_pull", Modelled(self._pull))
-        instance.define("xcom_push", Modelled(partial(self._push, self._task or task)))
-        instance.define("task", task.instance)
-        run = Instance("airflow.DagRun", state.ways.birth(), CallArguments([], {"conf": conf}))
-        context |= {"params": state.box(params), "dag_run": run, "task": task.instance}
-        context |= {"ti": instance, "task_instance": instance, "dag": self.dag.instance}
-        return (
-            context
-            | arguments_in(state, self.dag.settings.keywords.get("user_defined_macros")).keywords
-        )
-
-    def _params(self, task: AirflowTask, is_by_hand: bool) -> Entries:
-        state = self.state
-        params = Entries() if self.dag.instance else Entries({}, Unknown("params"))
-        defaults = TaskOptions(state, self.dag.settings).inner("default_args")
-        own = task.instance.settings().keywords.get("params")
-        for layer in self.dag.settings.get(None, "params"), defaults.values.get("params"), own:
-            table = state.ways.cases((layer,), partial(state.table, layer), is_deep=False)
-            params = operations.merged(state, params, state.table(table))
-
-        def default_of(name: Value, value: Value) -> Value:
-            if isinstance(value, Instance) and value.class_name == "Param":
-                value = value.arguments.get(0, "default")
-            is_blank = is_by_hand and state.data(value) in (None, "", ())
-            if is_blank or state.reading.given(f"params.{name}") is not None:
-                return state.unknown(f"params.{name}")  # it is there to be filled in
-            return value
-
-        slots = {
-            name: replaced(one, partial(default_of, name)) for name, one in params.slots.items()
-        }
-        return Entries(slots, params.rest and Unknown("params"))
 
 
 def for_rows(
@@ -459,17 +412,3 @@ def for_rows(
         )
     else:
         combine(CallArguments([], {}, mapped.rest), list(mapped.keywords))
-
-
-def _wanted(callee: Value, context: dict[str, Value], filled: int) -> dict[str, Value]:
-    """The parts of the context that a function's signature asks for."""
-    function = function_in(callee)
-    if not function:
-        return {}
-    filled += len(callee.bound) if isinstance(callee, Modelled) else 0
-    wanted = context if function.node.args.kwarg else function.parameters
-    return {
-        key: context[key]
-        for key in wanted
-        if key in context and key not in function.parameters[:filled]
-    }

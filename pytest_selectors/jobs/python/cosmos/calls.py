@@ -6,6 +6,7 @@ import re
 
 from pytest_selectors.errors import Location
 from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.python import places
 from pytest_selectors.jobs.python.cosmos import settings
 from pytest_selectors.jobs.python.cosmos.planner import CosmosPlanner
 from pytest_selectors.jobs.python.evaluator.values import last_name
@@ -42,7 +43,9 @@ def read(recorder: Recorder, options: TaskOptions) -> None:
     try:
         call = _call(name, options, at)
         if call and call.command:  # its planner keeps the place, for its errors
-            call = _call(name, options, recorder.written_at(call.command.arguments))
+            call = _call(
+                name, options, places.written_at(recorder.evaluator, call.command.arguments)
+            )
     except settings.UnreadSetting as error:
         call = Call(at=at, text=name, cause=f"in {name}, {error.message}")
     recorder.add([call] if call else [], f"dbt {name}")
