@@ -12,7 +12,8 @@ from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.load.selectors_importer.answer import DagsterOp, LiveValue
-from pytest_selectors.jobs.python.evaluator import functions, syntax
+from pytest_selectors.jobs.python import source
+from pytest_selectors.jobs.python.evaluator import functions
 from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
 from pytest_selectors.jobs.python.evaluator.values import (
     ABSENT,
@@ -125,7 +126,7 @@ class OpFunction:
         if not matters and not traits & _WORTH_READING:
             return []
         with recorder.running(Turn(recorder.main), {}, []), recorder.muted():
-            evaluator.block(syntax.parse(self._file).body, evaluator.top)
+            evaluator.block(source.parse(self._file).body, evaluator.top)
         with recorder.running(Turn(recorder.main), {}, []):
             function = self._value(op.function, op.name)
             if not isinstance(function, Function):
@@ -174,7 +175,7 @@ class OpFunction:
 
     def _function(self, live: LiveValue) -> Function | None:
         file = Path(live.file)
-        node = _definition_at(syntax.parse(file), live.line) if live.file else None
+        node = _definition_at(source.parse(file), live.line) if live.file else None
         if node is None:
             return None
         closure = Namespace(file, self._state.ways.birth(), self._evaluator.modules.load(file))

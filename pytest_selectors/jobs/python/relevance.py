@@ -12,7 +12,7 @@ from pathlib import Path
 from pytest_selectors.errors import SelectorsError
 from pytest_selectors.jobs import disk, signs
 from pytest_selectors.jobs.imports import ModuleFinder, source_of
-from pytest_selectors.jobs.python.evaluator.syntax import is_main_block, parse
+from pytest_selectors.jobs.python.source import is_main_block, parse
 from pytest_selectors.jobs.signs import passages
 
 # Packages that do nothing behind the back of the code that uses them, unless that is modelled.

@@ -14,7 +14,6 @@ from pytest_selectors.jobs.python import dagster_sites
 from pytest_selectors.jobs.python.airflow.building import Airflow
 from pytest_selectors.jobs.python.evaluator import functions, loops
 from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
-from pytest_selectors.jobs.python.evaluator.syntax import is_main_block, parse
 from pytest_selectors.jobs.python.evaluator.values import UNSET, Either, Function, Value
 from pytest_selectors.jobs.python.evaluator.wording import name_of
 from pytest_selectors.jobs.python.libraries.command_line import CommandLine
@@ -25,6 +24,7 @@ from pytest_selectors.jobs.python.prefect.commands import PrefectCommands
 from pytest_selectors.jobs.python.prefect.flows import PrefectFlows
 from pytest_selectors.jobs.python.prefect.tasks import PrefectTasks
 from pytest_selectors.jobs.python.recorder import PythonJob, Recorder, Turn
+from pytest_selectors.jobs.python.source import is_main_block, parse
 from pytest_selectors.jobs.signs import passages, prose
 from pytest_selectors.jobs.signs.passages import Passage
 from pytest_selectors.support.cache import digest

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from pytest_selectors.jobs import cron, disk
 from pytest_selectors.jobs.conditions import in_words
+from pytest_selectors.jobs.python import source
 from pytest_selectors.jobs.python.airflow.graph import AirflowDag
-from pytest_selectors.jobs.python.evaluator import syntax
 from pytest_selectors.jobs.python.evaluator.state import PythonState
 from pytest_selectors.jobs.python.evaluator.values import Instance, Unknown, Value, alternatives
 from pytest_selectors.jobs.python.libraries.schedules import (
@@ -120,7 +120,7 @@ def is_loaded(recorder: Recorder, dag: AirflowDag, all_dags: list[AirflowDag]) -
 
 
 def _is_only_for_scripts(file: Path, line: int) -> bool:
-    blocks = filter(syntax.is_main_block, syntax.parse(file).body)
+    blocks = filter(source.is_main_block, source.parse(file).body)
     return any(block.lineno <= line <= (block.end_lineno or 0) for block in blocks)
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_selectors.jobs.imports import ModuleFinder
-from pytest_selectors.jobs.python.evaluator.syntax import parse
 from pytest_selectors.jobs.python.evaluator.values import (
     UNSET,
     Birth,
@@ -18,6 +17,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     replaced,
 )
 from pytest_selectors.jobs.python.relevance import WELL_KNOWN, FileTraits, Trait
+from pytest_selectors.jobs.python.source import parse
 
 if TYPE_CHECKING:
     from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator

@@ -143,7 +143,7 @@ def _import(evaluator: Evaluator, node: ast.Import | ast.ImportFrom, scope: Name
 
 def _is_used(name: str, file: Path) -> bool:
     """A package's own file imports names for others to use."""
-    return file.name == "__init__.py" or disk.read_text(file).count(name) > 1
+    return file.name == "__init__.py" or disk.read_bytes(file).count(name.encode()) > 1
 
 
 def _share(names: list[str], is_global: bool, scope: Namespace) -> None:

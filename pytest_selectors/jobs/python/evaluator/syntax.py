@@ -4,36 +4,13 @@ from __future__ import annotations
 
 import ast
 import re
-import sys
 from functools import lru_cache
-from pathlib import Path
 
-from pytest_selectors.errors import Location, SelectorsError
-from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.python.evaluator.values import last_name
 from pytest_selectors.jobs.python.evaluator.wording import name_of
-from pytest_selectors.support.users_code import ignoring_warnings
 
 _MESSAGE = re.compile(r"(?i)print|([\w.]*log\w*)\.(debug|info|warning|error|exception)")
 _SHOWING = ("len", "str", "repr", "join", "format", "get", "as_posix", "strftime", "isoformat")
-
-
-def parse(file: Path) -> ast.Module:
-    return _parsed(disk.read_bytes(file), str(file))
-
-
-@lru_cache(maxsize=512)
-def _parsed(source: bytes, file: str) -> ast.Module:
-    try:
-        with ignoring_warnings():
-            return ast.parse(source)
-    except SyntaxError as error:
-        release = f"{sys.version_info.major}.{sys.version_info.minor}"
-        message = f"this is not valid in Python {release}: {error.msg}"
-        raise SelectorsError(message, Location(file, error.lineno or 1)) from None
-    except (ValueError, RecursionError, MemoryError):
-        message = "this is not Python, or it nests too deeply"
-        raise SelectorsError(message, Location(file, 1)) from None
 
 
 @lru_cache(maxsize=65_536)
@@ -77,12 +54,4 @@ def only_reports(statement: ast.stmt) -> bool:
             return is_message and all(map(only_shows, [callee, *positional, *keywords]))
         case ast.If(test, body, orelse):
             return only_shows(test) and all(map(only_reports, body + orelse))
-    return False
-
-
-def is_main_block(statement: ast.stmt) -> bool:
-    """Whether it is `if __name__ == "__main__":`, with no `else`."""
-    match statement:
-        case ast.If(ast.Compare(ast.Name("__name__"), [ast.Eq()]), _, []):
-            return True
     return False
