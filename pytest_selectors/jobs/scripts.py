@@ -120,6 +120,7 @@ def join(first: JobContext, *others: JobContext) -> JobContext:
 def _start(context: JobContext, at: Location) -> tuple[Shell, ShellState]:
     reading = context.reading
     reading.started[at] += 1
+    reading.parsed, reading.opaque = set(), set()
     shell = Shell(reading, Trail(f"{at.file}:{at.line} #{reading.started[at]}"), at, make.launch)
     if not context.position:  # so its order among the job's other scripts is not known
         context = context.placed(str(reading.file), "", after=None)
@@ -158,5 +159,4 @@ def _settle(shell: Shell, ending: Ending) -> tuple[list[Call], list[Point]]:
         opaque = {at.line for at in reading.opaque if at.file == start.file}
         if lines := set(range(start.line, start.line + count)) - opaque:
             reading.accounted[start.file] |= lines
-    reading.parsed, reading.opaque = set(), set()
     return calls, ends
