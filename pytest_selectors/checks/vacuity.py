@@ -132,7 +132,7 @@ def _is_dead(term: Term, part: Part, allowed: MayMatchNothing) -> bool:
 def _dead(term: Term, part: Part) -> Finding:
     name = term.criterion if term.value != "" else "an empty term"
     cause = part.project.why_dead(term, part.query) or _real_folder(term, part)
-    risk = "Whatever this term was meant to select is skipped, with no error."
+    risk = "The selection gets nothing from this term, and no run reports that."
     if term not in _positive_terms(part):
         risk = (
             "This term is an exclusion. What it was meant to leave out is included, with no error."

@@ -67,9 +67,8 @@ def section(run: RunRecord, outcomes: Sequence[Outcome], with_picture: bool) -> 
         blocks += [*_tables(finding), _notes(finding), _labelled("Why it matters", [finding.risk])]
     blocks.append(_labelled("To fix it", fixes_of(findings)))
     if any(map(is_acceptable, outcomes)):
-        blocks.append(
-            f"**If it is intended:** Run `{ACCEPT_COMMAND}`, and commit {rewritten(run, first)}."
-        )
+        accept = f"Run `{ACCEPT_COMMAND}`, and commit {rewritten(run, first)}."
+        blocks.append(f"**To accept it as it is:** {accept}")
     return joined(*blocks, mermaid(run, first) if with_picture else "")
 
 

@@ -57,11 +57,9 @@ def _news(run: RunRecord) -> str:
     if not every_news:
         return ""
     findings = [finding for outcome in run.failures for finding in outcome.findings]
-    lines = causes_of(findings) + [line for news in every_news for line in news.lines]
-    lines += [
-        f"{capitalised(one.summary)}." for one in findings if one.fix and one.rule not in _IN_NEWS
-    ]
-    lines = list(dict.fromkeys(lines))
+    lines = causes_of(findings)
+    lines += [f"{capitalised(x.summary)}." for x in findings if x.fix and x.rule not in _IN_NEWS]
+    lines = list(dict.fromkeys(lines + [line for news in every_news for line in news.lines]))
     since = " since the lock was written" if every_news[0].is_since_lock else ""
     if not lines:
         return f"No model or test has joined or left a job or selector{since}."

@@ -37,7 +37,7 @@ def test_a_retagged_model_fails_one_item_and_changes_one_line(guarded):
 
     run = guarded.pytest().fails("+ glaze", "- glaze", "No job or selector was edited", "1 failed")
 
-    assert "\nmodels/glaze.sql:1: job[hourly]: the job `hourly` now also builds 1 model;" in run.out
+    assert "\nmodels/glaze.sql:1: job[hourly]: the job `hourly` now builds 1 more model;" in run.out
     guarded.pytest("--selectors-record").fails()
     assert guarded.read(LOCK).splitlines() == before
     guarded.pytest("--selectors-update").passes(
@@ -96,9 +96,9 @@ def test_a_view_may_follow_a_ref_in_and_out(with_plus):
 
 
 def test_a_table_may_not_and_its_reader_is_named(with_plus):
-    with_plus.model("clay", "archive", tags=["nightly"])
+    with_plus.commit().model("clay", "archive", tags=["nightly"])
 
-    with_plus.pytest().fails("+ archive", "models/clay.sql:2")
+    with_plus.pytest().fails("+ archive", "adds a ref to `archive`, in `models/clay.sql:2`")
 
 
 def test_a_view_that_moves_by_a_tag_has_not_followed_a_ref(with_plus):

@@ -30,7 +30,7 @@ def test_one_cause_is_one_section_that_ends_in_both_ways_on(guarded):
         "| `glaze` | it has no `tag:nightly` |",
         "No other scheduled job builds it, so it will go stale.",
         "Undo that edit in `models/glaze.sql:1`.",
-        "**If it is intended:** Run `pytest --selectors-update`",
+        "**To accept it as it is:** Run `pytest --selectors-update`",
     )
 
 
@@ -41,7 +41,7 @@ def test_a_moved_file_is_the_cause(kiln):
     kiln.accept().commit().delete("bowls")
     kiln.model("bowls")
 
-    moved = "moves `models/shop/bowls.sql` to `models/bowls.sql`. It is no longer in"
+    moved = "moves `models/shop/bowls.sql` to `models/bowls.sql`. It no longer matches"
     assert moved in report(kiln).partition("###")[0]
     assert moved in report(kiln.commit()).partition("###")[0]
 

@@ -29,7 +29,7 @@ _SETTINGS = "enabled", "disabled", "materialized", "full_refresh", "protected"
 
 
 class Blame:
-    """Asks the changes since the base commit, then the graph, and else names the node's file."""
+    """Asks the changes since the base commit, and else names the node's file."""
 
     def __init__(self, today: Today, base: BaseCommit, history: GuardHistory) -> None:
         self._today = today
@@ -63,11 +63,9 @@ class Blame:
             found += self._edits_of(id, parts, is_own_file=False)
         return list(dict.fromkeys(found))[:MAX_CAUSES]
 
-    def likely_places(self, moved: Ids, parts: Sequence[Part]) -> list[Location]:
+    def files_of(self, ids: Ids) -> list[Location]:
         """For nodes that no changed line accounts for."""
-        ids = self._in_order(moved)
-        places = list(filter(None, (self._what_takes(id, moved, parts) for id in ids)))
-        return list(dict.fromkeys(places or map(self.line_of, ids)))[:MAX_CAUSES]
+        return list(dict.fromkeys(map(self.line_of, self._in_order(ids)[:MAX_CAUSES])))
 
     def of_dead_term(self, term: str) -> list[Cause]:
         """The edits that took away its tag, its model or its folder."""
@@ -88,50 +86,27 @@ class Blame:
         causes = []
         for at in found.values():
             code = Path(at.file).read_text(errors="replace") if os.path.isfile(at.file) else ""
-            above = re.findall(r"\bdef (\w+)", "\n".join(code.split("\n")[: at.line]))
+            above = re.findall(r"(?m)\bdef (\w+)|^[^\s)#]", "\n".join(code.split("\n")[: at.line]))
             place = self._today.words.place(at)
-            what = f"{place}, near the function `{above[-1]}`" if above else place
+            what = f"the function `{above[-1]}` ({place})" if any(above[-1:]) else place
             text = f"This change edits {what}. That {library} code picks the models of {job}."
             causes += [Cause(at, text, f"Undo that edit in {place}.")] * (library.lower() in code)
         return causes[:MAX_CAUSES]
 
-    def line_of(self, id: str, pattern: str = r"config\b") -> Location:
-        """The first line of a node's file that fits, or else its first."""
+    def line_of(self, id: str) -> Location:
+        """The line of a node's config, or of its name in a YAML file, or else the first."""
         file = self._file_of(id)
         try:
             text = Path(file).read_text(errors="replace")
         except OSError:
             return Location(file)
-        if file.endswith((".yml", ".yaml")):
-            pattern = rf"\b{re.escape(self._name(id))}\b"
-        found = re.search(pattern, text)
+        word = self._name(id) if file.endswith((".yml", ".yaml")) else "config"
+        found = re.search(rf"\b{re.escape(word)}\b", text)
         return Location(file, text.count("\n", 0, found.start()) + 1 if found else 1)
 
     def _in_order(self, ids: Ids) -> list[str]:
         graph = self._today.graph
         return sorted(ids & graph.every_id, key=lambda id: (id in graph.tests, id))[:MAX_NODES]
-
-    def _what_takes(self, id: str, moved: Ids, parts: Sequence[Part]) -> Location | None:
-        """The tag or the ref by which a term takes, or excludes, a node."""
-        for part in parts:
-            project, graph = part.project, part.project.graph
-            for term, is_excluded in part.signed_terms if id in graph.nodes else ():
-                if term.needs_state or is_excluded == (id in part.selected):
-                    continue
-                reach = project.reach(term, part.query)
-                if id in project.matches(term, part.query):
-                    key = "tags" if term.method == "tag" else term.method.removeprefix("config.")
-                    origin = project.origin(id, key, str(term.value)) if term.reads_config else None
-                    if origin:
-                        return origin
-                elif id in reach:
-                    children = reach.intersection(graph.children[id]) - moved - graph.tests
-                    if children and (term.parents or term.at_sign):
-                        return self.line_of(min(children), _as_word(self._name(id)))
-                    parents = reach.intersection(graph.parents[id]) - moved
-                    if parents and (term.children or term.at_sign):
-                        return self.line_of(id, _as_word(self._name(min(parents))))
-        return None
 
     def _edits_of(self, id: str, parts: Sequence[Part], is_own_file: bool) -> Iterator[Cause]:
         """Of what some term reads, in the node's own file, or else in a YAML file above it."""
@@ -187,9 +162,7 @@ class Blame:
         paths = {str(term): folder / term.value for term in terms if term.method == "path"}
         for way, inside, outside in ("now", Path(file), old), ("no longer", old, Path(file)):
             crossed = [x for x in paths if paths[x] in set(inside.parents) - set(outside.parents)]
-            text += f" It is {way} in the folder of the selection {listed(crossed)}." * bool(
-                crossed
-            )
+            text += f" It {way} matches {listed(crossed)}." * bool(crossed)
         return Cause(new, text, "Move the file back.")
 
     def _file_of(self, id: str) -> str:

@@ -43,19 +43,20 @@ class Builders:
             job for job in self.jobs if job.job and job.job.events != {Event.REVIEW}
         ]
 
-    def advice_to_add(self, ids: Ids) -> str:
-        """Names the one that has most of their readers and parents."""
+    def advice_to_add(self, ids: Ids, lost_by: Collection[str]) -> str:
+        """Names the one with most of their readers and parents, unless it has just lost them."""
         graph, words = self._today.graph, self._today.words
         near = (graph.ancestors(ids, 1) | graph.descendants(ids, 1)) - graph.tests
-        best = max(self.regular, key=lambda one: len(near & one.resolution.selected), default=None)
-        goal = (
-            "a scheduled job" if not best or best.job else f"a {words.selector_noun} that you run"
-        )
-        if best and len(self.regular) == 1:
-            goal = f"{words.title(best.key)} ({words.place(best.at)})"
-        elif best and near & best.resolution.selected:
-            goal += f", such as `{best.name}` ({words.place(best.at)}), which builds related models"
-        return f"Add {words.these(ids)} to {goal}."
+        able = [one for one in self.regular if one.key not in lost_by]
+        best = max(able, key=lambda one: len(near & one.resolution.selected), default=None)
+        these = words.these(ids)
+        if not best or (len(able) > 1 and near.isdisjoint(best.resolution.selected)):
+            return f"Add {these} to {'a selector' if best and not best.job else 'a scheduled job'}."
+        title = f"{words.title(best.key)} ({words.place(best.at)})"
+        terms = {term.criterion for part in best.resolution.parts for term in part.terms}
+        if len(terms) == 1 and min(terms).startswith("tag:"):
+            return f"Give {these} the tag `{min(terms).removeprefix('tag:')}`, to be in {title}."
+        return f"Add {these} to {title}{', which has related models' * (len(able) > 1)}."
 
     @cached_property
     def on_merge(self) -> list[GuardedSubject]:

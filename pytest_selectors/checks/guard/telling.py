@@ -31,7 +31,7 @@ _UNION = (
 _EFFECTS = {
     "left": ("no longer {verb} {count}", ""),
     "entered": (
-        "now also {verb} {count}",
+        "now {verb} {more}",
         "Each run now spends time and warehouse cost on {them} too, which may not be meant.",
     ),
     "possible": (
@@ -49,7 +49,9 @@ _EFFECTS = {
 def effect_of(breach: Breach, subject: GuardedSubject, today: Today, verbose: bool) -> Finding:
     words, ids = today.words, breach.nodes
     effect, risk = _EFFECTS[breach.rule]
-    effect = effect.format(verb=words.verb(subject.key, ids), count=words.counted(ids))
+    effect = effect.format(
+        verb=words.verb(subject.key, ids), count=words.counted(ids), more=words.counted(ids, "more")
+    )
     summary = f"{words.title(subject.key)} {effect}" + f" on {breach.place}" * bool(breach.place)
     risk = risk.format(them=words.these(ids))
     if breach.rule == "left":
@@ -169,7 +171,7 @@ class Telling:
             return causes
         if all(breach.rule in ("possible", "every") for breach in self._breaches):
             return self._look_at_job("when they run")
-        places = self._blame.likely_places(self._moved, parts) or [self._subject.at]
+        places = self._blame.files_of(self._moved) or [self._subject.at]
         where = some_of(list(map(self._today.words.place, places)))
         text = f"No job or selector was edited, so look for the cause in {where}."
         return [

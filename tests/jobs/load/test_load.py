@@ -260,7 +260,7 @@ def test_the_guard_names_the_definition_that_changed_a_jobs_command(dagster):
     dagster.edit("jobs.py", '"dim_vessels")', '"+dim_vessels")')
     dagster.edit("jobs.py", "from assets", "import dagster\nfrom assets")
 
-    dagster.pytest().fails("Dagster now runs another command, so look at jobs.py:1")
+    dagster.pytest().fails("This change edits `jobs.py:1`. That Dagster code picks")
 
 
 def test_schedules_are_on_off_or_conditional(dagster):

@@ -8,6 +8,7 @@ from itertools import combinations
 
 from pytest_selectors.checks.guard.builders import regular_parts
 from pytest_selectors.checks.guard.rules.base import Gaps, GuardRule
+from pytest_selectors.checks.guard.subject_edits import when
 from pytest_selectors.checks.guard.subjects import GuardedSubject
 from pytest_selectors.model.findings import Finding, Offender
 from pytest_selectors.model.recording import RecordedGap
@@ -54,6 +55,10 @@ class ApartRule(GuardRule):
                 self.name,
                 f"{self.words.title(one.key, other.key)} now overlap in {self.words.counted(ids)}",
                 offenders=tuple(nodes),
+                notes=tuple(
+                    f"The job `{job.name}` ({self.words.place(job.at)}) {when(job)}."
+                    for job in (one, other)
+                ),
                 risk="The work is now done twice, and can fail if the two jobs run at once.",
                 fix=f"Exclude {self.words.these(ids)} from one of the two jobs.",
             )

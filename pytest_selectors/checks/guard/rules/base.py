@@ -60,14 +60,19 @@ class GuardRule(ABC):
             # A job or selector that has lost or gained the same nodes knows the cause best.
             drift = next((other for other in drifts if other.concerns & ids), None)
             if drift:
-                fix = finding.fix and f"Or keep the change, and do this too: {finding.fix}"
+                fix = (
+                    finding.fix
+                    and f"Or keep the change, and do this before you accept it: {finding.fix}"
+                )
                 told = replace(finding, causes=drift.finding.causes, fix=fix)
                 yield Fault(self.item, told, keys, drift.blamed)
                 continue
             parts = self.builders.together.parts
             causes = blame.of_nodes(ids | self._readers(gaps), parts, self.follows_refs)
             if causes and causes[0].undo.startswith("Undo"):
-                finding = replace(finding, fix=f"{causes[0].undo} Or keep it: {finding.fix}")
+                finding = replace(
+                    finding, fix=f"{causes[0].undo} Or keep it, and do this: {finding.fix}"
+                )
             fault = caused(self.item, finding, [*causes, *blame.of_subjects(keys)], keys)
             yield replace(fault, blamed=fault.blamed or (blame.line_of(min(ids)) if ids else None))
 
@@ -104,6 +109,15 @@ class GuardRule(ABC):
         breach = Breach(self.name, missing=ids, parts=None if by.parts else [])
         breach = replace(breach, reasons=self._orphaned(ids))
         return Describer(check_of(by, self.today), verbose).finding(breach).offenders
+
+    def _advice_to_add(self, ids: Ids) -> str:
+        lost_by = [
+            key
+            for past in self.pasts
+            for key, then in past.subjects.items()
+            if ids & past.members(then)
+        ]
+        return self.builders.advice_to_add(ids, lost_by)
 
     def _are(self, ids: Collection[str]) -> str:
         return f"{self.words.counted(ids)} {agreeing(ids, 'is', 'are')}"

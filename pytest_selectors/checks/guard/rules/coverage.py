@@ -40,7 +40,7 @@ class BuiltRule(GuardRule):
         if stand_ins:
             assumed = f"production is assumed to run {self.words.title(*stand_ins)}"
             notes.append(f"This repository shows no scheduled build, so {assumed}.")
-        fix = builders.advice_to_add(ids)
+        fix = self._advice_to_add(ids)
         for job in builders.jobs:
             title, taken = self.words.title(job.key), ids & job.resolution.selected
             names = listed(sorted(map(self.graph.name, taken)))

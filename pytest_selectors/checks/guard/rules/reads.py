@@ -106,7 +106,7 @@ class ReadsRule(GuardRule):
         nodes = [Offender(id, self.graph.name(id), "unbuilt", why) for id, why in reasons.items()]
         summary = f"{self._are(reasons)} {self.builders.nowhere}, yet read by something that runs"
         risk = "What reads an unbuilt model gets an old copy of it, or fails if there is none."
-        fix = self.builders.advice_to_add(frozenset(reasons))
+        fix = self._advice_to_add(frozenset(reasons))
         if self._readers(gaps) <= self.graph.tests and gaps[0].subject.startswith("job"):
             fix += self._cautious
         return Finding(self.name, summary, offenders=tuple(nodes), risk=risk, fix=fix)

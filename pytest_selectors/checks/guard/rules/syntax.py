@@ -66,7 +66,7 @@ class SyntaxRule(GuardRule):
         summary = f"the term {finding.about} matches nothing, in {self.words.title(*keys) or place}"
         fix = f"Correct `{finding.about}` in {place}, or remove it if it is no longer needed."
         if edits and edits[0].heir:
-            fix = f"If that is a rename, write `{edits[0].heir}` for `{finding.about}` in {place}."
+            fix = f"If that is a rename, replace the term with `{edits[0].heir}` in {place}."
             fix += " If not, remove the term."
         fix = " ".join([fix, *finding.notes])
         return replace(finding, summary=summary, notes=(), fix=fix)
