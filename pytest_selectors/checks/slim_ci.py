@@ -42,7 +42,7 @@ def for_one_change(before: Sequence[str], now: Sequence[str], beside: Part) -> l
 
 def has_state_terms(text: str, parts: Sequence[Part]) -> bool:
     """Of a recorded command or definition, which may have them through a named selector."""
-    if parts:
+    if parts and not STATE_TERM.search(text):
         with suppress(SelectorsError):
             return bool(query_of(text, parts[0]).state_terms)
     return bool(STATE_TERM.search(text))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from pytest_selectors.model.findings import ACCEPT_COMMAND, Outcome, PythonTest
 from pytest_selectors.report.failures import (
     ELSEWHERE,
@@ -18,6 +20,7 @@ from pytest_selectors.report.text import plural, some_of
 MAX_CONTEXTS, MAX_GAPS, MAX_NEWS = 5, 5, 12
 MAX_PICTURES = 10  # each is a frame that the reader's browser must lay out
 _IN_NEWS = "locked", "built", "gone", "schedule"  # the rules whose findings it has already
+_HEADING = "**What this change does:**"
 _ICONS = {"passed": "✅", "failed": "❌", "incomplete": "⚠️"}
 
 
@@ -55,7 +58,8 @@ def _news(run: RunRecord) -> str:
     """What the change does, beginning with what has caused a failure."""
     every_news = [outcome.news for outcome in run.outcomes if outcome.news]
     if not every_news:
-        return ""
+        moves = [f"- {prose(line)}" for outcome in run.failures for line in _moves(outcome)]
+        return joined(_HEADING, "\n".join(moves[:MAX_NEWS])) if moves else ""
     findings = [finding for outcome in run.failures for finding in outcome.findings]
     lines = causes_of(findings)
     lines += [f"{capitalised(x.summary)}." for x in findings if x.fix and x.rule not in _IN_NEWS]
@@ -65,8 +69,19 @@ def _news(run: RunRecord) -> str:
         return f"No model or test has joined or left a job or selector{since}."
     if len(lines) > MAX_NEWS:
         lines[MAX_NEWS - 1 :] = [f"There are {len(lines) - MAX_NEWS + 1:,} more changes."]
-    heading = f"**What has changed{since}:**" if since else "**What this change does:**"
+    heading = f"**What has changed{since}:**" if since else _HEADING
     return joined(heading, "\n".join(f"- {prose(line)}" for line in lines))
+
+
+def _moves(outcome: Outcome) -> Iterator[str]:
+    """Of a written check that lists or locks its nodes."""
+    nodes = [
+        x for one in outcome.findings if one.rule in ("exactly", "locked") for x in one.offenders
+    ]
+    for mark, verb in ("unexpected", "join"), ("missing", "leave"):
+        names = [code(node.name) for node in nodes if node.mark == mark]
+        if names:
+            yield f"{some_of(names)} {verb}{'s' * (len(names) == 1)} {code(outcome.name)}."
 
 
 def _unread(run: RunRecord) -> str:

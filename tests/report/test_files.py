@@ -142,6 +142,7 @@ def test_the_order_of_outcomes_does_not_matter(tmp_path):
     outcomes, graphs = library(tmp_path)
     text = text_of(tmp_path, ".md", (outcomes, graphs))
     assert text == text_of(tmp_path, ".md", (outcomes[::-1], graphs))
+    assert "- `stg_loans` joins `nightly_tables`." in text
     assert text.index("`nightly_tables`") < text.index("```mermaid") < text.index("| `hourly`")
 
 

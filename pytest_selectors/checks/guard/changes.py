@@ -71,7 +71,7 @@ class SubjectChanges:
             from pytest_selectors.checks.guard.telling import effect_of
 
             finding = effect_of(rebuilt_breach(first, parts), subject, self._today, self._verbose)
-            finding = replace(finding, fix="Narrow the full refresh, or set `full_refresh=false`.")
+            finding = replace(finding, fix="Narrow the full refresh, or protect the table from it.")
             causes = self._blame.of_subjects([subject.key])
             yield caused(self._today.item_of(subject.key), finding, causes, ())
 

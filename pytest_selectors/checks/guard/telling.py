@@ -153,10 +153,8 @@ class Telling:
             return self._look_at_job("its variables and target" if has_place else "when they run")
         if self._moved - today.graph.every_id:
             at = Location(str(today.project.folder / ".dbtignore"))
-            place = today.words.place(at)
-            return [
-                Cause(at, f"A pattern in {place} hides more.", f"Narrow the pattern in {place}.")
-            ]
+            text = f"A pattern in {today.words.place(at)} now hides some models from dbt."
+            return [Cause(at, text, "Narrow that pattern.")]
         return self._of_nodes()
 
     def _of_nodes(self) -> list[Cause]:
@@ -174,20 +172,13 @@ class Telling:
         places = self._blame.files_of(self._moved) or [self._subject.at]
         where = some_of(list(map(self._today.words.place, places)))
         text = f"No job or selector was edited, so look for the cause in {where}."
-        return [
-            Cause(
-                places[0],
-                text,
-                f"Undo what has changed for {self._today.words.named(self._moved)}.",
-            )
-        ]
+        undo = f"Undo what has changed for {self._today.words.named(self._moved)}."
+        return [Cause(places[0], text, undo)]
 
     def _look_at_job(self, what: str) -> list[Cause]:
         subject, words = self._subject, self._today.words
-        same = f"the commands of {words.title(subject.key)} are the same"
-        return [
-            Cause(subject.at, sentence(f"{same}, so look at {what} ({words.place(subject.at)})"))
-        ]
+        same = f"The commands of {words.title(subject.key)} are the same"
+        return [Cause(subject.at, f"{same}, so look at {what} ({words.place(subject.at)}).")]
 
 
 def _readers_that_stay(subject: GuardedSubject, left: Ids, today: Today) -> str:

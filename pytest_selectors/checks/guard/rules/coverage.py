@@ -104,7 +104,7 @@ class TestedRule(GuardRule):
             f"{self._are(ids)} {self.builders.nowhere}",
             offenders=tuple(nodes),
             risk="The models are built on a schedule, and nothing checks their rows afterwards.",
-            fix=f"Have {self.words.title(*jobs)} run {agreeing(ids)}, as `dbt build` would.",
+            fix=f"Have {self.words.title(*jobs)} run {agreeing(ids)} along with the models.",
             is_brief=len(ids) > MAX_LISTED and not any(jobs.values()),
         )
 
