@@ -48,7 +48,7 @@ def run(options: Namespace) -> int:
 def _calls(job: ListedJob, survey: Survey, problems: dict[str, None]) -> list[CountedCall]:
     if not job.listing:
         return [_counted(call, job, survey, problems) for call in job.calls]
-    shown_as = Call(at=job.at, text="", cause=job.listing.label)
+    shown_as = Call(at=job.at, text="", cause=job.listing.label, status=Status.SURE)
     try:
         return [CountedCall(shown_as, len(survey.resolve_job(job).selected))]
     except SelectorsError as error:

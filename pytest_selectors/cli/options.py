@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError, shown
 from pytest_selectors.jobs.calls import Call
-from pytest_selectors.model.command import Command
+from pytest_selectors.model.command import Command, Status
 from pytest_selectors.model.context import Context
 from pytest_selectors.model.selection import Selection, Text
 from pytest_selectors.resolve import doubts
@@ -70,7 +70,8 @@ def from_flags(survey: Survey, flags: Sequence[str], line: str | None) -> Resolu
     if not project.has_set_algebra and flags[:1] in (["-s"], ["--select"]):
         return survey.resolve(Selection(select=tuple(map(Text, flags[1:]))))
     command = Command(project.tool, (project.listing_verb, *flags), COMMAND_LINE)
-    part = survey.resolver.part_of(Call(at=COMMAND_LINE, text="", command=command), survey.context)
+    call = Call(at=COMMAND_LINE, text="", command=command, status=Status.SURE)
+    part = survey.resolver.part_of(call, survey.context)
     return Resolution(" ".join(flags) or "the whole project", None, [part])
 
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_selectors.errors import SelectorsError
+from pytest_selectors.jobs.conditions import Condition
 from pytest_selectors.jobs.disk import read_text
 from pytest_selectors.jobs.make.answers import Answers
 from pytest_selectors.jobs.make.build import Build, NoSuchTarget, RecipeFails
@@ -91,8 +92,10 @@ def launch(runner: ShellRunner, words: list[str], state: ShellState) -> Ending:
             cause = "`make` is called, but its Makefile was not found"
             return runner.may_fail(runner.unread(cause, state, has_sign, needs))
         has_sign = has_sign or any(names_tool(read_text(file)) for file in found if file)
-        if request.refusal:
-            raise SelectorsError(f"{request.refusal} cannot be followed")
+        if request.refusal:  # the run without it still shows whether its goals lead to a call
+            runner.unread(f"{request.refusal} cannot be followed", state, has_sign=False)
+            doubt = f"{request.refusal} changes nothing"
+            state = state.when(Condition(doubt, doubt))
         if state.folder is None and not request.makefiles and found[0]:
             state = replace(state, folder=found[0].parent)
         request.makefiles = names

@@ -292,7 +292,17 @@ def test_a_script_in_an_unknown_folder_may_be_one_of_that_name(root, name, has_s
     assert call.has_sign is has_sign
 
 
-@pytest.mark.parametrize("text", ["make -l 4 -f pick.mk go", "go() { dbt run; }; $TASK"])
-def test_what_is_not_followed_counts_if_a_call_is_within_its_reach(root, text):
-    write(root, {"pick.mk": "go:\n\tdbt run\n"})
-    assert [call.has_sign for call in read(root, text)] == [True]
+@pytest.mark.parametrize(
+    ("text", "counts"),
+    [
+        ("make -l 4 -f pick.mk go", True),
+        ("make -e -f pick.mk go", True),
+        ("make -e -f pick.mk other", False),
+        ("go() { dbt run; }; $TASK", True),
+    ],
+)
+def test_what_is_not_followed_counts_if_a_call_is_within_its_reach(root, text, counts):
+    write(root, {"pick.mk": "go:\n\tdbt run\nother:\n\tdate\n"})
+    calls = read(root, text)
+    assert summary(calls).startswith("unread")
+    assert any(call.has_sign for call in calls) is counts
