@@ -10,6 +10,7 @@ import yaml
 
 from benchmarks import generate
 from benchmarks.commits import commits
+from benchmarks.sizes import sizes
 from benchmarks.timing import CLI, PYTEST, Stopwatch
 
 SPEC = Path("selector_tests/bench.selectors.yml")
@@ -168,6 +169,7 @@ SUITES = {
         inventory,
         cold,
         commits,
+        sizes,
         dataform,
     )
 }
