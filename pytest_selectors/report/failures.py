@@ -24,6 +24,7 @@ def by_cause(failures: Sequence[Outcome]) -> list[list[Outcome]]:
     groups: list[tuple[set[str], list[Outcome]]] = []
     for outcome in failures:
         own = {cause for finding in outcome.findings for cause in finding.causes}
+        own.update(one.summary for one in outcome.findings if one.rule == SHARED_CAUSE)
         if all(own.isdisjoint(causes) for causes, _ in groups):
             groups.append((own, [outcome]))
         else:
@@ -43,14 +44,14 @@ def rewritten(run: RunRecord, outcome: Outcome) -> str:
 
 def section(run: RunRecord, outcomes: Sequence[Outcome], with_picture: bool) -> str:
     first = outcomes[0]
-    findings = [finding for outcome in outcomes for finding in outcome.findings]
+    findings = list(dict.fromkeys(one for outcome in outcomes for one in outcome.findings))
+    count = f" ({len(outcomes)} failed checks, with one cause)" * (len(outcomes) > 1)
     is_story = _OF_GUARD.match(first.name) and findings[0].risk  # which names its own job
     if is_story:
-        count = f" ({len(outcomes)} failed checks, with one cause)" * (len(outcomes) > 1)
         blocks = [f"### ❌ {prose(capitalised(findings[0].summary))}{count}"]
     else:
         about = filter(None, [run.place(first.blamed or first.at), first.selection])
-        heading = f"### ❌ {code(first.name)}: {prose(summary_of(first))}"
+        heading = f"### ❌ {code(first.name)}: {prose(summary_of(first))}{count}"
         blocks = [heading, " · ".join(map(code, about)), prose(first.description)]
     blocks.append(_labelled("What changed", causes_of(findings)))
     for finding in findings:

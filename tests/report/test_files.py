@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from pytest_selectors.errors import Location, SelectorsError
 from pytest_selectors.model.findings import (
+    SHARED_CAUSE,
     Change,
     Finding,
     Gap,
@@ -176,6 +177,14 @@ def test_markdown_keeps_text_in_code(tmp_path):
 @seed(1)
 def test_prose_leaves_only_plain_words_outside_code(text):
     assert re.fullmatch(r"[ab1 ().:]*", outside_code(prose(text)).replace("->", ""))
+
+
+def test_a_project_that_does_not_parse_is_one_section(tmp_path):
+    outcomes, graphs = library(tmp_path)
+    broken = Finding(SHARED_CAUSE, "dbt parse failed")
+    records = [replace(outcome, findings=(broken,)) for outcome in outcomes], graphs
+    text = text_of(tmp_path, ".md", records)
+    assert text.count("dbt parse failed") == text.count("(5 failed checks, with one cause)") == 1
 
 
 def test_markdown_fits_a_comment(tmp_path):
