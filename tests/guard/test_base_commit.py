@@ -63,7 +63,7 @@ def test_an_unrecorded_job_may_not_lose_its_schedule_or_go(guarded):
     guarded.job("extra", "dbt run -s clay", on="workflow_dispatch")
     guarded.pytest().fails("the job `extra` has lost its schedule")
     guarded.remove_job("extra")
-    guarded.pytest().fails("The job `extra` is gone")
+    guarded.pytest().fails("the job `extra` is gone")
     guarded.accept().commit().pytest().passes()
 
 

@@ -165,7 +165,7 @@ def test_a_job_or_selector_that_is_gone(kiln):
     kiln.remove_job("hourly")
 
     kiln.pytest().fails(
-        "selector `b` is gone", "job `hourly` is gone", "- loads", "no longer the default"
+        "selector `b` is gone", "removes the job `hourly`", "- loads", "no longer the default"
     )
     kiln.accept()
 

@@ -66,6 +66,22 @@ def test_the_end_of_a_jobs_tests_is_one_line(kiln):
     kiln.pytest("-vv").fails("- check_4")
 
 
+def test_an_unrun_test_names_the_command_that_skips_it(kiln):
+    kiln.job("hourly", "dbt run -s tag:hourly", cron="5 * * * *")
+    kiln.test("of_clay", "clay")
+    kiln.accept().test("of_loads", "loads")
+
+    assert_in_order(report(kiln), "`dbt run -s tag:hourly` builds that", "`dbt run` to `dbt build`")
+
+
+def test_a_deletion_is_counted_and_placed(guarded):
+    guarded.delete("clay")
+    guarded.model("bowls", tags=["nightly"])
+    guarded.delete("glaze")
+
+    assert "(`clay` and `glaze`), from the job `nightly`." in report(guarded, 0)
+
+
 def test_a_dead_path_suggests_the_real_folder(kiln):
     kiln.model("bowls", folder="models/shop", tags=["nightly"])
     kiln.accept().job("shop", "dbt build -s models/shop_front")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from pytest_selectors.checks.guard.builders import Builders
 from pytest_selectors.checks.guard.past import Past
-from pytest_selectors.checks.guard.subject_edits import edits_of
+from pytest_selectors.checks.guard.subject_edits import edits_of, of_gone
 from pytest_selectors.checks.guard.subjects import Today
 from pytest_selectors.checks.guard.words import agreeing, listed, sentence
 from pytest_selectors.jobs.schedule import Event
@@ -19,16 +19,24 @@ _TOLD_KINDS = ("model", "seed", "snapshot", "table", "operation")
 
 def news_of(today: Today, now: Recording, past: Past, failing: set[str]) -> Iterator[str]:
     words = today.words
-    for key in past.gone:
-        yield sentence(f"{words.title(key)} is gone")
+    for key, before in past.gone.items():
+        yield of_gone(key, before, today)
     for subject in today.subjects:
         yield from (edit.text for edit in edits_of(subject, past.subjects.get(subject.key), today))
     unbuilt = {gap.about for gap in now.gaps - past.gaps if gap.rule == "built"}
     yield from _moves(today, past, unbuilt, failing)
     deleted = past.baseline.renamed(past.recording.known) - today.graph.every_id - past.known
-    names = [id.split(".", 2)[-1] for id in deleted if not id.startswith(("test.", "source."))]
-    if names:
-        yield f"This change deletes {listed(sorted(names))}."
+    gone = {id for id in deleted if not id.startswith(("test.", "unit_test.", "source."))}
+    if gone:
+        noun = "actions" if words.selector_noun == "tag" else "models or other resources"
+        names = listed(sorted(id.split(".", 2)[-1] for id in gone))
+        keys = [key for key, then in past.subjects.items() if gone & past.members(then)]
+        were = f", from {words.title(*keys)}" if keys else ""
+        what = names if len(gone) == 1 else f"{len(gone):,} {noun} ({names})"
+        yield (
+            f"This change deletes or renames {what}{were}. That is allowed, but these checks do "
+            "not see readers outside the project, such as dashboards."
+        )
 
 
 def _moves(today: Today, past: Past, unbuilt: set[str], failing: set[str]) -> Iterator[str]:
@@ -70,6 +78,8 @@ def _moves(today: Today, past: Past, unbuilt: set[str], failing: set[str]) -> It
             move = (
                 f"{move}. So {agreeing(ids, 'it', 'they')} {nowhere}" if source or goal else nowhere
             )
+        elif not source and not goal and views.issuperset(ids):
+            move += ", which is allowed for a view"
         elif failing and failing.isdisjoint(ids) and source and views.issuperset(ids):
             move += ". That is fine for a view that nothing there reads, and fails no check"
         yield sentence(f"{words.named(ids, 'new' * are_new)} {move}")

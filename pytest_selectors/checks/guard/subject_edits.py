@@ -7,6 +7,7 @@ import re
 from pytest_selectors.checks.definitions import EXCLUDE
 from pytest_selectors.checks.guard.subjects import GuardedSubject, Today
 from pytest_selectors.checks.guard.words import Cause, listed, sentence
+from pytest_selectors.checks.lint import selector_at
 from pytest_selectors.jobs import waits
 from pytest_selectors.jobs.cron import from_cron
 from pytest_selectors.jobs.schedule import IN_ENVIRONMENT
@@ -35,8 +36,13 @@ def _of_new(subject: GuardedSubject, today: Today) -> Cause:
         takes = "has a command that cannot be read"
     if subject.job:
         takes = f"{when(subject)}, and {takes}"
-    new = f"{words.title(subject.key)} is new ({words.place(subject.at)}). It {takes}"
-    return Cause(subject.at, sentence(new))
+    place = f" ({words.place(subject.at)})" if today.noun_of(subject.key) != "tag" else ""
+    return Cause(subject.at, sentence(f"{words.title(subject.key)} is new{place}. It {takes}"))
+
+
+def of_gone(key: str, before: RecordedSubject, today: Today) -> str:
+    place = f" from `{before.file}`" if before.file else ""
+    return f"This change removes {today.words.title(key)}{place}."
 
 
 def of_schedule(subject: GuardedSubject, before: RecordedSubject, today: Today) -> Cause:
@@ -90,6 +96,9 @@ def of_text(subject: GuardedSubject, before: RecordedSubject, today: Today) -> C
     if not (old and new):
         change = f"now also {verb} {listed(new)}" if new else f"no longer {verb} {listed(old)}"
     title, place = today.words.title(subject.key), today.words.place(at)
+    owner = None if subject.job else selector_at(at, today.survey)
+    if owner not in (None, subject.name):
+        title += f" uses the selector `{owner}`, which"
     undo = f"Restore the old {what} in" if old else f"Narrow or remove {listed(new)} in"
     return Cause(at, sentence(f"{title} was edited ({place}). It {change}"), f"{undo} {place}.")
 

@@ -164,6 +164,12 @@ class Telling:
         if causes and any(breach.missing for breach in self._moves):
             words, subject = self._today.words, self._subject
             other = f"Or widen {words.title(subject.key)} ({words.place(subject.at)}) instead."
+            if causes[0].heir:
+                other = (
+                    f"Or keep it, and have the job that runs these select `{causes[0].heir}` too."
+                )
+            elif self._today.noun_of(subject.key) == "tag":
+                other = ""
             causes[-1] = replace(causes[-1], undo=f"{causes[-1].undo} {other}")
         if causes:
             return causes

@@ -77,20 +77,26 @@ def fault_of_gone(key: str, before: RecordedSubject, past: Past, today: Today) -
     nodes.sort(key=lambda node: node.name)
     file = today.survey.repository / before.file if before.file else None
     at = Location(str(file)) if file else today.keys.at
-    fate, undo = f"is gone from {words.place(at)}" if file else "is gone", f"Put the {noun} back."
+    title = words.title(key)
+    text, undo = subject_edits.of_gone(key, before, today), f"Put the {noun} back."
     if key in today.every_job and noun == "job":
-        fate, undo = f"({words.place(at)}) now only lists or compiles", "Restore its old command."
+        text = sentence(f"{title} ({words.place(at)}) now only lists or compiles")
+        undo = "Restore its old command."
     for entry, job in today.survey.inventory.hiding_entries():
         if job.place.file == file and (file or job.label == before.name):
             at, undo = entry.at or at, "Remove that entry."
-            fate = f"is now hidden by the entry of `ignore` at {words.place(at)}"
-    text = sentence(f"{words.title(key)} {fate}")
-    text += f" It ran {listed(before.runs)}." if before.runs else ""
-    risk = f"Whatever still asks for this {noun} will fail, or build nothing."
+            text = sentence(f"{title} is now hidden by the entry of `ignore` at {words.place(at)}")
+    risk, notes = f"Whatever still asks for this {noun} will fail, or build nothing.", []
     if noun == "job":
-        risk = risk_of_leaving(members, key, today)
-    summary = f"{words.title(key)} no longer {words.verb(key, members)} anything"
-    finding = Finding("gone", summary, at if file else None, tuple(nodes), risk=risk)
+        risk = risk_of_leaving(past.members(before) & graph.nodes.keys(), key, today)
+        notes.append("It ran on a schedule." if before.schedule else "It had no schedule.")
+    if before.unread:
+        risk = "These checks could not read its command, so they cannot tell what work is lost."
+        undo += " Or, if its work is not needed or another job has taken it over, accept this."
+    elif before.runs:
+        notes.append(f"It ran {listed(before.runs)}.")
+    summary = f"{title} is gone"
+    finding = Finding("gone", summary, at if file else None, tuple(nodes), tuple(notes), risk=risk)
     keys = past.members(before) | {key, f"gone from {before.file or noun}"}
     return caused(today.item_of(key), finding, [Cause(at, text, undo)], keys, is_edit=True)
 

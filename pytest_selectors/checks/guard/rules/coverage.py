@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 
 from pytest_selectors.checks.guard.rules.base import Gaps, GuardRule
 from pytest_selectors.checks.guard.words import agreeing, listed, sentence
+from pytest_selectors.jobs.cron import seconds_in
 from pytest_selectors.jobs.schedule import Event
 from pytest_selectors.model.findings import Finding, Offender
-from pytest_selectors.model.graph import NOTHING, Ids
+from pytest_selectors.model.graph import NOTHING, TEST_KINDS, Ids
 from pytest_selectors.model.recording import RecordedGap
-from pytest_selectors.report.text import plural
+from pytest_selectors.report.text import plural, some_of
 from pytest_selectors.resolve.resolution import Resolution
 
 MAX_LISTED = 3  # tests of jobs that run none
@@ -91,21 +93,36 @@ class TestedRule(GuardRule):
 
     def findings(self, gaps: Gaps, verbose: bool) -> Iterator[Finding]:
         ids = self._tests_of(gaps)
-        nodes, jobs = [], {}
+        words, nodes, parts, notes = self.words, [], {}, []
+        # The job that runs most often is the best place for a test.
+        jobs = sorted(self.builders.regular, key=lambda job: seconds_in(job.facts.wait) or math.inf)
         for id in sorted(ids):
             parents = set(self.graph.nodes[id].parents)
-            job = next(one for one in self.builders.regular if parents & one.resolution.selected)
-            model = self.graph.name(min(parents & job.resolution.selected))
-            reason = f"tests `{model}`, which {self.words.title(job.key)} builds without this test"
+            job = next(one for one in jobs if parents & one.resolution.selected)
+            part = next(part for part in job.resolution.parts if parents & part.selected)
+            model = self.graph.name(min(parents & part.selected))
+            parts[part] = f"{words.title(job.key)} ({words.place(part.at or job.at)})"
+            fault = (
+                "runs no tests" if part.query.kinds.isdisjoint(TEST_KINDS) else "leaves this out"
+            )
+            reason = f"tests `{model}`. In `{job.name}`, `{part.label}` builds that, and {fault}"
             nodes.append(Offender(id, self.graph.name(id), "missing", reason))
-            jobs[job.key] = job.resolution.takes_tests
+        for job in self.builders.jobs:
+            if ids <= job.resolution.sure and not job.is_scheduled:
+                notes.append(f"The job `{job.name}` runs {agreeing(ids)}, but has no schedule.")
+        has_none = all(part.query.kinds.isdisjoint(TEST_KINDS) for part in parts)
+        where = some_of(list(dict.fromkeys(parts.values())))
+        fix = f"Select {words.these(ids)} in {where}."
+        if has_none:
+            fix = f"Change `dbt run` to `dbt build` in {where}, or add a `dbt test` step after it."
         yield Finding(
             self.name,
             f"{self._are(ids)} {self.builders.nowhere}",
             offenders=tuple(nodes),
-            risk="The models are built on a schedule, and nothing checks their rows afterwards.",
-            fix=f"Have {self.words.title(*jobs)} run {agreeing(ids)} along with the models.",
-            is_brief=len(ids) > MAX_LISTED and not any(jobs.values()),
+            notes=tuple(notes),
+            risk="The models are built on a schedule, and these tests do not check the new rows.",
+            fix=fix,
+            is_brief=has_none and len(ids) > MAX_LISTED,
         )
 
     def _tests_of(self, gaps: Gaps) -> Ids:
