@@ -23,7 +23,7 @@ from tests.jobs.shell.summary import summary, write
 @pytest.fixture
 def root(tmp_path):
     subprocess.run(["git", "init", "-q", tmp_path], check=True)
-    write(tmp_path, {"dbt_project.yml": "name: shop\n", "picks/a.txt": "a"})
+    write(tmp_path, {"dbt_project.yml": "name: shop\n", "picks/a.txt": "a", "over/b.txt": "b"})
     return tmp_path
 
 
@@ -53,6 +53,11 @@ CHANGES = {
     "a pattern": ("dbt run -s picks/*", {"picks/b.txt": ""}, "run -s picks/a.txt picks/b.txt"),
     "a listing": ("dbt run; node go.js", {"go.js": "exec('dbt test')"}, "run; unread"),
     "a walk": ("dbt run -s picks/*", {"b/dbt_project.yml": ""}, "run -s <picks/*>"),
+    "a copied folder": (
+        "cp -r picks/. over; dbt run -s $(cat over/b.txt)",
+        {"picks/b.txt": "c"},
+        "run -s <over/b.txt>",
+    ),
     "what git ignores": (
         "dbt run -s $(cat picks/a.txt)",
         {".git/info/exclude": "a.txt"},
@@ -214,3 +219,10 @@ def test_a_file_that_only_speaks_of_a_script_is_not_read(root, opened):
     write(root, {"values.yaml": "command: dbt-docs", "deploy.sh": "helm up -f values.yaml"})
     assert list(listing(root)) == ["ci.sh", "go.sh", "piped.sh"]
     assert sorted(opened) == ["ci.sh", "go.sh", "piped.sh", "values.yaml"]
+
+
+def test_a_file_that_a_followed_script_may_write_is_no_longer_known(root):
+    script = 'import os\nopen("picks/a.txt", "w").write("b")\nos.system("dbt seed")\n'
+    write(root, {"job.sh": "python pick.py; dbt run -s $(cat picks/a.txt)", "pick.py": script})
+
+    assert listing(root)["job.sh"] == "seed; run -s <picks/a.txt>"
