@@ -15,8 +15,8 @@ from pytest_selectors.jobs.imports import ModuleFinder, source_of
 from pytest_selectors.jobs.python.source import is_main_block, parse
 from pytest_selectors.jobs.signs import passages
 
-# Packages that do nothing behind the back of the code that uses them, unless that is modelled.
-WELL_KNOWN = sys.stdlib_module_names | set(
+# The packages whose decorators call a function as it is, and whose `*` replaces no setting.
+TRANSPARENT_PACKAGES = sys.stdlib_module_names | set(
     """airflow prefect dagster dagster_dbt click typer tenacity backoff retry retrying pydantic
     flask fastapi functions_framework aws_lambda_powertools sentry_sdk typing_extensions""".split()
 )

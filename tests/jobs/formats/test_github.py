@@ -99,7 +99,7 @@ def test_a_steps_condition(files, condition, expected):
 
 def test_a_condition_is_named_without_its_values(files):
     steps(files, "- {run: dbt run, if: vars.KEY == 'hunter.two'}")
-    assert in_words(files.calls()[0].conditions) == "the condition on vars.KEY is true"
+    assert in_words(files.calls()[0].conditions) == "`vars.KEY == ...` is true"
 
 
 def test_a_named_job_is_taken_to_run(files):

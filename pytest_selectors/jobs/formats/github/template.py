@@ -15,7 +15,7 @@ from pytest_selectors.jobs import scripts
 from pytest_selectors.jobs.conditions import FAILED, Condition
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.formats.common.expressions import as_text, dig, is_open, named
-from pytest_selectors.jobs.formats.common.gates import described, doubt, path_to
+from pytest_selectors.jobs.formats.common.gates import doubt, path_to
 from pytest_selectors.jobs.formats.common.template import Template
 from pytest_selectors.jobs.formats.common.values import JobYaml
 from pytest_selectors.jobs.formats.github.starts import Start
@@ -136,15 +136,19 @@ class WorkflowTemplate(Template):
         verdict = True if condition.is_null else self.decide(expression)
         if verdict:
             return context
-        if "${{" in written and written != f"${{{{{expression}}}}}":  # GitHub may take it for text
+        if _may_be_taken_for_text(written, expression):
             return doubt(condition, context)
         if verdict is None:
             return self._undecided(condition, expression, context)
-        if STATUS_CHECK.search(written) or _CONCLUSION in written:
-            for trouble in ("failure", "cancelled"):
-                if replace(self, status=trouble).decide(expression) is not False:
-                    return context.when(FAILED)
-        return context.switched_off()
+        if self._holds_after_trouble(written, expression):
+            return context.when(FAILED)
+        return context.switched_off()  # it is false on every run
+
+    def _holds_after_trouble(self, written: str, expression: str) -> bool:
+        if not STATUS_CHECK.search(written) and _CONCLUSION not in written:
+            return False
+        runs = [replace(self, status=trouble) for trouble in ("failure", "cancelled")]
+        return any(run.decide(expression) is not False for run in runs)
 
     def passed_to(self, declared: JobYaml, given: JobYaml) -> dict[str, Any]:
         """The inputs that a local workflow or action gets from its caller's `with`."""
@@ -163,11 +167,7 @@ class WorkflowTemplate(Template):
             return doubt(condition, context)
         scope = f"{condition.file} {path_to(context)}"
         for question, holds in self.open_questions(expression):
-            key = f"{scope} {question!r}"
-            if holds:
-                context = context.when(Condition(described(condition), key, is_quoted=False))
-            else:
-                context = context.when(Condition(named(question), key, holds))
+            context = context.when(Condition(named(question), f"{scope} {question!r}", holds))
         return context
 
     def _contains(self, whole: Any, part: Any) -> bool:
@@ -243,3 +243,8 @@ def _format(pattern: str, *values: Any) -> str:
 
 def _join(items: Any, separator: str = ",") -> str:
     return separator.join(map(as_text, items)) if isinstance(items, list) else as_text(items)
+
+
+def _may_be_taken_for_text(written: str, expression: str) -> bool:
+    """GitHub takes an `if` with anything beside its braces for text, which is always true."""
+    return "${{" in written and written != "${{" + expression + "}}"

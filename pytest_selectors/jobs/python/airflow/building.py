@@ -141,7 +141,7 @@ class Airflow(RecordingLibrary):
         elif last_name(name).startswith("set_") or not name.startswith(("airflow", "print")):
             self.links.lose_links(given.values())
             if is_foreign(name) and not self.current:
-                self.links.doubt(given.values(), name)
+                self.links.may_be_skipped_by(given.values(), name)
             for dag in self.dags.values():
                 if dag.instance in flattened(given.values()):
                     dag.is_handed_over = True
@@ -281,7 +281,7 @@ class Airflow(RecordingLibrary):
             instance, id, steps, own_dag or dag, group, frames, self.recorder.turn.job
         )
         task.rule = _rule(TaskOptions(state, instance.settings()), instance.kind)
-        task.skipper = instance.kind if is_foreign(instance.kind) else ""
+        task.skipper = "" if operators.is_trusted(instance.kind, given) else instance.kind
         self.tasks[instance] = task
         if group and group.members is not None:
             group.members.append(task)

@@ -13,7 +13,8 @@ from pytest_selectors.jobs.python.recorder import PythonJob
 
 DECORATED = "airflow.task."  # and then the kind, such as "bash"
 OUTPUT = "airflow.XComArg"  # its arguments are a task and a key
-_KNOWN = re.compile(r"^(airflow|cosmos|astronomer|pendulum|\*$)|provider")  # packages
+# The packages whose operators and functions skip a task only where their names or arguments say so.
+_OF_AIRFLOW = re.compile(r"^(airflow|cosmos|astronomer|pendulum|\*$)|provider")
 # With these trigger rules a task does not wait for all that stand before it.
 _EAGER_RULES = ("one_success", "one_failed", "one_done", "always", "dummy")
 
@@ -128,4 +129,4 @@ def tasks_before(
 def is_foreign(dotted: str) -> bool:
     """Whether a name is from a package of which nothing is known, and the repository lacks."""
     package, dot, _ = dotted.partition(".")
-    return bool(dot) and package not in sys.stdlib_module_names and not _KNOWN.search(package)
+    return bool(dot) and package not in sys.stdlib_module_names and not _OF_AIRFLOW.search(package)

@@ -66,10 +66,10 @@ class TaskLinks:
                 self._each_task(first, partial(self._link_all, second))
                 for one in flattened(first):
                     if isinstance(one, Unknown) and not self.tasks_in(one):
-                        self.doubt(second, one.key)
+                        self.may_be_skipped_by(second, one.key)
         return None
 
-    def doubt(self, value: Value, code: str) -> None:
+    def may_be_skipped_by(self, value: Value, code: str) -> None:
         for task in self.tasks_in(value):
             for one in task.all_tasks():
                 one.skipper = code

@@ -16,6 +16,7 @@ from pytest_selectors.jobs import disk, scripts, signs
 from pytest_selectors.jobs.calls import Call
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.python.airflow import containers
+from pytest_selectors.jobs.python.airflow.graph import is_foreign
 from pytest_selectors.jobs.python.cosmos import calls as cosmos
 from pytest_selectors.jobs.python.evaluator import paths
 from pytest_selectors.jobs.python.evaluator.values import (
@@ -52,7 +53,9 @@ class KnownOperator(Struct, frozen=True):
 
     name: str  # a pattern for the end of its class's dotted name
     reader: Callable[[Recorder, TaskOptions], None]
-    deciding: Sequence[str]  # the arguments that decide what it runs, and may be templates
+    deciding: Sequence[str]  # the arguments that decide what it runs
+    as_written: Sequence[str] = ()  # those, or of `_VARIABLES`, that Airflow does not render
+    package: str = ""  # where that is not Airflow's. Its class is then trusted not to skip
 
 
 def read(
@@ -74,7 +77,7 @@ def read(
             command, lambda one: _script(recorder, one, folders)
         )
     for name in (*names, *_VARIABLES) if names else ():
-        if name in keywords and name != "render_config":
+        if name in keywords and name not in operator.as_written:
             keywords[name] = render(keywords[name])
     options = TaskOptions(state, CallArguments([], keywords, given.rest), kind=kind)
     values = tuple(keywords.get(name) for name in names)
@@ -86,9 +89,14 @@ def read(
     state.ways.cases(tuple(map(keywords.get, _VARIABLES)), read_variants, is_deep=False)
 
 
+def is_trusted(kind: str, given: CallArguments) -> bool:
+    """Whether it is known that this class skips no task, other than by its arguments."""
+    return not is_foreign(kind) or bool(_operator_of(kind, given).package)
+
+
 def _operator_of(kind: str, given: CallArguments) -> KnownOperator:
     for operator in _OPERATORS:
-        if re.search(rf"(^|\.)({operator.name})$", kind):
+        if kind.startswith(operator.package) and re.search(rf"(^|\.)({operator.name})$", kind):
             return operator
     if not given.keywords.keys().isdisjoint(containers.OVERRIDES):
         return KnownOperator(
@@ -242,11 +250,12 @@ _OPERATORS = [
         containers.docker,
         ["entrypoint", "command", "working_dir", "image", "env_file"],
     ),
-    KnownOperator(cosmos.CLASSES, cosmos.read, cosmos.READ),
+    KnownOperator(cosmos.CLASSES, cosmos.read, cosmos.READ, as_written=["render_config"]),
     KnownOperator(
-        rf"airflow_dbt.*\.Dbt({'|'.join(_DBT_VERBS)})Operator",
+        rf"Dbt({'|'.join(_DBT_VERBS)})Operator",
         _airflow_dbt,
         _OF_AIRFLOW_DBT.split(),
+        package="airflow_dbt",
     ),
     KnownOperator("DbtCloudRunJobOperator", _dbt_cloud, ["steps_override"]),
 ]

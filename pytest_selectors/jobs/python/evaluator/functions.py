@@ -33,7 +33,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     with_default,
 )
 from pytest_selectors.jobs.python.evaluator.wording import name_of
-from pytest_selectors.jobs.python.relevance import WELL_KNOWN
+from pytest_selectors.jobs.python.relevance import TRANSPARENT_PACKAGES
 
 if TYPE_CHECKING:
     from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
@@ -113,7 +113,7 @@ def _foreign(evaluator: Evaluator, node: ast.expr, inner: Value, scope: Namespac
         root = root.value
     source = evaluator.value(root, scope) if isinstance(root, ast.Name) else None
     library = source.name if isinstance(source, External) else getattr(source, "kind", "")
-    if library.partition(".")[0] in WELL_KNOWN:  # whose decorators call a function as it is
+    if library.partition(".")[0] in TRANSPARENT_PACKAGES:
         return inner
     return _perhaps_called(evaluator, node, inner)
 

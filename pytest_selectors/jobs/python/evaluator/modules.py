@@ -16,7 +16,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Value,
     replaced,
 )
-from pytest_selectors.jobs.python.relevance import WELL_KNOWN, FileTraits, Trait
+from pytest_selectors.jobs.python.relevance import TRANSPARENT_PACKAGES, FileTraits, Trait
 from pytest_selectors.jobs.python.source import parse
 
 if TYPE_CHECKING:
@@ -68,7 +68,9 @@ class LoadedModules:
             for key in own:
                 if (value := self.defined(key, module)) is not UNSET:
                     self._evaluator.state.ways.write(scope.cells[key], value)
-        elif own and name.dotted.partition(".")[0] not in WELL_KNOWN:  # as local settings are
+        elif (
+            own and name.dotted.partition(".")[0] not in TRANSPARENT_PACKAGES
+        ):  # as local settings are
             self._evaluator.forget(scope)
 
     def defined(self, name: str, scope: Namespace) -> Value:
