@@ -92,18 +92,9 @@ def _tables(finding: Finding) -> list[str]:
         rows = [row("Which" if finding.risk else _COLUMNS[mark], "Why"), row("---", "---")]
         for reason, names in groups[:MAX_ROWS]:
             listed = some_of([code(name, MAX_NAME) for name in names], MAX_NAMES)
-            rows.append(
-                row(
-                    listed,
-                    prose(
-                        re.sub(
-                            _VERB,
-                            "it " if len(names) == 1 else "each ",
-                            reason.replace(", but it ", ", but "),
-                        )
-                    ),
-                )
-            )
+            why = re.sub(_VERB, "it " if len(names) == 1 else "each ", reason)
+            why = why.replace("each has no ", "none has ").replace(", but it ", ", but ")
+            rows.append(row(listed, prose(why)))
         hidden = sum(len(names) for _, names in groups[MAX_ROWS:])
         rows += [row(f"{hidden:,} more", ELSEWHERE)] if hidden else []
         tables += ["\n".join(rows)] if groups else []

@@ -17,7 +17,7 @@ from pytest_selectors.report.record import INCOMPLETE, RunRecord, gap_text
 from pytest_selectors.report.terminal import causes_of, summary_of
 from pytest_selectors.report.text import plural, some_of
 
-MAX_CONTEXTS, MAX_GAPS, MAX_NEWS = 5, 5, 12
+MAX_CONTEXTS, MAX_GAPS, MAX_NAMES, MAX_NEWS = 5, 5, 3, 12
 MAX_PICTURES = 10  # each is a frame that the reader's browser must lay out
 _IN_NEWS = "locked", "built", "gone", "schedule"  # the rules whose findings it has already
 _HEADING = "**What this change does:**"
@@ -62,7 +62,10 @@ def _news(run: RunRecord) -> str:
         return joined(_HEADING, "\n".join(moves[:MAX_NEWS])) if moves else ""
     findings = [finding for outcome in run.failures for finding in outcome.findings]
     lines = causes_of(findings)
-    lines += [f"{capitalised(x.summary)}." for x in findings if x.fix and x.rule not in _IN_NEWS]
+    for finding in findings:
+        names = some_of([code(node.name) for node in finding.offenders], MAX_NAMES)
+        if finding.fix and finding.rule not in _IN_NEWS:
+            lines.append(": ".join(filter(None, [capitalised(finding.summary), names])) + ".")
     lines = list(dict.fromkeys(lines + [line for news in every_news for line in news.lines]))
     since = " since the lock was written" if every_news[0].is_since_lock else ""
     if not lines:

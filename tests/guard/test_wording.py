@@ -71,7 +71,7 @@ def test_an_unrun_test_names_the_command_that_skips_it(kiln):
     kiln.test("of_clay", "clay")
     kiln.accept().test("of_loads", "loads")
 
-    assert_in_order(report(kiln), "`dbt run -s tag:hourly` builds that", "`dbt run` to `dbt build`")
+    assert_in_order(report(kiln), "builds with `dbt run -s tag:hourly`", "to the job `hourly`")
 
 
 def test_a_deletion_is_counted_and_placed(guarded):
@@ -79,7 +79,7 @@ def test_a_deletion_is_counted_and_placed(guarded):
     guarded.model("bowls", tags=["nightly"])
     guarded.delete("glaze")
 
-    assert "(`clay` and `glaze`), from the job `nightly`." in report(guarded, 0)
+    assert "(`clay` and `glaze`). They were in the job `nightly`." in report(guarded, 0)
 
 
 def test_a_dead_path_suggests_the_real_folder(kiln):

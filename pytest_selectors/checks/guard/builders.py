@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Collection
 from functools import cached_property
 
@@ -44,9 +45,11 @@ class Builders:
         ]
 
     def advice_to_add(self, ids: Ids, lost_by: Collection[str]) -> str:
-        """Names the one with most of their readers and parents, unless it has just lost them."""
+        """Names the one with most of their neighbours, unless it has just lost them."""
         graph, words = self._today.graph, self._today.words
         near = (graph.ancestors(ids, 1) | graph.descendants(ids, 1)) - graph.tests
+        folders = {posixpath.dirname(graph.nodes[id].file) for id in ids}
+        near |= {id for id in graph.stored if posixpath.dirname(graph.nodes[id].file) in folders}
         able = [one for one in self.regular if one.key not in lost_by]
         best = max(able, key=lambda one: len(near & one.resolution.selected), default=None)
         these = words.these(ids)

@@ -31,12 +31,9 @@ def news_of(today: Today, now: Recording, past: Past, failing: set[str]) -> Iter
         noun = "actions" if words.selector_noun == "tag" else "models or other resources"
         names = listed(sorted(id.split(".", 2)[-1] for id in gone))
         keys = [key for key, then in past.subjects.items() if gone & past.members(then)]
-        were = f", from {words.title(*keys)}" if keys else ""
         what = names if len(gone) == 1 else f"{len(gone):,} {noun} ({names})"
-        yield (
-            f"This change deletes or renames {what}{were}. That is allowed, but these checks do "
-            "not see readers outside the project, such as dashboards."
-        )
+        were = f" {agreeing(gone, 'It was', 'They were')} in {words.title(*keys)}." if keys else ""
+        yield f"The project no longer has {what}.{were} To delete or rename one fails no check."
 
 
 def _moves(today: Today, past: Past, unbuilt: set[str], failing: set[str]) -> Iterator[str]:
@@ -78,7 +75,7 @@ def _moves(today: Today, past: Past, unbuilt: set[str], failing: set[str]) -> It
             move = (
                 f"{move}. So {agreeing(ids, 'it', 'they')} {nowhere}" if source or goal else nowhere
             )
-        elif not source and not goal and views.issuperset(ids):
+        elif not (source or goal or failing) and views.issuperset(ids):
             move += ", which is allowed for a view"
         elif failing and failing.isdisjoint(ids) and source and views.issuperset(ids):
             move += ". That is fine for a view that nothing there reads, and fails no check"

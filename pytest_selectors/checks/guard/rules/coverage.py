@@ -102,19 +102,16 @@ class TestedRule(GuardRule):
             part = next(part for part in job.resolution.parts if parents & part.selected)
             model = self.graph.name(min(parents & part.selected))
             parts[part] = f"{words.title(job.key)} ({words.place(part.at or job.at)})"
-            fault = (
-                "runs no tests" if part.query.kinds.isdisjoint(TEST_KINDS) else "leaves this out"
-            )
-            reason = f"tests `{model}`. In `{job.name}`, `{part.label}` builds that, and {fault}"
+            reason = f"tests `{model}`, which `{job.name}` builds with `{part.label}`"
+            reason += ". No command of that job selects this test"
             nodes.append(Offender(id, self.graph.name(id), "missing", reason))
         for job in self.builders.jobs:
             if ids <= job.resolution.sure and not job.is_scheduled:
                 notes.append(f"The job `{job.name}` runs {agreeing(ids)}, but has no schedule.")
         has_none = all(part.query.kinds.isdisjoint(TEST_KINDS) for part in parts)
         where = some_of(list(dict.fromkeys(parts.values())))
-        fix = f"Select {words.these(ids)} in {where}."
-        if has_none:
-            fix = f"Change `dbt run` to `dbt build` in {where}, or add a `dbt test` step after it."
+        fix = f"Add a step that runs {words.these(ids)} to {where}."
+        fix += " One scheduled job is enough." * (len(parts) == 1)
         yield Finding(
             self.name,
             f"{self._are(ids)} {self.builders.nowhere}",
