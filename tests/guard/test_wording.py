@@ -82,6 +82,16 @@ def test_a_deletion_is_counted_and_placed(guarded):
     assert "(`clay` and `glaze`). They were in the job `nightly`." in report(guarded, 0)
 
 
+def test_a_likely_rename_is_not_told_as_a_deletion(guarded):
+    guarded.delete("glaze")
+    guarded.model("glazes", tags=["nightly"])
+
+    text = report(guarded, 0)
+
+    assert "`glaze` is gone and `glazes` is new, so it was probably renamed." in text
+    assert "no longer has" not in text
+
+
 def test_a_dead_path_suggests_the_real_folder(kiln):
     kiln.model("bowls", folder="models/shop", tags=["nightly"])
     kiln.accept().job("shop", "dbt build -s models/shop_front")

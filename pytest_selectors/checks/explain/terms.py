@@ -100,7 +100,7 @@ class Explainer:
         call = self.part.call
         verdict = "selects" if is_selected else "does not select"
         if call and call.planner:
-            return f"the {call.planner.name} job {verdict} it"
+            return f"the job's definition in your {call.planner.name} code {verdict} it"
         tool = f"{self._project.tool} {self._project.release}"
         return f"{tool} {verdict} it, for a cause that was not traced"
 

@@ -10,10 +10,12 @@ from pytest_selectors.checks.guard.past import Past
 from pytest_selectors.checks.guard.subject_edits import edits_of, of_gone
 from pytest_selectors.checks.guard.subjects import Today
 from pytest_selectors.checks.guard.words import agreeing, listed, sentence
+from pytest_selectors.errors import nearest
 from pytest_selectors.jobs.schedule import Event
 from pytest_selectors.model.graph import NOTHING
 from pytest_selectors.model.recording import Recording
 
+MAX_RENAMES = 10
 _TOLD_KINDS = ("model", "seed", "snapshot", "table", "operation")
 
 
@@ -27,6 +29,12 @@ def news_of(today: Today, now: Recording, past: Past, failing: set[str]) -> Iter
     yield from _moves(today, past, unbuilt, failing)
     deleted = past.baseline.renamed(past.recording.known) - today.graph.every_id - past.known
     gone = {id for id in deleted if not id.startswith(("test.", "unit_test.", "source."))}
+    new = [today.graph.name(id) for id in today.graph.of_kinds(_TOLD_KINDS) - past.known]
+    for id in sorted(gone) if len(gone) <= MAX_RENAMES else ():
+        old = id.split(".", 2)[-1]
+        for name in nearest(old, new):
+            yield f"`{old}` is gone and `{name}` is new, so it was probably renamed."
+            gone.remove(id)
     if gone:
         noun = "actions" if words.selector_noun == "tag" else "models or other resources"
         names = listed(sorted(id.split(".", 2)[-1] for id in gone))
@@ -75,8 +83,8 @@ def _moves(today: Today, past: Past, unbuilt: set[str], failing: set[str]) -> It
             move = (
                 f"{move}. So {agreeing(ids, 'it', 'they')} {nowhere}" if source or goal else nowhere
             )
-        elif not (source or goal or failing) and views.issuperset(ids):
-            move += ", which is allowed for a view"
+        elif not (source or goal) and views.issuperset(ids) and failing.isdisjoint(ids):
+            move += ", which for a view fails no check"
         elif failing and failing.isdisjoint(ids) and source and views.issuperset(ids):
             move += ". That is fine for a view that nothing there reads, and fails no check"
         yield sentence(f"{words.named(ids, 'new' * are_new)} {move}")
