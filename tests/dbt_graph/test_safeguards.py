@@ -33,6 +33,11 @@ METRIC = {
     "models/metricflow_time_spine.sql": "select 1",
     "models/s.yml": yaml.safe_dump(SEMANTIC_LAYER).replace("m1", "a"),
 }
+LISTED = "packages: [{package: %s, version: 2.0.0}]"
+KIT = {
+    "packages.yml": "packages: [{package: a/kit, version: 1.0.0}]",
+    "dbt_packages/kit/dbt_project.yml": "name: kit",
+}
 EXPOSURE = 'exposures: [{name: e, type: dashboard, owner: {name: a}, depends_on: ["%s"]}]'
 FUNCTION = {
     "functions/f.sql": "select 1",
@@ -52,6 +57,23 @@ CASES = {
         "full parse",
     ),
     "a faulty profile": ({}, {"profiles.yml": PROFILE % "one, threads: many"}, "refused"),
+    "a profile that shapes nothing": ({}, {"profiles.yml": PROFILE % "two"}, "excerpt"),
+    "a profile, where warnings are errors": (
+        {"dbt_project.yml": STRICT},
+        {"profiles.yml": PROFILE % "two"},
+        "full parse",
+    ),
+    "the list of packages": (KIT, {"packages.yml": LISTED % "a/kit"}, "excerpt"),
+    "a listed package that is missing": (
+        KIT,
+        {"packages.yml": LISTED % "a/other, version: 1.0.0}, {package: a/kit"},
+        "refused",
+    ),
+    "a package's settings": (
+        KIT | {"dbt_packages/kit/models/k.sql": "select 1"},
+        {"dbt_packages/kit/dbt_project.yml": "name: kit\nmodels: {+tags: x}"},
+        "full parse",
+    ),
     "a new seed": ({}, {"seeds/s.csv": "id\n1\n"}, "excerpt"),
     "a seed's rows": ({"seeds/s.csv": "id\n1\n"}, {"seeds/s.csv": "id\n2\n"}, "no dbt"),
     ".dbtignore": ({}, {".dbtignore": "models/a.sql"}, "full parse"),

@@ -23,8 +23,10 @@ from pytest_selectors.support.yamlfile import Yaml
 if TYPE_CHECKING:
     from pathspec import PathSpec
 
+#: A parse may refuse these, but takes its nodes from the packages that are installed.
+PACKAGE_LISTS = ("packages.yml", "package-lock.yml")
 _ROOT_FILES = (
-    *("dbt_project.yml", "packages.yml", "dependencies.yml", "package-lock.yml", "vars.yml"),
+    *("dbt_project.yml", *PACKAGE_LISTS, "dependencies.yml", "vars.yml"),
     *("catalogs.yml", "dbt_loom.config.yml", ".dbtignore"),
 )
 _DEFAULT_PATHS = {
@@ -150,9 +152,10 @@ class ProjectFiles:
             self._add_package(package, optional_yaml(package / "dbt_project.yml"), config)
 
         self.digests = {self.name_of(path): value for path, value in self.on_disk.digests.items()}
+        settings = [n for n in self._root_files if os.path.basename(n) not in PACKAGE_LISTS]
         #: Covers the files that configure the whole project, such as dbt_project.yml.
         self.root_digest = cache.digest(
-            [(name, self.digests[name]) for name in self._root_files],
+            [(name, self.digests[name]) for name in settings],
             [(tree.key, self.name_of(tree.folder)) for tree in self._trees],
         )
         self.digest = cache.digest(self.root_digest, self.digests)

@@ -52,6 +52,14 @@ def _spare_repeated_work() -> None:
 
     jinja2.Environment.parse = parse_once
     inspect.stack = functools.partial(inspect.stack, context=0)  # which reads no source file
+    search = inspect.getmodule
+
+    def module_of(thing: Any, *others: Any) -> Any:
+        """For a frame, Python would resolve the path of every module that is loaded."""
+        module = inspect.isframe(thing) and sys.modules.get(thing.f_globals.get("__name__", ""))
+        return module or search(thing, *others)
+
+    vars(inspect)["getmodule"] = module_of
     with suppress(ImportError, AttributeError):
         importlib.import_module("mashumaro.config").BaseConfig.lazy_compilation = True
         schema = importlib.import_module("mashumaro.jsonschema.schema")

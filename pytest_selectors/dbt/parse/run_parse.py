@@ -17,7 +17,6 @@ _UNSET_VARIABLE = re.compile(r"required but not provided: '(\w+)'|variable '(\w+
 _NEXT_STEPS = {
     "dbt deps": "Run `dbt deps` in the project's folder, then run again.",
     ".selectors.y": "dbt reads all YAML in its own folders. Move the spec to selector_tests/.",
-    "Could not find adapter": "Install the adapter beside dbt, or set selectors_dbt to another.",
 }
 
 
@@ -68,6 +67,9 @@ def _next_step(dbt: ProjectDbt, cause: str) -> str:
     config = dbt.config
     if variable := _UNSET_VARIABLE.search(cause):
         return config.advice_for(variable[1] or variable[2])
+    if "Could not find adapter" in cause:
+        executable = dbt.installation.executable
+        return f"Install the adapter beside {executable}, or set selectors_dbt to another dbt."
     for words, step in _NEXT_STEPS.items():
         if words in cause:
             return step

@@ -205,9 +205,20 @@ class GraphSource:
 
     def _check_profile(self) -> None:
         """A graph outlasts an edit to the profile, which dbt may refuse all the same."""
+        from pytest_selectors.dbt.parse.incremental.shortcut import try_profile
+
         with cache.filling(self._profile_key):
-            if not self._has_run_dbt and not cache.get(self._profile_key, bool):
-                self._parse_whole("it has not yet read this profiles.yml")
+            if self._has_run_dbt or cache.get(self._profile_key, bool):
+                return
+            reason = "it has not yet read this profiles.yml"
+            try:
+                self._raise_known_failure()
+                try_profile(self.dbt)
+            except NeedsFullParse:
+                self._parse_whole(reason)
+            else:
+                self._accept_profile()
+                self._tell(f"dbt parsed an excerpt, as {reason}")
 
     def _accept_profile(self) -> None:
         self._has_run_dbt = True

@@ -7,7 +7,12 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from pytest_selectors.dbt.environment.inputs import NODE_KINDS, FileKind, ProjectFiles
+from pytest_selectors.dbt.environment.inputs import (
+    NODE_KINDS,
+    PACKAGE_LISTS,
+    FileKind,
+    ProjectFiles,
+)
 from pytest_selectors.dbt.parse.history import Revision
 from pytest_selectors.dbt.parse.incremental import NeedsFullParse, inert
 from pytest_selectors.dbt.parse.incremental.entries import SchemaFile, read_schema
@@ -39,7 +44,7 @@ class Changes:
         self.units: set[str] = set()
         #: Those whose file is new or gone, which matters to all that refer to them.
         self.arrived_or_left: set[str] = set()
-        #: Files of macros and docs that dbt must read, if only to find a fault.
+        #: Other files that dbt must read, if only to find a fault.
         self.also_read: set[str] = set()
         #: The names of the macros that changed.
         self.macros: set[str] = set()
@@ -84,6 +89,8 @@ class Changes:
             self._compare_docs(name, old or "", new)
         elif kind is FileKind.MACRO:
             self._compare_macros(name, old or "", new)
+        elif kind is FileKind.ROOT and Path(name).name in PACKAGE_LISTS and new is not None:
+            self.also_read.add(name)
         else:
             raise NeedsFullParse(f"{name} changed")
 

@@ -9,7 +9,7 @@ from pytest_selectors.dbt.parse.incremental.excerpt import Excerpt
 from pytest_selectors.dbt.parse.influence.files import FileAnalysis
 from pytest_selectors.dbt.parse.influence.values import Influence
 from pytest_selectors.dbt.parse.pieces import HOOKS, Pieces
-from pytest_selectors.dbt.parse.run_parse import parse
+from pytest_selectors.dbt.parse.run_parse import ParseOutput, parse
 from pytest_selectors.dbt.parse.store import GraphStore
 from pytest_selectors.errors import ProjectError
 from pytest_selectors.support import cache, process
@@ -39,7 +39,10 @@ class ExcerptParser:
         with cache.filling(self._store.sharing_key(revision, influence)):
             graph = self._store.get(revision, influence)
             if graph is None:
-                graph = self._parse(contents).assembled(self._store.dependence(influence).masked)
+                output = parse_alone(self.dbt, contents)
+                self.has_run_dbt = True
+                pieces = Pieces.of_output(output, self.dbt.files.packages, with_ties=True)
+                graph = pieces.assembled(self._store.dependence(influence).masked)
                 self._store.put(revision, graph, influence)
         return Pieces.of_graph(graph)
 
@@ -53,15 +56,14 @@ class ExcerptParser:
                 total.add(self._influences[name])
         return total
 
-    def _parse(self, contents: dict[str, bytes]) -> Pieces:
-        dbt = self.dbt
-        activity = f"dbt is parsing what changed in {dbt.config.folder.name}"
-        with process.announced(activity, dbt.settings), dbt.session() as session:
-            session.move_to_excerpt(contents)
-            try:
-                output = parse(dbt, session)
-            except ProjectError as error:
-                cause = error.headline.removeprefix("dbt parse failed: ")
-                raise NeedsFullParse(f"the changed files do not parse alone ({cause})") from None
-        self.has_run_dbt = True
-        return Pieces.of_output(output, dbt.files.packages, with_ties=True)
+
+def parse_alone(dbt: ProjectDbt, contents: dict[str, bytes]) -> ParseOutput:
+    """A parse of only these files, which go by their whole paths."""
+    activity = f"dbt is parsing what changed in {dbt.config.folder.name}"
+    with process.announced(activity, dbt.settings), dbt.session() as session:
+        session.move_to_excerpt(contents)
+        try:
+            return parse(dbt, session)
+        except ProjectError as error:
+            cause = error.headline.removeprefix("dbt parse failed: ")
+            raise NeedsFullParse(f"the changed files do not parse alone ({cause})") from None

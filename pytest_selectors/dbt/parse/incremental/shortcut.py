@@ -9,7 +9,8 @@ from pytest_selectors.dbt.environment.invoke import ProjectDbt
 from pytest_selectors.dbt.parse.history import History, Revision
 from pytest_selectors.dbt.parse.incremental import NeedsFullParse
 from pytest_selectors.dbt.parse.incremental.changes import Changes
-from pytest_selectors.dbt.parse.incremental.parse_excerpt import ExcerptParser
+from pytest_selectors.dbt.parse.incremental.entries import dumped
+from pytest_selectors.dbt.parse.incremental.parse_excerpt import ExcerptParser, parse_alone
 from pytest_selectors.dbt.parse.incremental.update import updated
 from pytest_selectors.dbt.parse.influence.files import FileAnalysis
 from pytest_selectors.dbt.parse.influence.values import SQL_TEXT, Influence, may_be
@@ -29,10 +30,7 @@ class Shortcut:
     def __init__(
         self, dbt: ProjectDbt, store: GraphStore, history: History, influence: Influence
     ) -> None:
-        if not dbt.config.release.is_known:
-            raise NeedsFullParse(f"dbt {dbt.config.release.version} takes no shortcuts")
-        if _fails_on_warnings(dbt.config):
-            raise NeedsFullParse("warnings are errors, and some concern the whole project")
+        _require_excerpts(dbt.config)
         self.has_run_dbt = False
         self._dbt = dbt
         self._store = store
@@ -81,6 +79,21 @@ class Shortcut:
             more = ", ..." if values[MAX_VALUES_NAMED:] else ""
             problem += f", and for these values of {', '.join(values[:MAX_VALUES_NAMED])}{more}"
         raise NeedsFullParse(problem)
+
+
+def try_profile(dbt: ProjectDbt) -> None:
+    """Has dbt read the profile for an excerpt with no nodes. Raises NeedsFullParse on a fault."""
+    _require_excerpts(dbt.config)
+    fields = dbt.config.project_file.fields()
+    settings = {key: fields[key].plain() for key in ("name", "profile", "flags") if key in fields}
+    parse_alone(dbt, {dbt.files.path("dbt_project.yml"): dumped(settings)})
+
+
+def _require_excerpts(config: Configuration) -> None:
+    if not config.release.is_known:
+        raise NeedsFullParse(f"dbt {config.release.version} takes no shortcuts")
+    if _fails_on_warnings(config):
+        raise NeedsFullParse("warnings are errors, and some concern the whole project")
 
 
 def _fails_on_warnings(config: Configuration) -> bool:
