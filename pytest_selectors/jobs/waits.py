@@ -10,6 +10,7 @@ from functools import cache
 from itertools import pairwise, takewhile
 
 from pytest_selectors.jobs.schedule import Schedule, Times
+from pytest_selectors.support.cache import digest, get, put
 
 _DAY = 24 * 60  # minutes
 # Weekdays and leap years repeat after 28 years, so a fixed span has every wait that can occur.
@@ -76,7 +77,13 @@ def _minutes(minute_and_hour: str) -> list[int]:
 
 @cache
 def _days(day_month_and_weekday: str, span: int) -> list[int]:
-    return [(run - _START).days for run in _runs(f"0 0 {day_month_and_weekday}", span)]
+    """Kept between runs, as stepping through the years is slow."""
+    key = digest("days of a cron", day_month_and_weekday, span)
+    days = get(key, list[int])
+    if days is None:
+        days = [(run - _START).days for run in _runs(f"0 0 {day_month_and_weekday}", span)]
+        put(key, days)
+    return days
 
 
 def _runs(cron: str, days: int) -> Iterable[datetime]:

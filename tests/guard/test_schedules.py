@@ -7,6 +7,7 @@ from itertools import pairwise
 import pytest
 from croniter import CroniterBadDateError, croniter
 
+from pytest_selectors.jobs import waits
 from pytest_selectors.jobs.cron import CronStyle, from_cron, from_interval
 from pytest_selectors.jobs.waits import in_words, longest_wait
 
@@ -100,3 +101,11 @@ def test_zones_count_without_daylight_saving_and_an_interval_has_no_phase():
 
 if __name__ == "__main__":
     print(*differences(range(500)), "500 schedules were compared", sep="\n")
+
+
+def test_a_later_run_does_not_step_through_the_years_again(monkeypatch):
+    weeks, years = waits._days.__wrapped__("1 * *", 22), waits._days.__wrapped__("1 * *", 60)
+    monkeypatch.setattr(waits, "_runs", None)
+
+    assert waits._days.__wrapped__("1 * *", 22) == weeks == [0]
+    assert waits._days.__wrapped__("1 * *", 60) == years == [0, 31, 59]
