@@ -24,6 +24,7 @@ from tests.repo import write
 
 TO_A = "{relationships: {arguments: {to: \"ref('a')\", field: id}}}"
 B_TESTS = "models: [{name: b, columns: [{name: id, data_tests: [%s]}]}]"
+COLUMN = "models: [{name: b, columns: [{name: id, data_tests: [unique], %s}]}]"
 TAGGING = "{%% macro %s %%}{{ config(tags=['%s']) }}{%% endmacro %%}"
 SANE = "{%% test sane(model, column_name) %%}{{ config(tags='%s') }}{%% endtest %%}"
 STRICT = PROJECT + "flags: {warn_error: true}"
@@ -94,6 +95,31 @@ CASES = {
         {"models/s.yml": "models: [{name: a, description: x}]"},
         {"models/s.yml": "models: [{name: a, description: \"{{ doc('no') }}\"}]"},
         "refused",
+    ),
+    "a column's meta": (
+        {"models/s.yml": COLUMN % "config: {meta: {a: 1}}"},
+        {"models/s.yml": COLUMN % "meta: {b: [x, {c: null}]}, config: {meta: {a: 2}}"},
+        "no dbt",
+    ),
+    "Jinja in a column's meta": (
+        {"models/s.yml": COLUMN % "meta: {a: [x]}"},
+        {"models/s.yml": COLUMN % "meta: {a: ['{{ 1 + }}']}"},
+        "refused",
+    ),
+    "a column's meta that is no mapping": (
+        {"models/s.yml": COLUMN % "meta: {a: x}"},
+        {"models/s.yml": COLUMN % "meta: [a]"},
+        "refused",
+    ),
+    "a column's tags, beside its meta": (
+        {"models/s.yml": COLUMN % "config: {meta: {a: 1}, tags: [x]}"},
+        {"models/s.yml": COLUMN % "config: {meta: {a: 2}, tags: [y]}"},
+        "excerpt",
+    ),
+    "a model's meta": (
+        {"models/s.yml": "models: [{name: a, config: {meta: {a: 1}}}]"},
+        {"models/s.yml": "models: [{name: a, config: {meta: {a: 2}}}]"},
+        "excerpt",
     ),
     "a docs block in use": (
         {

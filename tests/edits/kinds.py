@@ -41,6 +41,12 @@ def description(project):
     rng.choice([entry, entry["columns"][0]])["description"] = rng.choice(text)
 
 
+def column_meta(project):
+    column, rng = project.rng.choice(project.entries())[1]["columns"][0], project.rng
+    meta = rng.choice([{"label": [rng.random(), None]}] * 5 + [{"a": "{{ 1 + }}"}, {1: 2}, "text"])
+    rng.choice([column, column.setdefault("config", {})])["meta"] = meta
+
+
 def docs(project):
     rng = project.rng
     block = f"{{% docs {rng.choice(['known', 'extra', 'extra'])} %}}{rng.random()}{{% enddocs %}}"
@@ -263,6 +269,6 @@ KINDS = [
     *(inline_config, inline_config, jinja, jinja, jinja, other_node, other_node),
     *(entry_config, entry_config, entry_tests, entry_tests, moved_entry, versions, source, source),
     *(other_entry, other_entry, macro, macro, macro, new_macro),
-    *(entry_hook, overridden_source, exposures, exposures, function),
+    *(column_meta, entry_hook, overridden_source, exposures, exposures, function),
 ]
 RARE_KINDS = [own_text, project_file]  # these make later shortcuts scarce

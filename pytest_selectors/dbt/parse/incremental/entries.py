@@ -41,8 +41,9 @@ class SchemaEntry(Struct):
         return any(key in self.data for key in _FAR_REACHING.get(self.section, ()))
 
     def essence(self, docs: Container[str]) -> str:
-        """All but the descriptions that can do nothing. `docs` names the blocks that exist."""
-        return repr((self.section, _without_descriptions(self.data, docs)))
+        """All but the documentation that can do nothing. `docs` names the blocks that exist."""
+        data = self.data if self.reaches_far else _without_column_meta(self.data)
+        return repr((self.section, _without_descriptions(data, docs)))
 
 
 class SchemaFile(Struct):
@@ -138,3 +139,38 @@ def _is_prose(description: Any, docs: Container[str]) -> bool:
     if not isinstance(description, str) or has_jinja(PLAIN_DOC.sub(" ", description)):
         return False
     return all(call[2] in docs for call in PLAIN_DOC.finditer(description))
+
+
+def _without_column_meta(entry: Any) -> Any:
+    """BI tools keep their settings there. dbt hands a column's tags to its tests, but not this."""
+    if not isinstance(entry, dict):
+        return entry
+    kept = dict(entry)
+    if isinstance(entry.get("tables"), list):
+        kept["tables"] = [_without_column_meta(table) for table in entry["tables"]]
+    if isinstance(entry.get("columns"), list):
+        kept["columns"] = [_without_meta(column) for column in entry["columns"]]
+        for column in kept["columns"]:
+            if isinstance(column, dict) and "config" in column:
+                column["config"] = _without_meta(column["config"])
+    return kept
+
+
+def _without_meta(mapping: Any) -> Any:
+    if not isinstance(mapping, dict):
+        return mapping
+    kept = dict(mapping)
+    if isinstance(kept.get("meta"), dict) and _is_plain_data(kept["meta"]):
+        del kept["meta"]
+    return kept
+
+
+def _is_plain_data(value: Any) -> bool:
+    """Whether dbt is sure to take it as it is, and to be able to write it."""
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and _is_plain_data(item) for key, item in value.items())
+    if isinstance(value, list):
+        return all(map(_is_plain_data, value))
+    if isinstance(value, int | float):
+        return abs(value) < 2**63
+    return value is None or (isinstance(value, str) and not has_jinja(value))

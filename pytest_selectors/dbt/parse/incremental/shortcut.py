@@ -75,7 +75,7 @@ class Shortcut:
                 return revision, graph
         problem = "the cache has no graph for this dbt, dbt_project.yml and packages"
         values = sorted(store.dependence(self._influence).values)
-        if values:
+        if values and recent:  # with no earlier revision, the values are not the cause
             more = ", ..." if values[MAX_VALUES_NAMED:] else ""
             problem += f", and for these values of {', '.join(values[:MAX_VALUES_NAMED])}{more}"
         raise NeedsFullParse(problem)
