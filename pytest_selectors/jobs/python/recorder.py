@@ -109,6 +109,7 @@ class Recorder:
         self.env_files = Cell((), Birth({}, 0))  # given to load_dotenv
         self.by_script = CellChanges(0)  # made by the file's last block, which an import skips
         self.fails_to_load = False
+        self.loads_if = ""  # where its top level seems to raise an error
         self.is_guessing = False  # in a function that nothing in sight calls
         self.has_started_tool = False  # even if only with a verb that selects nothing
         self._start = start

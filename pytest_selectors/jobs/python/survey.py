@@ -9,12 +9,14 @@ from pathlib import Path
 
 from pytest_selectors.jobs import disk, signs
 from pytest_selectors.jobs.calls import Call
+from pytest_selectors.jobs.conditions import in_words
 from pytest_selectors.jobs.context import JobContext, Reading
 from pytest_selectors.jobs.python import dagster_sites
 from pytest_selectors.jobs.python.airflow.building import Airflow
 from pytest_selectors.jobs.python.evaluator import functions, loops
 from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
 from pytest_selectors.jobs.python.evaluator.values import UNSET, Either, Function, Value
+from pytest_selectors.jobs.python.evaluator.ways import StopKind
 from pytest_selectors.jobs.python.evaluator.wording import name_of
 from pytest_selectors.jobs.python.libraries.command_line import CommandLine
 from pytest_selectors.jobs.python.libraries.dataform import DataformClient
@@ -87,6 +89,8 @@ class PythonSurvey:
             top.define("__name__", Either(test, "__main__", top.file.stem))
         ending = evaluator.block(before, top)
         recorder.fails_to_load = ending is UNSET
+        errors = [stop for stop in ways.stops if stop.kind is StopKind.ERROR and not stop.answers]
+        recorder.loads_if = in_words(frozenset(stop.unless for stop in errors))
         with ways.watching() as changes:
             loops.go_on(evaluator.state, ending, lambda: evaluator.block(last, top))
         for cell, earlier in changes.earlier.items():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -89,7 +90,19 @@ class Triggers:
         own = job.schedules
         if job.inlets:
             own = [self._after_assets(job, schedule, seen) for schedule in own]
-        return [*own, *self.schedules(job, seen)]
+        found = [*own, *self.schedules(job, seen)]
+        if found and len(self._files_with(job.name)) > 1:  # Airflow keeps one, by chance
+            doubt = f"this is the DAG {job.name} that Airflow keeps"
+            return [replace(one, condition=one.condition or doubt) for one in found]
+        return found
+
+    def _files_with(self, dag_id: str) -> list[Path]:
+        written = re.compile(rf"""(dag_id *= *|DAG\(\s*)["']{re.escape(dag_id)}["']""")
+        sources = {file: source_of(file) for file in _traits(_folder_of(self.file))}
+        files = [file for file, text in sources.items() if dag_id in text and written.search(text)]
+        if len(files) < 2:
+            return files
+        return [file for file in files if any(job.name == dag_id for job in self._jobs(file))]
 
     def _after_assets(self, job: PythonJob, own: Schedule, seen: tuple[str, ...]) -> Schedule:
         """A DAG that waits for one asset has the times of those that update it."""

@@ -84,3 +84,31 @@ def test_the_dags_of_a_file_that_fails_as_it_loads_do_not_run(files):
     append(files, "dags/d.py", '\nraise NotImplementedError("switched off")')
 
     assert files.read("d") == ["idle: run"]
+
+
+@pytest.mark.parametrize(
+    ("code", "call"),
+    [
+        ("from shared.tags import Tags, ALL\ntags = [Tags.STATS, ALL]", "run"),
+        ("from shared.tags import Tags\ntags = [Tags.STAT]", "possible: run"),
+        ("from shared.tags import EVERY\ntags = [EVERY]", "possible: run"),
+        ("from shared.tag import Tags\ntags = [Tags.STATS]", "possible: run"),
+        ('shared = {"a": 1}.keys() & {"a": 2}.keys()', "run"),
+        ('bash("true")', "possible: run"),
+        ('task_group(lambda one: bash("true", "inner")).expand(one=[1, 2])', "run"),
+    ],
+)
+def test_a_dag_whose_file_seems_to_raise_an_error_may_not_run(files, code, call):
+    files.write("dags/shared/__init__.py", "")
+    files.write("dags/shared/tags.py", 'class Tags:\n    STATS = "stats"\nALL = "all"')
+    write(files, f'bash("dbt run")\n{code}')
+
+    assert files.inventory() == {"dags/d.py d @ @daily": [call]}
+
+
+def test_airflow_keeps_only_one_of_two_dags_with_one_id(files):
+    write(files, 'bash("true")')
+    (files.root / "dags/d.py").rename(files.root / "dags/copy.py")
+    write(files, 'bash("dbt run")')
+
+    assert files.inventory() == {"dags/d.py d @ @daily": ["possible: run"]}

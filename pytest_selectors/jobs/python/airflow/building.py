@@ -32,6 +32,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     last_name,
     texts_in,
 )
+from pytest_selectors.jobs.python.evaluator.ways import StopKind
 from pytest_selectors.jobs.python.libraries.base import RecordingLibrary
 from pytest_selectors.jobs.python.options import TaskOptions, arguments_in, label
 from pytest_selectors.jobs.python.recorder import Recorder
@@ -290,10 +291,17 @@ class Airflow(RecordingLibrary):
         elif not self.current:
             self.links.link_outputs(given.values(), task)
             if task.dag:
+                self._refuse_repeated_id(task.dag, task)
                 task.dag.tasks.append(task)
             else:
                 self._run_later(task)
         return task
+
+    def _refuse_repeated_id(self, dag: AirflowDag, task: AirflowTask) -> None:
+        """Airflow does, so the file fails as it loads."""
+        is_known = task.id and "<" not in task.id and not self.links.is_mapping
+        if is_known and any(one.id == task.id and not one.answers for one in dag.tasks):
+            self.state.ways.stop(StopKind.ERROR, f"only one task is named {task.id}")
 
     def output(self, task: Value, key: Value) -> Value:
         found = self.links.task_in(task)

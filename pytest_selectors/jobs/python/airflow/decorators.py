@@ -124,7 +124,10 @@ class AirflowDecorators:
 
         def expand(given: CallArguments) -> Value:
             results: list[Value] = []
+            links = self._airflow.links
+            before, links.is_mapping = links.is_mapping, True
             for_rows(self.evaluator, given, lambda row: results.append(run(row)))
+            links.is_mapping = before
             for task in self._airflow.links.tasks_in(tuple(results)):
                 self._airflow.links.link_outputs(given.values(), task)
             return (

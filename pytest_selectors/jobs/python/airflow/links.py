@@ -32,6 +32,7 @@ class TaskLinks:
         self.dags: dict[Instance, AirflowDag] = {}
         self.tasks: dict[Instance, AirflowTask] = {}
         self.open: list[Instance] = []  # the DAGs and groups whose block the code is in
+        self.is_mapping = False  # a group, whose tasks are made here once for each item
         self.is_running = False  # a DAG, whose links are all made
 
     def task_in(self, value: Value) -> AirflowTask | None:

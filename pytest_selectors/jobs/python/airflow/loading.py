@@ -43,7 +43,7 @@ def declare(recorder: Recorder, dag: AirflowDag) -> None:
     defaults = options.inner("default_args")
     start = options.get("start_date") or defaults.values.get("start_date")
     schedule = schedule_of(state, options.get(*_SCHEDULE_KEYS), zone_of(state, start))
-    doubts = []
+    doubts = [recorder.loads_if]
     says_nothing = not options.rest and not any(key in options for key in _SCHEDULE_KEYS)
     if says_nothing and "airflow.sdk" not in disk.read_text(recorder.evaluator.top.file):
         schedule = cron.from_interval(86_400, "every day")

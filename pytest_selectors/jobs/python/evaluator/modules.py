@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pytest_selectors.jobs import disk
 from pytest_selectors.jobs.imports import ModuleFinder
 from pytest_selectors.jobs.python.evaluator.values import (
     UNSET,
@@ -16,11 +18,14 @@ from pytest_selectors.jobs.python.evaluator.values import (
     Value,
     replaced,
 )
+from pytest_selectors.jobs.python.evaluator.ways import StopKind
 from pytest_selectors.jobs.python.relevance import TRANSPARENT_PACKAGES, FileTraits, Trait
 from pytest_selectors.jobs.python.source import parse
 
 if TYPE_CHECKING:
     from pytest_selectors.jobs.python.evaluator.interpreter import Evaluator
+
+_MAKES_NAMES = re.compile(r"__getattr__|globals\(\)|locals\(\)|setattr\(|\bglobal ")
 
 
 def new_module(file: Path, name: str) -> Namespace:
@@ -108,6 +113,9 @@ class LoadedModules:
         file = self.finder.find(value.dotted, value.importer, value.level)
         if file:
             return self.load(file)
+        outer = self.finder.find(above.rpartition(".")[0], value.importer, value.level)
+        if outer and "." in above and not package:  # a module that our own package lacks
+            self._evaluator.state.ways.stop(StopKind.ERROR, f"the module {above} exists")
         return self._external(value.dotted, None if value.level else value.importer)
 
     def attribute(self, owner: Namespace | External, name: str) -> Value:
@@ -119,7 +127,12 @@ class LoadedModules:
         if found is not UNSET:
             return found
         file = self.finder.find(name, owner.file, 1) if owner.file.name == "__init__.py" else None
-        return self.load(file) if file else External(f"{owner.file.stem}.{name}")
+        if file:
+            return self.load(file)
+        is_whole = owner.file not in self.loading and not owner.stars and not name.startswith("_")
+        if is_whole and not _MAKES_NAMES.search(disk.read_text(owner.file)):
+            self._evaluator.state.ways.stop(StopKind.ERROR, f"{owner.file.stem} has {name}")
+        return External(f"{owner.file.stem}.{name}")
 
     def _external(self, name: str, importer: Path | None) -> Value:
         evaluator = self._evaluator

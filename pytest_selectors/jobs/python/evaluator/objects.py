@@ -28,6 +28,7 @@ from pytest_selectors.jobs.python.evaluator.values import (
     is_callable,
     last_name,
 )
+from pytest_selectors.jobs.python.evaluator.ways import StopKind
 from pytest_selectors.jobs.python.evaluator.wording import name_of
 
 if TYPE_CHECKING:
@@ -185,9 +186,18 @@ def _of_class(evaluator: Evaluator, owner: UserClass, name: str) -> Value:
         return Modelled(lambda _: functions.call_blindly(evaluator, owner))
     if found is UNSET and name == "__init__":
         return Modelled(partial(initialise_first, evaluator))
+    if found is UNSET and _has_only_its_own(owner) and not name.startswith("_"):
+        evaluator.state.ways.stop(StopKind.ERROR, f"{owner.name} has {name}")
     if found is UNSET or (owner.is_opaque and not function):
         return _as_member(evaluator.state.unknown(f"{owner.name}.{name}", owner), owner, name)
     return found
+
+
+def _has_only_its_own(defined: UserClass) -> bool:
+    """Whether it is sure to lack each attribute that the repository's code does not give it."""
+    bases = [one for one in defined.lineage() if not isinstance(one, UserClass)]
+    names = [last_name(getattr(one, "name", "")) for one in bases]
+    return not defined.is_opaque and all(name.endswith(("Enum", "object", "str")) for name in names)
 
 
 def initialise_first(evaluator: Evaluator, given: CallArguments) -> Value:

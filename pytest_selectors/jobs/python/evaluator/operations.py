@@ -90,6 +90,8 @@ def _binary(state: PythonState, kind: type, first: Value, second: Value) -> Valu
         return state.ways.cases((second,), lambda: _percent(state, left, second))
     if kind is ast.BitOr and any(isinstance(one, Entries) for one in sides):
         return state.box(merged(state, state.table(left), state.table(right)))
+    if "iterator" in kinds:  # such as the keys of a dict, which act as a set
+        return state.derived(first, second)
     if kind not in _OPERATORS or (kind is ast.Mult and _is_huge(left, right)):
         return state.derived(first, second)
     return state.ways.cases(sides, lambda: by_python(state, _OPERATORS[kind], first, second))
