@@ -63,7 +63,7 @@ def hold(check: ResolvedCheck, selected_by: SelectedBy) -> bool:
     return next(breaches(check, selected_by), None) is None
 
 
-def doubted(check: ResolvedCheck) -> list[Finding]:
+def blocking_calls(check: ResolvedCheck) -> list[Finding]:
     """The calls that keep a rule from being decided."""
     subject = check.subject
     bounds = {rule.bound for rule in RULES if rule.applies(check)}

@@ -49,8 +49,8 @@ def judge(
     check: ResolvedCheck, spec: Spec, options: Options, lock: SpecLock, follows_failure: bool
 ) -> Outcome:
     """`follows_failure` says that an earlier check of this run has failed."""
-    doubted = expectations.doubted(check)
-    faults = [*doubted, *vacuity.findings(check)]
+    blocking = expectations.blocking_calls(check)
+    faults = [*blocking, *vacuity.findings(check)]
     if options.verify:
         faults += disagreements(check.every_part)
     # A selection that is empty, half dead or in doubt is never recorded.
@@ -68,7 +68,7 @@ def judge(
             updates.append(_update(check, breach, spec))
         elif may_write and breach.rule == "locked" and options.update:
             accepted.append(breach)
-        elif not (doubted and _is_recorded(check, breach)):  # no list can match an unknown set
+        elif not (blocking and _is_recorded(check, breach)):  # no list can match an unknown set
             breaches.append(breach)
     lock_update = None
     unaccepted = [breach for breach in breaches if breach.rule == "locked"]
@@ -79,7 +79,7 @@ def judge(
         lock_update = lock.update(
             name, recording_of(check, unaccepted), accepted_lines(name, moves)
         )
-    findings = [*faults, *_described(check, breaches, options, faults, is_known=not doubted)]
+    findings = [*faults, *_described(check, breaches, options, faults, is_known=not blocking)]
 
     needless = []
     if findings:

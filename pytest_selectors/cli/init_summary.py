@@ -96,7 +96,10 @@ def _others(guard: Guard) -> list[str]:
     unread = [one_line(job.name) for job in jobs if any(not c.needs_load for c in _unread(job))]
     if unread:
         names = some_of(unread)
-        lines.append(f"A call of {names} cannot be read, so any change to its code will fail.")
+        lines.append(
+            f"A call of {names} cannot be read, so any change to its code will fail. "
+            "`pytest-selectors jobs` says why, and which values would make it readable."
+        )
     if not today.subjects:
         lines.append("There is no job and no named selector to guard yet. New ones will be found.")
     return lines

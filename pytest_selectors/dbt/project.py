@@ -221,7 +221,7 @@ class DbtProject(Project):
     def rebuilt_in_full(self, query: Query, ids: Ids) -> tuple[Ids, Ids]:
         """A model's own `full_refresh` outranks the flag, both ways."""
         sure, possible = set(), set()
-        for id in ids & self._incremental if query.verb in ("run", "build") else ():
+        for id in ids & self.graph.incremental if query.verb in ("run", "build") else ():
             own = self.setting(id, "config.full_refresh")
             is_rebuilt = query.full_refresh if own is None else own != "false"
             if "full_refresh" in self._parsed.uncertain and (own is not None or self.is_own(id)):
@@ -231,11 +231,6 @@ class DbtProject(Project):
             if is_rebuilt is not False:
                 possible.add(id)
         return frozenset(sure), frozenset(possible)
-
-    @cached_property
-    def _incremental(self) -> Ids:
-        nodes = self.graph.nodes.values()
-        return frozenset(node.id for node in nodes if "incremental" in (node.materialized or ""))
 
     def sources_with_thresholds(self) -> Ids:
         sources = self.graph.of_kinds(["source"])

@@ -55,6 +55,10 @@ class Node(Struct, frozen=True, kw_only=True, array_like=True, gc=False):
         return self.kind in ("model", "snapshot", "table") and not self.idle and not self.is_view
 
     @property
+    def is_incremental(self) -> bool:
+        return "incremental" in (self.materialized or "")
+
+    @property
     def is_view(self) -> bool:
         """Whether it shows what its parents hold now, as an ephemeral model does too."""
         return self.idle is Idle.EPHEMERAL or (self.materialized or "").endswith(_KEPT_FRESH)
@@ -98,6 +102,10 @@ class Graph(Generic[N_co]):
     @cached_property
     def tests(self) -> Ids:
         return self.of_kinds(TEST_KINDS)
+
+    @cached_property
+    def incremental(self) -> Ids:
+        return frozenset(node.id for node in self.nodes.values() if node.is_incremental)
 
     @cached_property
     def stored(self) -> Ids:

@@ -10,6 +10,7 @@ from pytest_selectors.model.graph import NOTHING, Ids
 SURE, POSSIBLE = "sure", "possible"
 TESTED, MAYBE_TESTED = "tests", "maybe-tests"  # its tests are run, on every run or on some
 REFRESHED, MAYBE_REFRESHED = "refresh", "maybe-refresh"  # it is rebuilt in full, likewise
+INCREMENTAL = "incremental"  # it keeps its rows from one run to the next
 WAITS = "every-"  # before a duration, where it waits longer than its job does
 
 Marks = dict[str, Ids]  # the nodes that have each mark
@@ -25,6 +26,7 @@ class RecordedSubject(Struct, frozen=True, kw_only=True):
     name: str = ""  # a job's, in that file
     schedule: str = ""
     wait: str = ""  # the longest between two runs, if that is known
+    trigger: str = ""  # what else starts a job, where its builds depend on that: a merge
     runs: tuple[str, ...] = ()  # a job's commands
     unread: tuple[str, ...] = ()  # for each unread call, the digest of its code and its name
     given: tuple[str, ...] = ()  # for each value under `with`, likewise

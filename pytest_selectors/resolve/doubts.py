@@ -13,6 +13,7 @@ from pytest_selectors.model.graph import Ids
 from pytest_selectors.resolve.resolution import Resolution
 
 MAX_CALLS_NAMED = 10
+DECIDE = "Decide the condition under `with`, or pick the calls that run with `step`."
 
 
 def unread(calls: Sequence[Call], in_guard: bool = False) -> list[Finding]:
@@ -33,7 +34,7 @@ def undecided(resolution: Resolution, ids: Ids) -> Finding:
         if not part.is_sure and not ids.isdisjoint(part.selected):
             notes.append(f"{part.at}: {part.label} {why_not_sure(part.call)}.")
     notes = notes[:MAX_CALLS_NAMED]
-    notes.append("Decide the condition under `with`, or pick the calls that run with `step`.")
+    notes.append(DECIDE)
     count = "1 node is" if len(ids) == 1 else f"{len(ids)} nodes are"
     return Finding("undecided", f"{count} taken only on some runs", notes=tuple(notes))
 

@@ -36,7 +36,7 @@ _ENTRY = re.compile(
 )
 _DIGESTS = re.compile(r"(?:matches (\w+))? ?(?:tests (\w+))?")
 _MERGE_MARKERS = ("<<<<<<<", "|||||||", "=======", ">>>>>>>")
-_SINGLE_FACTS = ("file", "name", "definition", "schedule", "wait")
+_SINGLE_FACTS = ("file", "name", "definition", "schedule", "wait", "trigger")
 _LISTED_FACTS = ("runs", "unread", "given")
 
 Owner = tuple[str, str]  # "check", "job" or "selector", and its name

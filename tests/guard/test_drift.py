@@ -227,6 +227,24 @@ def test_a_new_full_refresh(kiln):
     kiln.pytest().fails("+ glaze", "models/glaze.sql:1")
 
 
+@pytest.mark.parametrize("kind", ["table", "view"])
+def test_a_model_that_is_no_longer_incremental_loses_its_history(kiln, kind):
+    kiln.model("clay", materialized="incremental", tags=["nightly"])
+    kiln.accept().model("clay", materialized=kind, tags=["nightly"])
+
+    kiln.pytest().fails("no longer keeps the rows of 1 model", f"now a {kind}", "models/clay.sql:1")
+    kiln.accept().model("clay", materialized="incremental", tags=["nightly"])
+    kiln.pytest().passes()
+
+
+def test_a_deploy_may_not_lose_its_trigger(kiln):
+    kiln.job("deploy", "dbt build -s clay", on="{push: {branches: [main]}}")
+    kiln.accept().job("deploy", "dbt build -s clay", on="workflow_dispatch")
+
+    kiln.pytest().fails("job[deploy]", "no longer runs on a merge")
+    kiln.accept()
+
+
 def test_slim_ci_shows_what_one_change_brings_in(kiln):
     kiln.model("glaze", "clay", tags=["nightly"])
     kiln.job("slim", "dbt build -s state:modified+ --state old", on="pull_request")
@@ -461,7 +479,7 @@ def test_a_guarded_script_may_not_stop_building(kiln):
     kiln.accept().job("slim", "dbt build -s state:modified --state old", on="pull_request")
     kiln.write("some.sh", "dbt compile -s clay\n")
 
-    kiln.pytest().fails("The job `some` (`some.sh`) now only lists or compiles")
+    kiln.pytest().fails("The job `some` (`some.sh`) is still there, but no longer builds")
 
 
 def test_a_script_that_an_unread_call_names_is_held_too(guarded):

@@ -122,3 +122,11 @@ def test_why_says_which_jobs_build_a_model_and_when(kiln):
         "loads is not in the job .github/workflows/nightly.yml nightly: has no tag:nightly",
     )
     kiln.cli("jobs").passes("hourly at :05, UTC", "daily at 02:00, UTC")
+
+
+def test_covers_says_how_to_decide_a_condition(kiln):
+    kiln.job("nightly", "{if: vars.NIGHTLY == 'on', run: dbt build}")
+
+    result = check(kiln, f"{NIGHTLY}, expect: {{covers: clay}}")
+
+    result.fails("only if `vars.NIGHTLY == ...` is true", "Decide the condition under `with`")

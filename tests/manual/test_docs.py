@@ -78,6 +78,8 @@ def test_the_walk_through_ends_in_the_catch_that_it_shows(example):
     [(init, summary)] = console_examples(page)
     assert example.cli(*init).passes().out == summary
     example.pytest().passes()
+    example.git("add", ".")
+    example.git("commit", "-m", "Guard the jobs")
 
     example.run("sh", "-c", blocks(page, "sh")[-1]).passes()
     example.pytest().fails(*blocks(page, "text"))

@@ -61,7 +61,12 @@ class Describer:
                 offenders.append(Offender(id, self._check.graph.name(id), mark, own[id]))
             offenders += self._offenders(rule, mark, ids.difference(own))
         offenders += self._unknown(breach.unknown)
-        notes = (_ATTACHED,) if rule == "tests" and self._check.tests_rule == "attached" else ()
+        notes: tuple[str, ...] = ()
+        if rule == "tests" and self._check.tests_rule == "attached":
+            notes = (_ATTACHED,)
+        unsure = [part for part in self._parts if part.call and not part.is_sure]
+        if rule in ("covers", "includes") and any(breach.missing & p.selected for p in unsure):
+            notes += (doubts.DECIDE,)
         return Finding(rule, _summary(breach), breach.at, tuple(offenders), notes)
 
     def _unknown(self, names: Sequence[str]) -> Iterator[Offender]:

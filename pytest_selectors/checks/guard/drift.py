@@ -20,6 +20,7 @@ from pytest_selectors.jobs import waits
 from pytest_selectors.jobs.cron import seconds_in
 from pytest_selectors.model.graph import NOTHING, Ids
 from pytest_selectors.model.recording import (
+    INCREMENTAL,
     MAYBE_REFRESHED,
     POSSIBLE,
     REFRESHED,
@@ -166,6 +167,15 @@ def _newly_rebuilt(held: Held, now: Marks, known: Ids) -> Iterator[Breach]:
     rebuilt = ((now[REFRESHED] | (now[MAYBE_REFRESHED] - at_times)) - always) & known
     if rebuilt:
         yield rebuilt_breach(rebuilt, held.parts, held.place)
+    remade = (held.before.get(INCREMENTAL, NOTHING) - now[INCREMENTAL]) & known
+    reasons = {}
+    for part in held.parts:
+        for id in remade & part.selected:
+            reasons[id] = (
+                f"was incremental, and is now a {part.project.graph.nodes[id].materialized}"
+            )
+    if reasons:
+        yield Breach("remade", unexpected=frozenset(reasons), reasons=reasons, place=held.place)
 
 
 def rebuilt_breach(ids: Ids, parts: Sequence[Part], place: str = "") -> Breach:

@@ -13,6 +13,7 @@ from pytest_selectors.checks.timing import Cadence, rebuilt_in_full
 from pytest_selectors.jobs import waits
 from pytest_selectors.model.graph import NOTHING, Graph, Ids, Node
 from pytest_selectors.model.recording import (
+    INCREMENTAL,
     MAYBE_REFRESHED,
     MAYBE_TESTED,
     POSSIBLE,
@@ -72,6 +73,7 @@ def marks_of(parts: Sequence[Part]) -> Marks:
     rebuilt = frozenset(rebuilt_in_full(parts))
     always = always_rebuilt(parts) if rebuilt else NOTHING
     marks |= {REFRESHED: always, MAYBE_REFRESHED: rebuilt - always}
+    marks[INCREMENTAL] = NOTHING.union(*(p.selected & p.project.graph.incremental for p in parts))
 
     schedules = {schedule for part in parts for schedule in part.schedules}
     if len(schedules) > 1:

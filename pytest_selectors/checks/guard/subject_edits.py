@@ -57,6 +57,9 @@ def of_schedule(subject: GuardedSubject, before: RecordedSubject, today: Today) 
     if old and old.times:
         was = f"ran {waits.in_words(old)}{mark}{environment}"
     text = sentence(f"{title} ({place}) now {when(subject)}. Before, it {was}")
+    if subject.job.schedule and not subject.is_scheduled:  # whose text may be as it was
+        undo = f"Undo what stops it in {place}, such as a pause, a date or an error in its file."
+        return Cause(subject.at, text, undo)
     return Cause(subject.at, text, f"Restore the old schedule in {place}.")
 
 
@@ -100,6 +103,8 @@ def of_text(subject: GuardedSubject, before: RecordedSubject, today: Today) -> C
     if owner not in (None, subject.name):
         title += f" uses the selector `{owner}`, which"
     undo = f"Restore the old {what} in" if old else f"Narrow or remove {listed(new)} in"
+    if subject.job and not new:  # a command may also have stopped running
+        undo = "Undo the edit that removes that command, or that keeps it from running, in"
     return Cause(at, sentence(f"{title} was edited ({place}). It {change}"), f"{undo} {place}.")
 
 

@@ -265,6 +265,7 @@ def _facts_of_job(job: ListedJob, resolution: Resolution, root: Path) -> Recorde
         name=name_in_file(job),
         schedule=schedule.text + schedule.where if schedule else "",
         wait=waits.short_duration(wait) if wait else "",
+        trigger=Event.MERGE.value if Event.MERGE in job.events else "",
         runs=commands_of(resolution),
         unread=tuple(sorted(set(map(entry_of_unread, resolution.having(Status.UNREAD))))),
         given=tuple(sorted(given)),

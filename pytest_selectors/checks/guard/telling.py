@@ -27,6 +27,7 @@ _UNION = (
     "If the new term was meant to narrow the selection, put it under `intersection`. If it was "
     "meant to widen it, there is nothing to fix, so accept it."
 )
+_REPORTED_AS = {"left": "locked", "entered": "locked", "remade": "full_refresh"}
 # For each way to drift, what the job or selector does now, and why that matters.
 _EFFECTS = {
     "left": ("no longer {verb} {count}", ""),
@@ -39,6 +40,10 @@ _EFFECTS = {
         "Every run used to take {them}. Now only a command with a condition does.",
     ),
     "every": ("now {verb} {count} less often", "Whatever relies on {them} gets older results."),
+    "remade": (
+        "no longer keeps the rows of {count}",
+        "The next run replaces the table, so history that its sources no longer hold is lost.",
+    ),
     "full_refresh": (
         "now rebuilds {count} in a full refresh",
         "A full refresh drops a table's rows, so history that its sources no longer hold is lost.",
@@ -59,7 +64,7 @@ def effect_of(breach: Breach, subject: GuardedSubject, today: Today, verbose: bo
     elif breach.rule == "possible" and subject.job:
         risk += f" {other_builders(ids, subject.key, today)}"
     finding = Describer(check_of(subject.resolution, today), verbose).finding(breach)
-    rule = "locked" if breach.rule in ("left", "entered") else breach.rule
+    rule = _REPORTED_AS.get(breach.rule, breach.rule)
     notes = (
         (f"This job {subject_edits.when(subject)}.",) if subject.job and rule == "locked" else ()
     )

@@ -32,6 +32,7 @@ def faults_of_text(
     yield from _unread_calls(subject, before or RecordedSubject(), today)
     if before:
         yield from faults_of_schedule(subject, before, today)
+        yield from _lost_trigger(subject, before, today)
         yield from _state_terms(subject, before, today)
         yield from _given_values(subject, before, today)
 
@@ -70,6 +71,19 @@ def faults_of_schedule(
     yield caused(today.item_of(subject.key), finding, [cause], keys, is_edit=True)
 
 
+def _lost_trigger(
+    subject: GuardedSubject, before: RecordedSubject, today: Today
+) -> Iterator[Fault]:
+    """A deploy builds tables that no schedule does."""
+    if before.trigger and not subject.facts.trigger and not subject.is_scheduled:
+        title, place = today.words.title(subject.key), today.words.place(subject.at)
+        risk = risk_of_leaving(subject.resolution.selected, subject.key, today)
+        finding = Finding("schedule", f"{title} no longer runs on a merge", subject.at, risk=risk)
+        text = sentence(f"{title} ({place}) is no longer started by a push to a branch")
+        cause = Cause(subject.at, text, f"Restore its trigger in {place}.")
+        yield caused(today.item_of(subject.key), finding, [cause], {subject.key}, is_edit=True)
+
+
 def fault_of_gone(key: str, before: RecordedSubject, past: Past, today: Today) -> Fault:
     graph, words, noun = today.graph, today.words, today.noun_of(key)
     members = (past.members(before) & graph.nodes.keys()) - graph.tests
@@ -80,8 +94,13 @@ def fault_of_gone(key: str, before: RecordedSubject, past: Past, today: Today) -
     title = words.title(key)
     text, undo = subject_edits.of_gone(key, before, today), f"Put the {noun} back."
     if key in today.every_job and noun == "job":
-        text = sentence(f"{title} ({words.place(at)}) now only lists or compiles")
-        undo = "Restore its old command."
+        text = sentence(f"{title} ({words.place(at)}) is still there, but no longer builds")
+        undo = "Undo the edit that keeps its command from running, or from building."
+    elif file and file.is_file():
+        text = sentence(
+            f"{title} is gone from `{before.file}`, or no longer calls {today.project.tool}"
+        )
+        undo = "Put the job back, or undo the edit that keeps it from making its call."
     for entry, job in today.survey.inventory.hiding_entries():
         if job.place.file == file and (file or job.label == before.name):
             at, undo = entry.at or at, "Remove that entry."

@@ -60,10 +60,7 @@ class GuardRule(ABC):
             # A job or selector that has lost or gained the same nodes knows the cause best.
             drift = next((other for other in drifts if other.concerns & ids), None)
             if drift:
-                fix = (
-                    finding.fix
-                    and f"Or keep the change, and do this before you accept it: {finding.fix}"
-                )
+                fix = finding.fix and f"If you keep the change, do this first: {finding.fix}"
                 told = replace(finding, causes=drift.finding.causes, fix=fix)
                 yield Fault(self.item, told, keys, drift.blamed)
                 continue
