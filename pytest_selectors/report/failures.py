@@ -10,7 +10,15 @@ from pytest_selectors.model.findings import ACCEPT_COMMAND, SHARED_CAUSE, Findin
 from pytest_selectors.report.markup import code, diff_block, joined, prose, row
 from pytest_selectors.report.mermaid import mermaid
 from pytest_selectors.report.record import RunRecord
-from pytest_selectors.report.terminal import by_reason, causes_of, fixes_of, summary_of
+from pytest_selectors.report.terminal import (
+    MAX_STATEMENTS,
+    by_reason,
+    causes_of,
+    fixes_of,
+    more,
+    shortened,
+    summary_of,
+)
 from pytest_selectors.report.text import SIGNS, lines_of, some_of
 
 ELSEWHERE = "the HTML and JSON reports list all"
@@ -53,8 +61,10 @@ def section(run: RunRecord, outcomes: Sequence[Outcome], with_picture: bool) -> 
         about = filter(None, [run.place(first.blamed or first.at), first.selection])
         heading = f"### ❌ {code(first.name)}: {prose(summary_of(first))}{count}"
         blocks = [heading, " · ".join(map(code, about)), prose(first.description)]
-    blocks.append(_labelled("What changed", causes_of(findings)))
-    for finding in findings:
+    causes = causes_of(findings)
+    blocks.append(_labelled("What changed", shortened(causes, ELSEWHERE)))
+    told = findings[:MAX_STATEMENTS] if causes else findings
+    for finding in told:
         at = finding.at if finding.at != first.at and not finding.causes else None
         summary = prose(capitalised(finding.summary)) + (
             f" ({code(run.place(at))})." if at else "."
@@ -66,7 +76,8 @@ def section(run: RunRecord, outcomes: Sequence[Outcome], with_picture: bool) -> 
         elif at or len(findings) > 1:
             blocks.append(summary)
         blocks += [*_tables(finding), _notes(finding), _labelled("Why it matters", [finding.risk])]
-    blocks.append(_labelled("To fix it", fixes_of(findings)))
+    blocks += [more(len(findings) - len(told), ELSEWHERE)] if told != findings else []
+    blocks.append(_labelled("To fix it", shortened(fixes_of(findings), ELSEWHERE)))
     if any(map(is_acceptable, outcomes)):
         accept = f"Run `{ACCEPT_COMMAND}`, and commit {rewritten(run, first)}."
         blocks.append(f"**To accept it as it is:** {accept}")

@@ -15,6 +15,7 @@ NAME_WIDTH = 48  # a longer name does not push every other reason aside
 LONG_REASON = 100
 MAX_NAMES = 10  # under one cause
 MAX_ROWS = 20  # for one mark, so that a flood of one does not hide another
+MAX_STATEMENTS = 8  # causes, effects or fixes of one failure, which may touch every job
 VERBOSE_HINT = "-v lists all"
 _DITTO = "(the same)"
 
@@ -25,8 +26,12 @@ def failure_text(outcome: Outcome, verbose: bool) -> str:
     first = f"{printable(str(outcome.blamed or outcome.at))}: {name}: {summary_of(outcome)}"
     causes = [f"What changed: {one_line(cause)}" for cause in causes_of(outcome.findings)]
     fixes = [f"To fix it: {one_line(fix)}" for fix in fixes_of(outcome.findings)]
+    findings = outcome.findings
+    if causes and not verbose:
+        findings = findings[:MAX_STATEMENTS]
+        causes, fixes = (shortened(lines, VERBOSE_HINT) for lines in (causes, fixes))
     blocks = [lines_of(outcome.description), causes]
-    for finding in outcome.findings:
+    for finding in findings:
         notes = [note for note in finding.notes if note != UPDATE_HINT or not fixes]
         notes += [f"Why it matters: {finding.risk}"] if finding.risk else []
         nodes = () if finding.is_brief and not verbose else finding.offenders
@@ -36,8 +41,19 @@ def failure_text(outcome: Outcome, verbose: bool) -> str:
         if elsewhere or not is_said:
             lines.insert(0, _heading(finding, elsewhere))
         blocks.append(lines)
+    if len(findings) < len(outcome.findings):
+        blocks.append([more(len(outcome.findings) - len(findings), VERBOSE_HINT)])
     blocks.append([*fixes, UPDATE_HINT] if fixes else [])
     return "\n".join(paragraphs([[first], indented(paragraphs(blocks))]))
+
+
+def shortened(lines: list[str], hint: str) -> list[str]:
+    hidden = len(lines) - MAX_STATEMENTS
+    return [*lines[:MAX_STATEMENTS], more(hidden, hint)] if hidden > 0 else lines
+
+
+def more(count: int, hint: str) -> str:
+    return f"... and {count:,} more ({hint})"
 
 
 def causes_of(findings: Sequence[Finding]) -> list[str]:
@@ -79,7 +95,7 @@ def detail_lines(offenders: Sequence[Offender], notes: Sequence[str], verbose: b
             if not shown:
                 hidden += len(names)
             elif len(shown) < len(names):
-                rows.append((f"  ... and {len(names) - len(shown):,} more ({VERBOSE_HINT})", ""))
+                rows.append(("  " + more(len(names) - len(shown), VERBOSE_HINT), ""))
         if hidden:
             rows.append((f"... and {hidden:,} more marked {sign} ({VERBOSE_HINT})", ""))
     note_lines = [line for note in notes for line in lines_of(note)]

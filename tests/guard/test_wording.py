@@ -146,3 +146,18 @@ def test_the_picture_has_only_what_moved_and_its_readers(kiln):
     picture = report(kiln).partition("```mermaid")[2].partition("</details>")[0]
 
     assert ("bowls" in picture, "clay" in picture, "Yellow" in picture) == (True, False, False)
+
+
+def test_a_change_to_every_job_is_told_for_the_first_few(kiln):
+    kiln.model("glaze")
+    for number in range(12):
+        kiln.job(f"job{number}", "dbt build -s clay glaze")
+    kiln.accept()
+    for number in range(12):
+        kiln.job(f"job{number}", "dbt build -s clay")
+
+    text = report(kiln).partition("###")[2]
+
+    assert text.count("was edited") == 8
+    assert kiln.pytest().fails("and 4 more (-v lists all)").out.count("was edited") == 8
+    assert kiln.pytest("-v").out.count("What changed: The job") >= 12

@@ -252,6 +252,7 @@ def test_variables_that_a_pod_takes_from_elsewhere_are_asked_for(files):
         ("a << b", Order.AFTER),
         ("[a, b] >> bash('ls')", Order.PARALLEL),
         ("other.wire(a, b)", Order.UNKNOWN),
+        ("from airflow.sdk import chain; both = [b]; both[:0] = [a]; chain(*both)", Order.UNKNOWN),
         ("c = bash('dbt test', 'c'); other.wire(c, a); b >> a", Order.AFTER),
         (
             "with TaskGroup('g') as g:\n"

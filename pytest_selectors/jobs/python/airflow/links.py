@@ -55,6 +55,8 @@ class TaskLinks:
     def chain(self, links: list[Value], is_pairwise: bool = False) -> Value:
         """Airflow's `chain` links two lists item by item."""
         state = self.state
+        if any(isinstance(one, Several) for one in links):  # which are linked among themselves
+            self.lose_links(tuple(links), is_sure=True)
         for first, second in itertools.pairwise(links):
             are_lists = all(isinstance(state.data(one), tuple) for one in (first, second))
             if is_pairwise and are_lists:
