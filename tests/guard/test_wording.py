@@ -159,5 +159,5 @@ def test_a_change_to_every_job_is_told_for_the_first_few(kiln):
     text = report(kiln).partition("###")[2]
 
     assert text.count("was edited") == 8
-    assert "`job9` was edited" in kiln.pytest("-v").out
+    assert "`job9` was edited" in kiln.pytest("-vv").out
     assert "`job9` was edited" not in kiln.pytest().fails("and 4 more (-v lists all)").out
