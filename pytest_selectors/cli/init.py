@@ -8,7 +8,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pytest_selectors.checks.guard.run import Guard
+from pytest_selectors.checks.base_commit import BaseCommit
+from pytest_selectors.checks.guard.run import Guard, record_guard
 from pytest_selectors.checks.locking import SpecLock
 from pytest_selectors.checks.verdict import Options
 from pytest_selectors.cli import init_summary
@@ -67,6 +68,8 @@ def run(options: Namespace) -> int:
     of_pytest = list(filter(None, [require_plugin(survey.folder), collect_folder(home)]))
     for sentence in of_pytest:
         print(sentence)
+    # Only now are the files as they will be committed.
+    BaseCommit(spec, guard.today.survey, record_guard).remember(lambda: {"": guard.recording})
 
     print(init_summary.summary(guard, options.verbose))
     command = f"pytest {shlex.quote(shown(home))}"

@@ -1,5 +1,7 @@
 """`pytest-selectors init` with real dbt and Dataform, and what its guard then catches."""
 
+import subprocess
+
 import pytest
 
 from tests import tools
@@ -139,3 +141,23 @@ def test_what_the_init_of_0_2_0_wrote_still_guards(example):
     example.edit("models/facts/fct_holds.sql", "hourly", "nightly")
 
     example.pytest().fails("- fct_holds")
+
+
+def test_what_it_saw_is_the_base_of_the_next_change_unless_the_files_differ(bare):
+    def commit():
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        for line in (["init", "-b", "main"], ["add", "--all"], [*identity, "commit", "-m", "."]):
+            subprocess.run(["git", *line], cwd=bare.folder, check=True, capture_output=True)
+
+    bare.write(NIGHTLY, workflow("dbt build -s tag:daily"))
+    commit()
+    bare.cli("init").passes()
+    commit()
+
+    bare.edit(NIGHTLY, "tag:daily", "mart")
+    assert "reading the base commit" not in bare.pytest().fails("nightly").text
+
+    bare.edit(NIGHTLY, "mart", "inline")
+    commit()
+    bare.edit(NIGHTLY, "inline", "mart")
+    bare.pytest().fails("reading the base commit")
