@@ -14,7 +14,7 @@ from pytest_selectors.resolve.survey import Survey
 from pytest_selectors.resolve.workspace import Workspace
 from pytest_selectors.spec.lock import lock_path
 from pytest_selectors.spec.model import Spec
-from pytest_selectors.spec.read import read_spec
+from pytest_selectors.spec.read import digest_of, read_spec
 from pytest_selectors.support import cache, commits, git
 from pytest_selectors.support.commits import Blobs
 from pytest_selectors.support.paths import SPEC_SUFFIXES
@@ -57,9 +57,14 @@ class BaseCommit:
     def remember(self, current: Callable[[], Recordings]) -> None:
         """Today's files may be tomorrow's base, which then needs no checkout and no parse."""
         key = self._key_on_disk
-        if key and cache.get(f"has {key}", bool) is None:
+        if key and cache.get(f"has {key}", bool) is None and self._is_spec_on_disk():
             cache.put(key, current())
             cache.put(f"has {key}", True)
+
+    def _is_spec_on_disk(self) -> bool:
+        """`init` tries a new spec while the old one is still there."""
+        path = self._spec.path
+        return path.is_file() and digest_of(path.read_bytes()) == self._spec.digest
 
     def has_same_lock(self) -> bool:
         """Whether nobody has recorded anything since the commit that `recordings` came from."""
@@ -68,7 +73,7 @@ class BaseCommit:
     def may_hide_a_loss(self, node_folders: Collection[Path]) -> bool:
         """Whether the change could undo something that came after the lock was written.
 
-        A change to nodes alone can only do so by the settings that shield one from a full refresh.
+        A change to nodes alone can only do so by the settings that let a model keep its rows.
         """
         nodes = [f":(exclude,literal){shown(folder, self._root)}" for folder in node_folders]
         nodes += [f":(exclude)*{ending}" for ending in (".md", ".lock", *SPEC_SUFFIXES)]
@@ -78,7 +83,7 @@ class BaseCommit:
             diff = "diff", "--name-only", commit
             if git.ask(self._root, *diff, "--", *nodes):
                 return True
-            if git.ask(self._root, *diff, "-Gfull_refresh|protected"):
+            if git.ask(self._root, *diff, "-Gfull_refresh|protected|incremental"):
                 return True
         return False
 

@@ -1,9 +1,13 @@
 """`pytest-selectors init` with real dbt and Dataform, and what its guard then catches."""
 
 import subprocess
+from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
+from pytest_selectors.checks.base_commit import BaseCommit
+from pytest_selectors.spec.read import read_spec
 from tests import tools
 from tests.repo import ROOT, SPEC
 
@@ -161,3 +165,18 @@ def test_what_it_saw_is_the_base_of_the_next_change_unless_the_files_differ(bare
     commit()
     bare.edit(NIGHTLY, "inline", "mart")
     bare.pytest().fails("reading the base commit")
+
+
+def test_a_spec_that_it_only_tries_is_not_kept_as_the_base_of_the_old_one(bare, monkeypatch):
+    bare.write(NIGHTLY, workflow("dbt build -s tag:daily"))
+    bare.cli("init").passes()
+    spec = read_spec(bare.folder / "selector_tests/project.selectors.yml")
+    monkeypatch.setattr(BaseCommit, "_key_on_disk", str(bare.folder))
+    survey = SimpleNamespace(repository=bare.folder)
+    asked = []
+
+    for digest in "of another text", spec.digest:
+        commit = BaseCommit(replace(spec, digest=digest), survey, None)
+        commit.remember(lambda digest=digest: asked.append(digest) or {})
+
+    assert asked == [spec.digest]

@@ -161,3 +161,20 @@ def test_a_change_to_every_job_is_told_for_the_first_few(kiln):
     assert text.count("was edited") == 8
     assert "`job9` was edited" in kiln.pytest("-vv").out
     assert "`job9` was edited" not in kiln.pytest().fails("and 4 more (-v lists all)").out
+
+
+def test_with_no_history_the_model_that_reads_the_new_members_is_named(kiln):
+    kiln.model("glaze")
+    kiln.model("ash")
+    kiln.job("fire", "dbt build -s +glaze")
+    kiln.accept().model("glaze", "ash")
+
+    kiln.pytest().fails("look for the cause in `models/glaze.sql:1`")
+
+
+def test_a_model_that_became_incremental_since_the_lock_is_held_to_that(kiln):
+    kiln.model("clay", tags=["nightly"])
+    kiln.accept().commit().model("clay", materialized="incremental", tags=["nightly"])
+    kiln.commit().model("clay", tags=["nightly"])
+
+    kiln.pytest().fails("no longer keeps the rows")

@@ -63,9 +63,17 @@ class Blame:
             found += self._edits_of(id, parts, is_own_file=False)
         return list(dict.fromkeys(found))[:MAX_CAUSES]
 
-    def files_of(self, ids: Ids) -> list[Location]:
-        """For nodes that no changed line accounts for."""
-        return list(dict.fromkeys(map(self.line_of, self._in_order(ids)[:MAX_CAUSES])))
+    def files_of(self, ids: Ids, parts: Sequence[Part]) -> list[Location]:
+        """For nodes that no changed line accounts for. Those that read them may be the cause."""
+        graph, readers = self._today.graph, set()
+        for part in parts:
+            for term in part.terms:
+                if (term.parents or term.at_sign) and not term.needs_state:
+                    reached = (ids & part.selected) - part.project.matches(term, part.query)
+                    children = {child for id in reached for child in graph.children[id]}
+                    readers |= (children & part.selected) - ids - graph.tests
+        suspects = [*self._in_order(frozenset(readers)), *self._in_order(ids)]
+        return list(dict.fromkeys(map(self.line_of, suspects[:MAX_CAUSES])))
 
     def of_dead_term(self, term: str) -> list[Cause]:
         """The edits that took away its tag, its model or its folder."""

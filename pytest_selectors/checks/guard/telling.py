@@ -180,7 +180,7 @@ class Telling:
             return causes
         if all(breach.rule in ("possible", "every") for breach in self._breaches):
             return self._look_at_job("when they run")
-        places = self._blame.files_of(self._moved) or [self._subject.at]
+        places = self._blame.files_of(self._moved, parts) or [self._subject.at]
         where = some_of(list(map(self._today.words.place, places)))
         text = f"No job or selector was edited, so look for the cause in {where}."
         undo = f"Undo what has changed for {self._today.words.named(self._moved)}."
