@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import gc
 import importlib
 import os
@@ -36,6 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(options.flags)}")
     if arguments is None:
         gc.disable()  # the process is short, and makes little garbage
+        atexit.register(gc.freeze)  # or Python would go through all of it as it ends
     try:
         status: int = importlib.import_module(f"{__name__}.{options.name}").run(options)
         sys.stdout.flush()

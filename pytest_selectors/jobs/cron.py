@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from datetime import datetime
 from enum import Enum
+from functools import lru_cache
 
 from pytest_selectors.jobs.schedule import Schedule, Times
 
@@ -86,6 +87,7 @@ def _is_valid(cron: str) -> bool:
     return _ever_fires(f"{minute} {hour} {day} * {weekday}") and _ever_fires(f"0 0 1 {month} *")
 
 
+@lru_cache(maxsize=1024)
 def _ever_fires(cron: str) -> bool:
     from cronsim import CronSim, CronSimError
 

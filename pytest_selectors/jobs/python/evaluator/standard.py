@@ -6,7 +6,7 @@ import posixpath
 import shlex
 import textwrap
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from pytest_selectors.errors import SelectorsError
@@ -262,9 +262,14 @@ def _loaded(state: PythonState, source: Value) -> Value:
     if not isinstance(source, str) or keys_in(source):
         return state.derived(source)
     try:
-        return state.boxed(yamlfile.parse(source.encode(), "text").plain())
+        return state.boxed(_data_in(source))
     except SelectorsError:
         return state.computed()
+
+
+@lru_cache(maxsize=256)
+def _data_in(text: str) -> object:
+    return yamlfile.parse(text.encode(), "text").plain()
 
 
 def _text(state: PythonState, given: CallArguments) -> str:
