@@ -74,9 +74,9 @@ def _summary(change: Change) -> str:
     elif change.status != "changed":
         parts.append(change.status)
     if change.entered:
-        parts.append(f"{len(change.entered):,} entered")
+        parts.append(f"{len(change.entered):,} newly selected")
     if change.left:
-        parts.append(f"{len(change.left):,} left")
+        parts.append(f"{len(change.left):,} no longer selected")
     return ", ".join(parts) or "changed"
 
 

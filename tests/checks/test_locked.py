@@ -27,7 +27,13 @@ def test_a_known_node_may_not_change_side_and_only_update_accepts_it(locked):
     locked.write("models/marts/mart.sql", "{{ config(enabled=false) }} select 1")
     locked.write("models/marts/fresh.sql", "select 1")
     (locked.folder / "models/described.sql").unlink()
-    moves = ["1 entered, 2 left", "+ base", "- inline", "- mart", "is disabled"]
+    moves = [
+        "1 newly selected, 2 no longer selected",
+        "+ base",
+        "- inline",
+        "- mart",
+        "is disabled",
+    ]
 
     run = locked.pytest().fails(*moves, "--selectors-update")
     assert "fresh" not in run.text
@@ -44,7 +50,7 @@ def test_a_failure_is_diagnosed_and_mutation_trusts_the_lock(tiny):
     tiny.pytest("--selectors-mutate").passes()
     tiny.edit(SPEC, "daily,", "daily ")
 
-    tiny.pytest().fails("2 entered", "As an intersection, with a comma")
+    tiny.pytest().fails("2 newly selected", "As an intersection, with a comma")
 
 
 def test_a_dead_term_is_never_recorded(locked):

@@ -18,10 +18,10 @@ def test_diff_leaves_the_checkout_and_index_alone(tiny):
     before = tiny.snapshot()
 
     tiny.cli("diff", "HEAD").fails(
-        "daily: 1 left",
+        "daily: 1 no longer selected",
         "- inline   has no tag:daily",
-        "job.sh: 1 left",
-        "a.selectors.yml::daily: 1 left",
+        "job.sh: 1 no longer selected",
+        "a.selectors.yml::daily: 1 no longer selected",
     )
     changes = json.loads(tiny.cli("diff", "HEAD", "--format", "json").fails().out)["changes"]
 
@@ -50,7 +50,9 @@ def test_a_call_that_comes_under_a_condition_is_a_change(tiny):
 def test_against_another_target(ferry):
     ferry.write("job.sh", "dbt run -s marts")
 
-    ferry.cli("diff", "--against-target", "prod").fails("job.sh: 1 entered", "+ fct_prod_only")
+    ferry.cli("diff", "--against-target", "prod").fails(
+        "job.sh: 1 newly selected", "+ fct_prod_only"
+    )
     ferry.cli("diff", "--against-target", "dev").passes()
     ferry.cli("diff", "--against-target", "nope").exits(2, "has no target nope")
 

@@ -188,7 +188,8 @@ def test_a_job_that_tests_a_model_against_the_input_that_it_has_rebuilt(kiln, cr
     kiln.job("nightly", "dbt build -s tag:nightly", cron=cron)
     kiln.accept().test("same_rows", "glaze", "loads")
 
-    kiln.pytest().exits(int(is_red), *["is built from `loads`, which this job"] * is_red)
+    said = ["against a model that it does not build", "while this job rebuilds its input `loads`"]
+    kiln.pytest().exits(int(is_red), *said * is_red)
 
 
 def test_the_end_of_all_testing_can_be_accepted(kiln):

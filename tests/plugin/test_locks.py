@@ -41,7 +41,7 @@ def test_only_an_update_accepts_a_move(locked):
     tag(locked, one="a", two="b", three="b", new="a")
     locked.pytest("--selectors-record").fails("1 failed", "three")
     assert nodes(locked) == ["s.new: a", "s.one: a", "s.three:", "s.two: b"]
-    locked.pytest("--selectors-update").passes("b: accepted: 1 entered", "+ three")
+    locked.pytest("--selectors-update").passes("b: accepted: 1 newly selected", "+ three")
     locked.pytest().passes()
 
 

@@ -112,7 +112,7 @@ CHANGES = [
 
 def test_changes_as_text():
     assert render_changes(CHANGES, OtherSide("ref", "main"), "text", False).splitlines() == [
-        "nightly: 1 entered, 1 left",
+        "nightly: 1 newly selected, 1 no longer selected",
         "  + a   new",
         "  - b   gone",
         "",
@@ -143,7 +143,7 @@ def test_changes_under_another_dbt_name_the_term_and_the_rule_once():
     changes = [Change("nightly", "changed", nodes), Change("old", "refused", notes=("2.0: no.",))]
     other = OtherSide("dbt", "2.0.0", "1.12.1")
     assert render_changes(changes, other, "text", False).splitlines() == [
-        "nightly: 2 entered",
+        "nightly: 2 newly selected",
         "  + a   is in a/ (term stg_*)",
         "  + b   is in b/ (term stg_*)",
         "",

@@ -178,7 +178,10 @@ def _summary(breach: Breach) -> str:
             "{count}", str(len(breach.unexpected | breach.missing | breach.unbuilt))
         )
     if breach.rule == "locked":
-        moves = {"entered": len(breach.unexpected), "left": len(breach.missing)}
+        moves = {
+            "newly selected": len(breach.unexpected),
+            "no longer selected": len(breach.missing),
+        }
         text = ", ".join(f"{count} {word}" for word, count in moves.items() if count)
         return f"{text} on {breach.place}" if breach.place else text
     counts = {

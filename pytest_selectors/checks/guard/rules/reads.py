@@ -87,15 +87,19 @@ class ReadsRule(GuardRule):
             test, parent = map(self.graph.name, self._left_behind[gap])
             age = waits.duration_in_words(self._cadence.wait(gap.about))
             reason = (
-                f"is not in this job, and can be {age} old. It is built from `{parent}`, which "
-                f"this job does rebuild, and the test `{test}` compares the two"
+                f"can be {age} old, while this job rebuilds its input `{parent}`. "
+                f"The test `{test}` compares the two"
             )
             nodes.append(Offender(gap.about, self.graph.name(gap.about), "unbuilt", reason))
         tests, ids = self._readers(gaps), [gap.about for gap in gaps]
         at = next(part.at for part in job.resolution.parts if part.selected & tests) or job.at
-        summary = f"{words.title(job.key)} runs a test that compares fresh rows with stale ones"
+        stale = "a model" if len(ids) == 1 else f"{len(ids)} models"
+        summary = f"{words.title(job.key)} tests fresh rows against {stale} that it does not build"
         risk = "The test can fail the job when nothing is wrong with the data."
-        fix = f"Add {words.named(ids)} to the job's selection ({words.place(at)}).{self._cautious}"
+        fix = (
+            f"Add {words.named(ids)} to the job's selection ({words.place(at)}), which keeps "
+            f"the test.{self._cautious}"
+        )
         return Finding(self.name, summary, at, tuple(nodes), risk=risk, fix=fix)
 
     def _of_unbuilt(self, gaps: Gaps) -> Finding:
